@@ -1,0 +1,1 @@
+"""Polishing of PacBio reads: files, the error model, windows, labels and simulation."""

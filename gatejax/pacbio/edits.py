@@ -1,0 +1,172 @@
+"""Edits to a draft: which are worth scoring, and how one is applied.
+
+An edit is a position and a kind. Of equivalent edits, such as deleting any base of a homopolymer, only the
+leftmost is ever used.
+"""
+
+import numpy as np
+from jaxtyping import Bool, Int32, Int64
+
+from gatejax.pacbio.compiled import compiled, inlined
+from gatejax.pacbio.error_model import PER_BASE
+from gatejax.pacbio.hmm import own_range
+from gatejax.pacbio.sequences import Bases
+from gatejax.pacbio.tracks import Tracks
+
+# Kinds. SUBSTITUTE and INSERT_BASE are followed by one kind a base; insertions go before the position.
+# DROP_UNIT and COPY_UNIT are followed by one a period from 2: single bases cannot cross a tandem repeat's valley.
+DELETE_BASE, SUBSTITUTE, INSERT_BASE, DROP_UNIT, COPY_UNIT, KINDS = 0, 1, 5, 9, 12, 15
+MAX_PERIOD = 4
+REMOVED = np.array([1, 1, 1, 1, 1, 0, 0, 0, 0, 2, 3, 4, 0, 0, 0])
+ADDED = np.array([0, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 2, 3, 4])
+UNSCORED = -1
+
+# An edit is scored if a generous guess from the paths alone puts it above this many nats.
+_HOPELESS = -14.0
+_GAIN_PER_SUPPORTER = 7.0
+# What each other pass is guessed to cost, by the length of the homopolymer that grows or shrinks.
+_INDEL_COST = np.maximum(0.3, 3.2 - 1.1 * np.log(np.arange(1, 18)))
+_SUBSTITUTION_COST = 4.0
+
+
+@inlined
+def added_base(draft: Bases, position: int, kind: int, index: int) -> int:
+    return np.int64(draft[position + index]) if kind >= COPY_UNIT else (kind - SUBSTITUTE) % 4
+
+
+@inlined
+def _run_start(draft: Bases, position: int, base: int) -> int:
+    while position > 0 and draft[position - 1] == base:
+        position -= 1
+    return position
+
+
+@inlined
+def _repeat_length(draft: Bases, position: int, period: int) -> int:
+    """How far the sequence from `position` on repeats with this period."""
+    end = min(position + period, len(draft))
+    while end < len(draft) and draft[end] == draft[end - period]:
+        end += 1
+    return end - position
+
+
+@compiled
+def surroundings(draft: Bases, positions: Int64[np.ndarray, "edits"], margin: int) -> Int64[np.ndarray, "ranges 2"]:
+    """Disjoint ranges that reach `margin` bases beyond each sorted position and any tandem repeat at it."""
+    ranges = np.empty((len(positions), 2), np.int64)
+    count, mirrored = 0, draft[::-1].copy()
+    for position in positions:
+        before = after = 0
+        for period in range(1, MAX_PERIOD + 1):
+            after = max(after, _repeat_length(draft, position, period))
+            before = max(before, _repeat_length(mirrored, len(draft) - position, period))
+        start, end = max(position - before - margin, 0), min(position + after + margin, len(draft))
+        while count and start <= ranges[count - 1, 1]:
+            count -= 1
+            start, end = min(start, ranges[count, 0]), max(end, ranges[count, 1])
+        ranges[count] = start, end
+        count += 1
+    return ranges[:count]
+
+
+@compiled
+def _support(tracks: Tracks, ranges: Int64[np.ndarray, "ranges 2"]) -> Int32[np.ndarray, "length+1 single_base_kind"]:
+    """How many times the paths show each single-base edit."""
+    draft, observations, length = tracks.draft, tracks.observations, len(tracks.draft)
+    support = np.zeros((length + 1, DROP_UNIT), np.int32)
+    for row, reverse in enumerate(tracks.reverse):
+        entry, deleted, flip = tracks.entry[row], tracks.deleted[row], 3 * reverse
+        for first, last in ranges:
+            start, end = own_range(tracks, row, first, last)
+            for column in range(start, end):
+                position = length - 1 - column if reverse else column
+                closing = entry[column + 1] - 1 + deleted[column]
+                for index in range(entry[column], closing):
+                    base = (observations[index] // PER_BASE) ^ flip
+                    support[_run_start(draft, position + reverse, base), INSERT_BASE + base] += 1
+                if deleted[column]:
+                    support[_run_start(draft, position, draft[position]), DELETE_BASE] += 1
+                else:
+                    support[position, SUBSTITUTE + ((observations[closing] // PER_BASE) ^ flip)] += 1
+    return support
+
+
+@compiled
+def nominate(
+    tracks: Tracks,
+    coverage: Int64[np.ndarray, "length"],
+    rows: Int32[np.ndarray, "length kind"],
+    ranges: Int64[np.ndarray, "ranges 2"],
+) -> Int64[np.ndarray, "edits 2"]:
+    """The edits within the ranges that have no score in `rows` and might come near to winning, by position."""
+    draft, support = tracks.draft, _support(tracks, ranges)
+    edits = np.empty(((ranges[:, 1] - ranges[:, 0]).sum() * KINDS, 2), np.int64)
+    count = 0
+    for first, last in ranges:
+        for position in range(first, last):
+            own, depth = draft[position], coverage[position]
+            previous = draft[position - 1] if position else 4
+            run = min(_repeat_length(draft, position, 1), len(_INDEL_COST) - 1) if own != previous else 0
+            for kind in range(KINDS if depth else 0):
+                base = (kind - SUBSTITUTE) % 4
+                if kind == DELETE_BASE:
+                    possible, cost = run > 0, _INDEL_COST[run - 1] - 0.5
+                elif kind < INSERT_BASE:
+                    possible, cost = base != own, _SUBSTITUTION_COST
+                elif kind < DROP_UNIT:
+                    possible, cost = base != previous and position > 0, _INDEL_COST[run if base == own else 0]
+                else:
+                    period = REMOVED[kind] + ADDED[kind]
+                    reach = _repeat_length(draft, position, period)
+                    possible = reach >= max(7, 2 * period + 2) and previous != draft[position + period - 1]
+                    cost = 0.0
+                if possible and rows[position, kind] == UNSCORED:
+                    supporters = support[position, kind] if kind < DROP_UNIT else 0
+                    if _GAIN_PER_SUPPORTER * supporters - cost * (depth - supporters) > _HOPELESS:
+                        edits[count, 0], edits[count, 1] = position, kind
+                        count += 1
+    return edits[:count].copy()
+
+
+@compiled
+def apply(
+    tracks: Tracks, edits: Int64[np.ndarray, "edits 2"]
+) -> tuple[Tracks, Int64[np.ndarray, "new_length"], Bool[np.ndarray, "new_length"]]:
+    """Applies sorted edits that do not overlap. Paths near them are valid, but stale until they are retraced.
+
+    Also returns the old position of each new base, and whether the base is at an edit.
+    """
+    old, old_length = tracks.draft, len(tracks.draft)
+    length = old_length + ADDED[edits[:, 1]].sum() - REMOVED[edits[:, 1]].sum()
+    draft, edited = np.empty(length, np.uint8), np.zeros(length, np.bool_)
+    origin = np.empty(length + 1, np.int64)  # The old boundary at each new one.
+    source = target = 0
+    for index in range(len(edits) + 1):
+        position = edits[index, 0] if index < len(edits) else old_length
+        while source < position:
+            draft[target], origin[target] = old[source], source
+            source, target = source + 1, target + 1
+        if index < len(edits):
+            kind = edits[index, 1]
+            edited[min(target, length - 1)] = True
+            for added in range(ADDED[kind]):
+                draft[target], origin[target] = added_base(old, position, kind, added), source
+                target += 1
+            source += REMOVED[kind]
+    origin[0], origin[length] = 0, old_length
+    boundaries = (origin, old_length - origin[::-1])
+
+    entry = np.zeros((len(tracks.reverse), length + 1), np.int32)
+    deleted, span = np.zeros(entry.shape, np.uint8), np.empty_like(tracks.span)
+    for row, reverse in enumerate(tracks.reverse):
+        own, old_entry, old_deleted = boundaries[int(reverse)], tracks.entry[row], tracks.deleted[row]
+        start = np.searchsorted(own, tracks.span[row, 0])
+        end = max(start, np.searchsorted(own, tracks.span[row, 1], side="right") - 1)
+        span[row] = start, end
+        entry[row, start] = old_entry[min(own[start], tracks.span[row, 1])]
+        for column in range(start, end):
+            boundary = own[column + 1]
+            entry[row, column + 1] = old_entry[boundary]
+            deleted[row, column] = boundary == own[column] or old_deleted[boundary - 1]
+    edited_tracks = Tracks(draft, tracks.observations, tracks.pw, tracks.ip, entry, deleted, span, tracks.reverse)
+    return edited_tracks, origin[:length], edited

@@ -1,0 +1,135 @@
+"""The evidence: fit the error model to one molecule, then edit its draft until no edit helps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float32, Int32, Int64, UInt8
+
+from gatejax.pacbio import edits as editing
+from gatejax.pacbio.align import align_all
+from gatejax.pacbio.compiled import compiled
+from gatejax.pacbio.edits import ADDED, KINDS, REMOVED, UNSCORED
+from gatejax.pacbio.error_model import Counts, ErrorModel, contexts_of, no_counts, reestimate, tabulate
+from gatejax.pacbio.hmm import count_paths, new_band, retrace
+from gatejax.pacbio.molecule import Pass
+from gatejax.pacbio.sequences import Bases, reverse_complement
+from gatejax.pacbio.tracks import Tracks, best_passes, coverage_of, lay_out
+from gatejax.pacbio.votes import vote
+
+PSEUDO_COUNTS = 100.0
+_FIT_ROUNDS = 3
+_FIT_BASES = 80_000
+_FIT_BLOCK = 250
+# With fewer passes the draft is nearly one of them, and a fit would find that they make no errors.
+_FIT_COVERAGE = 3.5
+_SPACING = 6  # Edits further apart than this are taken to be independent.
+_MAX_ROUNDS = 24
+_MAX_REALIGNMENTS = 3
+_LEAST_GAIN = 0.01  # Keeps rounding from undoing and redoing an edit for ever.
+_LENGTH_PRIOR = (np.log(4) * (REMOVED - ADDED)).astype(np.float32)  # Every base of a template is one of four.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A converged draft (in `tracks`) and the edits that were scored against it."""
+
+    tracks: Tracks
+    rows: Int32[np.ndarray, "length kind"]  # Each edit's index in `scores` and `votes`, or UNSCORED.
+    scores: Float32[np.ndarray, "edits"]  # Posterior log-odds of the edit.
+    votes: Float32[np.ndarray, "passes edits"]
+
+
+def strand_contexts(draft: Bases) -> UInt8[np.ndarray, "strand length"]:
+    return np.stack([contexts_of(draft), contexts_of(reverse_complement(draft))])
+
+
+def sample_paths(tracks: Tracks, model: ErrorModel, ranges: Int64[np.ndarray, "ranges 2"], seed: int) -> Counts:
+    """The E step of stochastic EM: redraws the paths from their posterior, and counts what they do."""
+    contexts, counts = strand_contexts(tracks.draft), no_counts()
+    retrace(tracks, contexts, tabulate(model), new_band(len(tracks.draft)), ranges, 2 * seed + 1)
+    count_paths(tracks, contexts, ranges, counts)
+    return counts
+
+
+def refit(tracks: Tracks, prior: ErrorModel) -> ErrorModel:
+    """The error model of one molecule, fitted with no truth on blocks spread along its draft."""
+    length, bases = len(tracks.draft), int(np.diff(tracks.span).sum())
+    if bases < _FIT_COVERAGE * length:
+        return prior
+    starts = np.arange(0, length, max(_FIT_BLOCK, _FIT_BLOCK * bases // _FIT_BASES))
+    ranges = np.stack([starts, np.minimum(starts + _FIT_BLOCK, length)], axis=1)
+    model = prior
+    for step in range(_FIT_ROUNDS):
+        model = reestimate(prior, sample_paths(tracks, model, ranges, step), PSEUDO_COUNTS)
+    return model
+
+
+def no_evidence(tracks: Tracks) -> Evidence:
+    rows = np.full((len(tracks.draft), KINDS), UNSCORED, np.int32)
+    return Evidence(tracks, rows, np.empty(0, np.float32), np.empty((len(tracks.reverse), 0), np.float32))
+
+
+def converge(tracks: Tracks, model: ErrorModel) -> tuple[Evidence, int]:
+    """Applies winning edits and rescores near them until none is left. Also returns how many it applied."""
+    tables, empty = tabulate(model), no_evidence(tracks)
+    rows, scores, votes = empty.rows, empty.scores, [empty.votes]
+    stale, applied = np.array([[0, len(tracks.draft)]]), 0
+    for rounds_left in reversed(range(_MAX_ROUNDS)):
+        contexts, band = strand_contexts(tracks.draft), new_band(len(tracks.draft))
+        retrace(tracks, contexts, tables, band, stale, 0)
+        new = editing.nominate(tracks, coverage_of(tracks), rows, stale)
+        votes.append(vote(tracks, contexts, tables, band, new, editing.surroundings(tracks.draft, new[:, 0].copy(), 16)))
+        rows[new[:, 0], new[:, 1]] = len(scores) + np.arange(len(new))
+        scores = np.append(scores, votes[-1].sum(0) + _LENGTH_PRIOR[new[:, 1]])
+        winners = _winners(rows, scores, stale)
+        if not len(winners) or not rounds_left or len(tracks.draft) <= REMOVED[winners[:, 1]].sum():
+            break
+        applied += len(winners)
+        tracks, origin, edited = editing.apply(tracks, winners)
+        rows, positions = rows.take(origin, axis=0), np.flatnonzero(edited)
+        for start, end in editing.surroundings(tracks.draft, positions, 8):
+            rows[start:end] = UNSCORED
+        stale = editing.surroundings(tracks.draft, positions, 16)
+    return Evidence(tracks, rows, scores, np.concatenate(votes, axis=1)), applied
+
+
+@compiled
+def _winners(
+    rows: Int32[np.ndarray, "length kind"], scores: Float32[np.ndarray, "edits"], ranges: Int64[np.ndarray, "ranges 2"]
+) -> Int64[np.ndarray, "winners 2"]:
+    """The best edits in the ranges that gain and lie apart, by position."""
+    gains, kinds = np.zeros(len(rows), np.float32), np.zeros(len(rows), np.int64)
+    for start, end in ranges:
+        for position in range(start, end):
+            for kind in range(KINDS):
+                row = rows[position, kind]
+                if row != UNSCORED and scores[row] > max(gains[position], _LEAST_GAIN):
+                    gains[position], kinds[position] = scores[row], kind
+    positions = np.flatnonzero(gains)
+    winners, count = np.empty((len(positions), 2), np.int64), 0
+    for position in positions:
+        left = max(position - _SPACING, 0)
+        if left + gains[left : position + _SPACING + 1].argmax() == position:
+            winners[count, 0], winners[count, 1] = position, kinds[position]
+            count += 1
+    return winners[:count]
+
+
+def weigh(draft: Bases, passes: Sequence[Pass], prior: ErrorModel, fit: bool = True) -> Evidence:
+    """All the evidence on one molecule.
+
+    If the draft proves poor, the alignments and the fit that came from it were poor too, and are made again.
+    """
+    passes = best_passes(passes)
+    for _ in range(_MAX_REALIGNMENTS + 1):
+        tracks, lacks_bases = lay_out(draft, passes)
+        evidence, applied = converge(tracks, refit(tracks, prior) if fit else prior)
+        draft = evidence.tracks.draft
+        if not applied or not (lacks_bases or applied > 0.02 * len(draft)):
+            break
+        subreads = {id(one.subread): one.subread for one in passes}
+        passes = best_passes(align_all(draft, list(subreads.values())))
+        if not passes:
+            break
+    return evidence

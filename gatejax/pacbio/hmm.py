@@ -1,0 +1,231 @@
+"""Banded forward and backward tables of the pair-HMM, and paths traced through them.
+
+With `A[j, i]` the weight of entering column `j` after `i` observations, and `I[j, i]` that of having just
+inserted in it, moves `t` (which depend on whether the last move was an insertion) and emissions `e`:
+
+    I[j, i + 1]      = (A[j, i] t_insert + I[j, i] t'_insert) e_insert[i]
+    A[j + 1, i + 1] += (A[j, i] t_match  + I[j, i] t'_match)  e_match[i]
+    A[j + 1, i]     +=  A[j, i] t_delete + I[j, i] t'_delete
+
+A column holds the 16 values of `i` round the pass's current path. Tables cover a range of columns, and are pinned
+to the path at both of its ends.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float32, Int32, Int64, UInt8
+
+from gatejax.pacbio.compiled import compiled, inlined
+from gatejax.pacbio.error_model import OBSERVATIONS, Counts, Tables
+from gatejax.pacbio.lanes import (
+    WIDTH,
+    Lanes,
+    down1,
+    down2,
+    down4,
+    fma,
+    gather_pairs,
+    load,
+    mul,
+    slide,
+    splat,
+    store,
+    total,
+    up1,
+    up2,
+    up4,
+)
+from gatejax.pacbio.molecule import DELETE, INSERT, MATCH
+from gatejax.pacbio.tracks import Tracks
+
+_CENTRE = WIDTH // 2 - 1
+_RESCALE_EVERY = 4
+# Added to every cell, so that a path exists whatever the pass, and no value becomes a slow denormal.
+_FLOOR = np.float32(1e-17)
+
+
+class Band(NamedTuple):
+    """Work space for one pass. Column `j`, lane `k` stands for `i = low[j] + k`."""
+
+    low: Int32[np.ndarray, "length+1"]
+    scale: Float32[np.ndarray, "length+1"]  # What `entered` was multiplied by, on entering the column.
+    entered: Float32[np.ndarray, "(length+1)*lane"]
+    inserted: Float32[np.ndarray, "(length+1)*lane"]
+    remaining: Float32[np.ndarray, "(length+1)*lane"]  # The backward table.
+
+
+def new_band(length: int) -> Band:
+    tables = (np.empty((length + 1) * WIDTH, np.float32) for _ in range(3))
+    return Band(np.empty(length + 1, np.int32), np.empty(length + 1, np.float32), *tables)
+
+
+@inlined
+def advance(
+    moves: Float32[np.ndarray, "moves"],
+    emissions: Float32[np.ndarray, "emissions"],
+    observations: UInt8[np.ndarray, "emitted"],
+    context: int,
+    low: int,
+    entered: Lanes,
+) -> tuple[Lanes, Lanes]:
+    """From `A[j]` to `I[j]` and `A[j + 1]`, all in the lanes of column `j`."""
+    match, insert = gather_pairs(emissions, context * 2 * OBSERVATIONS, observations, low)
+    at = np.uint64(6 * context)
+    # A prefix scan, for runs of up to 8 insertions.
+    inserted = up1(mul(mul(insert, splat(moves[at + np.uint64(1)])), entered))
+    carry = up1(mul(insert, splat(moves[at + np.uint64(4)])))
+    inserted = fma(carry, up1(inserted), inserted)
+    carry = mul(carry, up1(carry))
+    inserted = fma(carry, up2(inserted), inserted)
+    inserted = fma(mul(carry, up2(carry)), up4(inserted), inserted)
+    matched = fma(inserted, splat(moves[at + np.uint64(3)]), mul(entered, splat(moves[at])))
+    deleted = fma(inserted, splat(moves[at + np.uint64(5)]), mul(entered, splat(moves[at + np.uint64(2)])))
+    return inserted, fma(up1(matched), up1(match), deleted)
+
+
+@inlined
+def _pin(table: Float32[np.ndarray, "cells"], column: int, lane: int) -> Lanes:
+    store(table, column * WIDTH, splat(_FLOOR))
+    table[column * WIDTH + min(max(lane, 0), WIDTH - 1)] = 1
+    return load(table, column * WIDTH)
+
+
+@compiled
+def forward(
+    tracks: Tracks, row: int, contexts: UInt8[np.ndarray, "length"], tables: Tables, band: Band, start: int, end: int
+) -> None:
+    entry, observations, (moves, emissions) = tracks.entry[row], tracks.observations, tables
+    low, scale, entered_table, inserted_table, _ = band
+    for column in range(start, end):
+        low[column] = (entry[column] + entry[column + 1] - 1) // 2 - _CENTRE
+    low[end] = entry[end] - _CENTRE
+    entered = _pin(entered_table, start, entry[start] - low[start])
+    for column in range(start, end):
+        inserted, entered = advance(moves, emissions, observations, contexts[column], low[column], entered)
+        store(inserted_table, column * WIDTH, inserted)
+        entered = slide(entered, low[column + 1] - low[column])
+        factor = np.float32(1)
+        if column % _RESCALE_EVERY == 0:
+            factor /= total(entered) + _FLOOR
+        scale[column + 1] = factor
+        entered = fma(entered, splat(factor), splat(_FLOOR))
+        store(entered_table, (column + 1) * WIDTH, entered)
+
+
+@compiled
+def backward(
+    tracks: Tracks, row: int, contexts: UInt8[np.ndarray, "length"], tables: Tables, band: Band, start: int, end: int
+) -> None:
+    """The transpose of `forward`, which must have run on the same range."""
+    observations, (moves, emissions), low, table = tracks.observations, tables, band.low, band.remaining
+    remaining = _pin(table, end, _CENTRE)
+    for column in range(end - 1, start - 1, -1):
+        match, insert = gather_pairs(emissions, contexts[column] * 2 * OBSERVATIONS, observations, low[column])
+        at = 6 * contexts[column]
+        deleted = slide(remaining, low[column] - low[column + 1])
+        matched = mul(down1(deleted), match)
+        inserted = fma(matched, splat(moves[at + 3]), mul(deleted, splat(moves[at + 5])))
+        carry = mul(insert, splat(moves[at + 4]))
+        inserted = fma(carry, down1(inserted), inserted)
+        carry = mul(carry, down1(carry))
+        inserted = fma(carry, down2(inserted), inserted)
+        inserted = fma(mul(carry, down2(carry)), down4(inserted), inserted)
+        direct = fma(matched, splat(moves[at]), fma(deleted, splat(moves[at + 2]), splat(_FLOOR)))
+        remaining = fma(down1(inserted), mul(insert, splat(moves[at + 1])), direct)
+        if column % _RESCALE_EVERY == 0:
+            remaining = mul(remaining, splat(np.float32(1) / total(remaining)))
+        store(table, column * WIDTH, remaining)
+
+
+@inlined
+def _second(first: float, second: float, seed: int) -> tuple[bool, int]:
+    """Chooses between two weights: the larger if the seed is 0, else at random. Returns the next seed too."""
+    if seed == 0:
+        return second > first, 0
+    seed = (seed * 6364136223846793005 + 1442695040888963407) | 1
+    return np.float32((seed >> 40) & 0xFFFFFF) * np.float32(2.0**-24) * (first + second) < second, seed
+
+
+@compiled
+def _trace(
+    tracks: Tracks,
+    row: int,
+    contexts: UInt8[np.ndarray, "length"],
+    tables: Tables,
+    band: Band,
+    start: int,
+    end: int,
+    seed: int,
+) -> int:
+    entry, deleted, observations, (moves, emissions) = tracks.entry[row], tracks.deleted[row], tracks.observations, tables
+    lows, _, entered, inserted, _ = band
+    first, here = entry[start], np.int64(entry[end])
+    for column in range(end - 1, start - 1, -1):
+        low, at = lows[column], 6 * contexts[column]
+        lane = min(max(here - low, 0), WIDTH - 1)
+        cell = column * WIDTH + lane
+        plain, after_insert = entered[cell] * moves[at + 2], inserted[cell] * moves[at + 5]
+        is_deleted = True
+        if lane > 0 and here > first:
+            match = emissions[2 * (contexts[column] * OBSERVATIONS + observations[here - 1])]
+            matched = entered[cell - 1] * moves[at] * match, inserted[cell - 1] * moves[at + 3] * match
+            is_deleted, seed = _second(matched[0] + matched[1], plain + after_insert, seed)
+            if not is_deleted:
+                plain, after_insert = matched
+                here, lane, cell = here - 1, lane - 1, cell - 1
+        inserting, seed = _second(plain, after_insert, seed)
+        while inserting and lane > 0 and here > first:
+            here, lane, cell = here - 1, lane - 1, cell - 1
+            inserting, seed = _second(entered[cell] * moves[at + 1], inserted[cell] * moves[at + 4], seed)
+        deleted[column], entry[column] = is_deleted, here
+    entry[start] = first
+    return seed
+
+
+@inlined
+def own_range(tracks: Tracks, row: int, start: int, end: int) -> tuple[int, int]:
+    """A range of the draft in a pass's own columns, cut to its span. It is empty if start >= end."""
+    if tracks.reverse[row]:
+        start, end = len(tracks.draft) - end, len(tracks.draft) - start
+    return max(start, tracks.span[row, 0]), min(end, tracks.span[row, 1])
+
+
+@compiled
+def retrace(
+    tracks: Tracks,
+    contexts: UInt8[np.ndarray, "strand length"],
+    tables: Tables,
+    band: Band,
+    ranges: Int64[np.ndarray, "ranges 2"],
+    seed: int,
+) -> None:
+    """Replaces the paths within the ranges: by likely ones if `seed` is 0, else by samples of the posterior."""
+    for row in range(len(tracks.reverse)):
+        own = contexts[int(tracks.reverse[row])]
+        for first, last in ranges:
+            start, end = own_range(tracks, row, first, last)
+            if start < end:
+                forward(tracks, row, own, tables, band, start, end)
+                seed = _trace(tracks, row, own, tables, band, start, end, seed)
+
+
+@compiled
+def count_paths(
+    tracks: Tracks, contexts: UInt8[np.ndarray, "strand length"], ranges: Int64[np.ndarray, "ranges 2"], counts: Counts
+) -> None:
+    """Adds the moves and observations of the paths within the ranges to `counts`."""
+    observations, (moves, emissions) = tracks.observations, counts
+    for row in range(len(tracks.reverse)):
+        entry, deleted, own = tracks.entry[row], tracks.deleted[row], contexts[int(tracks.reverse[row])]
+        for first, last in ranges:
+            start, end = own_range(tracks, row, first, last)
+            for column in range(start, end):
+                context, state = own[column], MATCH
+                closing = entry[column + 1] - 1 + deleted[column]
+                for index in range(entry[column], closing):
+                    moves[context, state, INSERT] += 1
+                    emissions[context, INSERT, observations[index]] += 1
+                    state = INSERT
+                moves[context, state, DELETE if deleted[column] else MATCH] += 1
+                emissions[context, MATCH, observations[closing]] += 1 - deleted[column]

@@ -1,0 +1,30 @@
+"""Pulse widths (`pw`) and inter-pulse durations (`ip`).
+
+Inside gatejax each is a *level*: PacBio's 8-bit CodecV1 code plus one, so that 0 can mean "not measured".
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+from jaxtyping import Integer, UInt8
+
+Levels: TypeAlias = UInt8[np.ndarray, "_length"]
+
+FRAMES_OF_CODE = np.concatenate([first + step * np.arange(64) for first, step in [(0, 1), (64, 2), (192, 4), (448, 8)]])
+# The codec rounds to the nearest code, halves upwards.
+_CODE_OF_FRAMES = np.searchsorted(
+    (FRAMES_OF_CODE[:-1] + FRAMES_OF_CODE[1:]) / 2, np.arange(FRAMES_OF_CODE[-1] + 1), side="right"
+).astype(np.uint8)
+
+
+def levels_of_codes(codes: UInt8[np.ndarray, "length"]) -> Levels:
+    return np.minimum(codes, 254) + np.uint8(1)
+
+
+def levels_of_frames(frames: Integer[np.ndarray, "length"]) -> Levels:
+    return levels_of_codes(_CODE_OF_FRAMES.take(frames, mode="clip"))
+
+
+def binning(cuts: tuple[int, ...]) -> UInt8[np.ndarray, "256"]:
+    """A bin for each level. A cut is the first code of a bin; "not measured" gets an extra, last bin."""
+    return np.append(len(cuts) + 1, np.searchsorted(cuts, np.arange(255), side="right")).astype(np.uint8)

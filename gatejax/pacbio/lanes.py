@@ -1,0 +1,154 @@
+"""A vector of 16 floats for numba: one column of the pair-HMM's band.
+
+Insertions make each cell of a column depend on the one before it, so LLVM cannot vectorise the plain loop.
+These operations emit LLVM's portable vector instructions, which it lowers to whatever the CPU has.
+They work only inside compiled functions, on flat contiguous arrays, and check no index.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+WIDTH = 16
+Lanes: TypeAlias = Any
+
+_INT = ir.IntType(32)
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_ZEROS = ir.Constant(_VECTOR, None)
+_FUSE = ("contract",)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_LANES = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, len(order)), order))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """The same number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _shuffle(builder, builder.insert_element(_ZEROS, args[0], _INT(0)), _ZEROS, [0] * WIDTH)
+
+    return _LANES(types.float32), emit
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """`array[index : index + 16]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, array, args[0], args[1])
+        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+
+    return _LANES(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """`array[index : index + 16] = value`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, array, args[0], args[1])
+        builder.store(args[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+
+    return types.void(array, types.intp, _LANES), emit
+
+
+@intrinsic
+def gather_pairs(_: Any, table: Any, row: Any, codes: Any, index: Any) -> Any:
+    """`table[row + 2 * c]` and `table[row + 2 * c + 1]`, for the 16 codes `c` from `codes[index]` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = ir.IntType(64)
+        pairs = builder.bitcast(_address(context, builder, table, args[0], args[1]), word.as_pointer())
+        first_code = _address(context, builder, codes, args[2], args[3])
+        words = ir.Constant(ir.VectorType(word, WIDTH), None)
+        for lane in range(WIDTH):
+            code = builder.zext(builder.load(builder.gep(first_code, [_INT(lane)])), word)
+            words = builder.insert_element(words, builder.load(builder.gep(pairs, [code]), align=4), _INT(lane))
+        both = builder.bitcast(words, ir.VectorType(ir.FloatType(), 2 * WIDTH))
+        halves = [_shuffle(builder, both, both, list(range(half, 2 * WIDTH, 2))) for half in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(_LANES, 2)(table, types.intp, codes, types.intp), emit
+
+
+@intrinsic
+def mul(_: Any, a: Any, b: Any) -> Any:
+    """`a * b`."""
+    return _LANES(_LANES, _LANES), lambda context, builder, signature, args: builder.fmul(*args)
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fadd(builder.fmul(args[0], args[1], flags=_FUSE), args[2], flags=_FUSE)
+
+    return _LANES(_LANES, _LANES, _LANES), emit
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums = args[0]
+        for step in (8, 4, 2, 1):
+            sums = builder.fadd(sums, _shuffle(builder, sums, sums, [lane ^ step for lane in range(WIDTH)]))
+        return builder.extract_element(sums, _INT(0))
+
+    return types.float32(_LANES), emit
+
+
+@intrinsic
+def slide(_: Any, value: Any, by: Any) -> Any:
+    """Lane `k` takes lane `k + by`, or 0 where there is none. `by` is known only at run time."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        integers = ir.VectorType(_INT, WIDTH)
+        steps = builder.insert_element(ir.Constant(integers, None), args[1], _INT(0))
+        sources = builder.add(_shuffle(builder, steps, steps, [0] * WIDTH), ir.Constant(integers, list(range(WIDTH))))
+        wrapped = builder.and_(sources, ir.Constant(integers, [WIDTH - 1] * WIDTH))
+        moved = _ZEROS
+        for lane in range(WIDTH):
+            source = builder.extract_element(wrapped, _INT(lane))
+            moved = builder.insert_element(moved, builder.extract_element(args[0], source), _INT(lane))
+        return builder.select(builder.icmp_unsigned("==", sources, wrapped), moved, _ZEROS)
+
+    return _LANES(_LANES, types.int32), emit
+
+
+def _fixed_slide(by: int) -> Callable[[Lanes], Lanes]:
+    order = [lane + by if 0 <= lane + by < WIDTH else WIDTH for lane in range(WIDTH)]
+
+    def typed(_: Any, value: Any) -> Any:
+        return _LANES(_LANES), lambda context, builder, signature, args: _shuffle(builder, args[0], _ZEROS, order)
+
+    return intrinsic(typed)
+
+
+up1, up2, up4 = (_fixed_slide(-by) for by in (1, 2, 4))
+down1, down2, down4 = (_fixed_slide(by) for by in (1, 2, 4))

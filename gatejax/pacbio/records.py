@@ -1,0 +1,67 @@
+"""One BAM record of a subread, as gatejax's own types."""
+
+import re
+from itertools import chain
+
+import numpy as np
+import pysam
+
+from gatejax.pacbio.kinetics import Levels, levels_of_codes, levels_of_frames
+from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass, Subread
+from gatejax.pacbio.sequences import encode, reverse_complement
+
+_PACBIO_NAME = re.compile(r"[^/]+/\d+(?=/|$)")
+_CLIP = 3
+# By BAM's operation code: M, I, D, N, S, H, P, =, X, B.
+_MOVES = np.array([MATCH, INSERT, DELETE, DELETE, _CLIP, _CLIP, _CLIP, MATCH, MATCH, _CLIP], np.int32)
+
+
+def molecule_name(read_name: str) -> str:
+    """`movie/hole` of a PacBio name. Any other name stands for itself."""
+    found = _PACBIO_NAME.match(read_name)
+    return found.group() if found else read_name
+
+
+def is_pacbio_name(read_name: str) -> bool:
+    return _PACBIO_NAME.match(read_name) is not None
+
+
+def subread_of(record: pysam.AlignedSegment, hard_clips: tuple[int, int] = (0, 0)) -> Subread:
+    """Aligners reverse SEQ for flag 16 and leave `pw` and `ip` alone, so turning SEQ back makes all three agree."""
+    bases = encode(record.query_sequence or "")
+    if record.is_reverse:
+        bases = reverse_complement(bases)
+    return Subread(bases, *(_levels(record, tag, len(bases), hard_clips) for tag in ("pw", "ip")))
+
+
+def pass_of(record: pysam.AlignedSegment, draft_length: int) -> Pass:
+    """Raises ValueError if the alignment does not fit its subread or the draft."""
+    runs = record.cigartuples or []
+    cigar = np.fromiter(chain.from_iterable(runs), np.int32, 2 * len(runs)).reshape(-1, 2)[:: -1 if record.is_reverse else 1]
+    operations, lengths = cigar.T
+    moves = _MOVES.take(operations, mode="clip")
+    aligned = np.flatnonzero(moves == MATCH)
+    if not len(aligned):
+        raise ValueError(f"{record.query_name} has no aligned base")
+    hard, soft = (lengths * (operations == clip) for clip in (pysam.CHARD_CLIP, pysam.CSOFT_CLIP))
+    subread = subread_of(record, (int(hard[0]), int(hard[-1])))
+    in_read, in_draft = lengths * (moves < DELETE) + soft, lengths * ((moves == MATCH) | (moves == DELETE))
+    end = record.reference_start + int(in_draft.sum())
+    if in_read.sum() != len(subread.bases) or record.reference_start < 0 or end > draft_length:
+        raise ValueError(f"the alignment of {record.query_name} does not fit its sequence or its draft")
+    inner = slice(aligned[0], aligned[-1] + 1)
+    if soft[inner].any():
+        raise ValueError(f"{record.query_name} is clipped inside its alignment")
+    start = (draft_length - end if record.is_reverse else record.reference_start) + int(in_draft[: inner.start].sum())
+    kept = np.stack([moves[inner], lengths[inner]], axis=1)[moves[inner] != _CLIP]
+    return Pass(subread, record.is_reverse, start, int(in_read[: inner.start].sum()), kept)
+
+
+def _levels(record: pysam.AlignedSegment, tag: str, length: int, hard_clips: tuple[int, int]) -> Levels:
+    """Kinetics that are absent, or that do not line up with the bases, count as not measured."""
+    values = np.atleast_1d(record.get_tag(tag)) if record.has_tag(tag) else np.empty(0, np.uint8)
+    if len(values) == length + sum(hard_clips):
+        values = values[hard_clips[0] : hard_clips[0] + length]
+    if len(values) != length or values.dtype.kind not in "iu":
+        return np.zeros(length, np.uint8)
+    return levels_of_codes(values) if values.dtype == np.uint8 else levels_of_frames(values)

@@ -1,0 +1,125 @@
+"""A molecule's passes and their paths along the draft, in the flat arrays that the kernels work on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Int32, Int64, UInt8
+
+from gatejax.pacbio.compiled import compiled
+from gatejax.pacbio.error_model import PER_BASE, observations_of
+from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass
+from gatejax.pacbio.sequences import UNKNOWN, Bases
+
+MAX_PASSES = 60
+MAX_INSERTION = 6  # Longer ones are bursts, and would leave the band.
+_PADDING = 32  # The band reads this far past the ends of the observations.
+_CUT_BIN = 32
+
+
+class Tracks(NamedTuple):
+    """Each pass is held in its own direction: column `j` of a reverse pass is draft base `length - 1 - j`.
+
+    In column `j` a pass emits `observations[entry[j] : entry[j + 1]]`. The last of these matches the template
+    base, unless that is `deleted`; the others are insertions before it. Only columns within `span` mean anything.
+    """
+
+    draft: Bases
+    observations: UInt8[np.ndarray, "emitted"]
+    pw: UInt8[np.ndarray, "emitted"]
+    ip: UInt8[np.ndarray, "emitted"]
+    entry: Int32[np.ndarray, "passes length+1"]
+    deleted: UInt8[np.ndarray, "passes length+1"]
+    span: Int64[np.ndarray, "passes 2"]
+    reverse: Bool[np.ndarray, "passes"]
+
+
+def best_passes(passes: Sequence[Pass], limit: int = MAX_PASSES) -> list[Pass]:
+    """The longest and cleanest passes, in an order that does not depend on the order given."""
+
+    def rank(one: Pass) -> tuple[int, bool, int, bytes, bytes]:
+        gaps = int(one.cigar[one.cigar[:, 0] != MATCH, 1].sum())
+        return 2 * gaps - one.span, one.reverse, one.start, one.subread.bases.tobytes(), one.subread.pw.tobytes()
+
+    return sorted(passes, key=rank)[:limit]
+
+
+def lay_out(draft: Bases, passes: Sequence[Pass]) -> tuple[Tracks, bool]:
+    """Returns the tracks, and whether most passes had an insertion cut in one place, where the draft must lack it.
+
+    Unknown draft bases are filled in from the passes.
+    """
+    entry = np.zeros((len(passes), len(draft) + 1), np.int32)
+    deleted = np.zeros(entry.shape, np.uint8)
+    span = np.zeros((len(passes), 2), np.int64)
+    cuts = np.zeros((len(passes), len(draft) // _CUT_BIN + 2), np.uint8)
+    padding = np.zeros((3, _PADDING), np.uint8)
+    pieces, size = [padding], _PADDING
+    for row, one in enumerate(passes):
+        kept, end = _follow(one.cigar, one.start, one.offset, size, one.reverse, entry[row], deleted[row], cuts[row])
+        span[row] = one.start, end
+        pieces.append(np.stack([observations_of(one.subread), one.subread.pw, one.subread.ip]).take(kept, axis=1))
+        size += len(kept)
+    observations, pw, ip = np.concatenate([*pieces, padding], axis=1)
+    reverse = np.array([one.reverse for one in passes], bool)
+    tracks = Tracks(draft.copy(), observations, pw, ip, entry, deleted, span, reverse)
+    if (draft == UNKNOWN).any():
+        _fill_unknown(tracks)
+    return tracks, bool(cuts.sum(0).max() > max(1, len(passes) / 2))
+
+
+@compiled
+def _follow(
+    cigar: Int32[np.ndarray, "runs 2"],
+    column: int,
+    source: int,
+    base: int,
+    reverse: bool,
+    entry: Int32[np.ndarray, "length+1"],
+    deleted: UInt8[np.ndarray, "length+1"],
+    cuts: UInt8[np.ndarray, "bins"],
+) -> tuple[Int32[np.ndarray, "kept"], int]:
+    """Writes a CIGAR as a path. Returns the subread bases that it keeps, and the column where it ends."""
+    kept = np.empty(cigar[:, 1].sum(), np.int32)
+    count = inserted = 0
+    entry[column] = base
+    for move, length in cigar:
+        for _ in range(length):
+            if move == INSERT and inserted == MAX_INSERTION:
+                place = (len(entry) - 1 - column if reverse else column) // _CUT_BIN
+                cuts[place : place + 2] = 1
+            elif move != DELETE:
+                kept[count] = source
+                count += 1
+            source += move != DELETE
+            if move == INSERT:
+                inserted = min(inserted + 1, MAX_INSERTION)
+            else:
+                deleted[column] = move == DELETE
+                column += 1
+                entry[column] = base + count
+                inserted = 0
+    return kept[:count], column
+
+
+@compiled
+def _fill_unknown(tracks: Tracks) -> None:
+    length = len(tracks.draft)
+    for position in np.flatnonzero(tracks.draft == UNKNOWN):
+        votes = np.zeros(4, np.int64)
+        for row, reverse in enumerate(tracks.reverse):
+            column = length - 1 - position if reverse else position
+            if tracks.span[row, 0] <= column < tracks.span[row, 1] and not tracks.deleted[row, column]:
+                base = tracks.observations[tracks.entry[row, column + 1] - 1] // PER_BASE
+                votes[3 - base if reverse else base] += 1
+        tracks.draft[position] = votes.argmax()
+
+
+def draft_spans(tracks: Tracks) -> Int64[np.ndarray, "passes 2"]:
+    """Where each pass starts and ends on the draft."""
+    return np.where(tracks.reverse[:, None], len(tracks.draft) - tracks.span[:, ::-1], tracks.span)
+
+
+def coverage_of(tracks: Tracks) -> Int64[np.ndarray, "length"]:
+    starts, ends = (np.bincount(side, minlength=len(tracks.draft) + 1) for side in draft_spans(tracks).T)
+    return np.cumsum(starts - ends)[:-1]

@@ -1,0 +1,89 @@
+"""Each pass's vote on each edit: the log-likelihood ratio of the edited draft to the current one."""
+
+import numpy as np
+from jaxtyping import Float32, Int64, UInt8
+
+from gatejax.pacbio.compiled import compiled
+from gatejax.pacbio.edits import ADDED, MAX_PERIOD, REMOVED, added_base
+from gatejax.pacbio.error_model import MAX_RUN, Tables, context_at
+from gatejax.pacbio.hmm import Band, advance, backward, forward, own_range
+from gatejax.pacbio.lanes import WIDTH, load, mul, slide, total
+from gatejax.pacbio.sequences import Bases
+from gatejax.pacbio.tracks import Tracks
+
+# No pass is trusted further than this: the model misses rare events.
+VOTE_LIMIT = 6.0
+_FLANK = MAX_RUN + 1
+_LONGEST = 2 * _FLANK + MAX_PERIOD
+
+
+@compiled
+def _splices(
+    draft: Bases, contexts: UInt8[np.ndarray, "length"], edits: Int64[np.ndarray, "edits 2"], reverse: bool
+) -> tuple[Int64[np.ndarray, "edits 3"], UInt8[np.ndarray, "edits longest"]]:
+    """Each edit as one strand's HMM sees it: columns [first, last) give way to `count` columns of new contexts."""
+    places, replacements = np.empty((len(edits), 3), np.int64), np.empty((len(edits), _LONGEST), np.uint8)
+    local = np.empty(_LONGEST, np.uint8)
+    for index, (position, kind) in enumerate(edits):
+        left, right = max(position - _FLANK, 0), min(position + REMOVED[kind] + _FLANK, len(draft))
+        before, size = position - left, right - left + ADDED[kind] - REMOVED[kind]
+        for at in range(size):
+            if at < before:
+                base = np.int64(draft[left + at])
+            elif at < before + ADDED[kind]:
+                base = added_base(draft, position, kind, at - before)
+            else:
+                base = np.int64(draft[right - size + at])
+            local[size - 1 - at if reverse else at] = 3 - base if reverse else base
+        if reverse:
+            left, right, before = len(draft) - right, len(draft) - left, size - before - ADDED[kind]
+        first = left + before
+        while before < size and first < right and context_at(local, before) == contexts[first]:
+            before, first = before + 1, first + 1
+        while before < size and first < right and context_at(local, size - 1) == contexts[right - 1]:
+            size, right = size - 1, right - 1
+        places[index, 0], places[index, 1], places[index, 2] = first, right, size - before
+        for at in range(before, size):
+            replacements[index, at - before] = context_at(local, at)
+    return places, replacements
+
+
+@compiled
+def vote(
+    tracks: Tracks,
+    contexts: UInt8[np.ndarray, "strand length"],
+    tables: Tables,
+    band: Band,
+    edits: Int64[np.ndarray, "edits 2"],
+    ranges: Int64[np.ndarray, "ranges 2"],
+) -> Float32[np.ndarray, "passes edits"]:
+    """Scores sorted edits, which must lie within the ranges. A pass that does not span an edit votes 0."""
+    votes = np.zeros((len(tracks.reverse), len(edits)), np.float32)
+    bounds = np.searchsorted(edits[:, 0].copy(), ranges)
+    observations, (moves, emissions), (low, scale, entered, _, remaining) = tracks.observations, tables, band
+    for strand in range(2):
+        own = contexts[strand]
+        places, replacements = _splices(tracks.draft, own, edits, strand == 1)
+        for row in np.flatnonzero(tracks.reverse == strand):
+            for part in range(len(ranges)):
+                start, end = own_range(tracks, row, ranges[part, 0], ranges[part, 1])
+                if start >= end:
+                    continue
+                forward(tracks, row, own, tables, band, start, end)
+                backward(tracks, row, own, tables, band, start, end)
+                for index in range(bounds[part, 0], bounds[part, 1]):
+                    first, last = places[index, 0], places[index, 1]
+                    if first < start or last > end:
+                        continue
+                    weights, frame = load(entered, first * WIDTH), low[first]
+                    for step in range(places[index, 2]):
+                        target = low[min(first + step, last)]
+                        weights, frame = slide(weights, target - frame), target
+                        _, weights = advance(moves, emissions, observations, replacements[index, step], frame, weights)
+                    rest = load(remaining, last * WIDTH)
+                    ratio = np.float64(total(mul(slide(weights, low[last] - frame), rest)))
+                    for column in range(first, last):
+                        ratio *= scale[column + 1]
+                    current = total(mul(load(entered, last * WIDTH), rest))
+                    votes[row, index] = min(max(np.log((ratio + 1e-60) / (current + 1e-60)), -VOTE_LIMIT), VOTE_LIMIT)
+    return votes
