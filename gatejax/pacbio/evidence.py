@@ -17,9 +17,9 @@ from gatejax.pacbio.sequences import Bases, reverse_complement
 from gatejax.pacbio.tracks import Tracks, best_passes, coverage_of, lay_out
 from gatejax.pacbio.votes import vote
 
-PSEUDO_COUNTS = 100.0
+PSEUDO_COUNTS = 300.0
 _FIT_ROUNDS = 3
-_FIT_BASES = 80_000
+_FIT_BASES = 60_000
 _FIT_BLOCK = 250
 # With fewer passes the draft is nearly one of them, and a fit would find that they make no errors.
 _FIT_COVERAGE = 3.5

@@ -1,0 +1,111 @@
+"""The real molecules that the shipped polisher learns from. `hg002_test` is never read here."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import pysam
+
+from gatejax.evaluation.concordance import compare, count_errors
+from gatejax.pacbio.align import align_all
+from gatejax.pacbio.drafts import read_drafts
+from gatejax.pacbio.error_model import Counts, ErrorModel, plain_model, reestimate
+from gatejax.pacbio.evidence import sample_paths
+from gatejax.pacbio.molecule import Pass
+from gatejax.pacbio.records import molecule_name, subread_of
+from gatejax.pacbio.sequences import Bases, decode, encode, reverse_complement
+from gatejax.pacbio.simulation.molecules import crude_draft
+from gatejax.pacbio.tracks import best_passes, lay_out
+from gatejax.pacbio.windows import Spaced
+
+# Subreads, drafts, and a truth or reference.
+SETS = {
+    "hg002_train": ("hg002_train/subreads.bam", "hg002_train/ccs.bam", "hg002_train/truth.fasta"),
+    "hg002_grch38": ("hg002_grch38/subreads.bam", "hg002_grch38/ccs.fasta", "hg002_grch38/reference.fasta"),
+    "ecoli": ("ecoli/subreads.bam", "ecoli/ccs.fasta", "ecoli/reference.fasta"),
+    "hg002_no_kinetics": (
+        "hg002_no_kinetics/subreads_to_ccs.bam",
+        "hg002_no_kinetics/ccs.fasta",
+        "hg002_no_kinetics/reference.fasta",
+    ),
+    "sequel2": ("sequel2/subreads.bam", "sequel2/ccs.bam", None),
+    "amplicons_march": ("amplicons/march.subreads.bam", None, None),
+    "amplicons_august": ("amplicons/august.subreads.bam", None, None),
+}
+# No window of these molecules is trained on: they can veto a checkpoint.
+HELD_OUT = ("4194375", "73859745", "4194412", "23")
+
+
+@dataclass(frozen=True)
+class Real:
+    source: str
+    name: str
+    draft: Bases
+    passes: list[Pass]
+    reference: str | None  # In the draft's orientation.
+
+    @property
+    def held_out(self) -> bool:
+        return self.name.split("/")[1] in HELD_OUT
+
+
+def data_folder() -> Path:
+    if "GATEJAX_DATA" not in os.environ:
+        raise SystemExit("Set GATEJAX_DATA to the folder of real reads: see docs/development.md.")
+    return Path(os.environ["GATEJAX_DATA"])
+
+
+def sequences(path: Path) -> dict[str, str]:
+    return {molecule_name(draft.name): draft.sequence.upper() for draft in read_drafts(path)}
+
+
+def real_molecules(source: str) -> Iterator[Real]:
+    """The molecules of one set that have at least five passes' worth of bases."""
+    subreads_file, drafts_file, references_file = (name and data_folder() / "pacbio" / name for name in SETS[source])
+    drafts, references = (sequences(Path(path)) if path else {} for path in (drafts_file, references_file))
+    with pysam.AlignmentFile(str(subreads_file), check_sq=False) as bam:
+        for name, records in groupby(bam, lambda record: molecule_name(record.query_name or "")):
+            subreads = [subread_of(record) for record in records]
+            typical = sorted(subreads, key=lambda one: len(one.bases))[len(subreads) // 2].bases
+            if name in drafts:
+                draft = encode(drafts[name])
+            elif not drafts and len(subreads) >= 12 and len(typical) >= 500:
+                draft = crude_draft(subreads, typical)
+            else:
+                continue
+            passes = best_passes(align_all(draft, subreads))
+            reference = references.get(name)
+            if reference:
+                both = reference, decode(reverse_complement(encode(reference)))
+                reference = both[int(np.argmin([count_errors(decode(draft), strand) for strand in both]))]
+            if sum(one.span for one in passes) >= 5 * len(draft):
+                yield Real(source, name, draft, passes, reference)
+
+
+def fit_prior(molecules: list[Real]) -> ErrorModel:
+    """The global fit that each molecule's own starts from: EM against the drafts."""
+    model, laid_out = plain_model(), [lay_out(one.draft, one.passes)[0] for one in molecules]
+    for step in range(15):
+        counts = [sample_paths(tracks, model, np.array([[0, len(tracks.draft)]]), step) for tracks in laid_out]
+        model = reestimate(plain_model(), Counts(*(np.sum(parts, 0) for parts in zip(*counts, strict=True))), 5.0)
+    return model
+
+
+def model_labelled_truth(real: Real, spaced: Spaced) -> str:
+    """The assembly where there is one. Otherwise the consensus of all passes, corrected by any reference only
+    where the evidence is in doubt, since a reference's other differences are the sample's variants."""
+    consensus = decode(spaced.evidence.tracks.draft)
+    if real.reference is None or real.source == "hg002_train":
+        return real.reference or consensus
+    doubtful = np.add.reduceat(spaced.columns.doubt, spaced.columns.first[:-1]) > 1e-3
+    concordance = compare(consensus, real.reference)
+    offsets, errors = concordance.truth_offsets(), concordance.error_positions()
+    bases = list(consensus)
+    for cluster in np.split(errors, np.flatnonzero(np.diff(errors) > 3) + 1):
+        if 0 < len(cluster) <= 3 and doubtful[max(cluster[0] - 1, 0) : cluster[-1] + 2].any():
+            for position in cluster:
+                bases[position] = real.reference[offsets[position] : offsets[position + 1]]
+    return "".join(bases)

@@ -1,0 +1,41 @@
+"""The simulated training, validation and test molecules. Each is fixed by its split and its number."""
+
+from functools import cache
+
+import numpy as np
+
+from experiments.real_molecules import data_folder, sequences
+from gatejax.pacbio.sequences import Bases, encode
+from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
+from gatejax.pacbio.simulation.genomes import draw_template, mutate, random_template
+from gatejax.pacbio.simulation.molecules import Simulated, draw_pass_count, simulate_molecule
+
+# Each split has its own stretch of every genome.
+SPLITS = {"train": (0.0, 0.8), "validation": (0.8, 0.9), "test": (0.9, 1.0)}
+TEST_MOLECULES = 400
+LENGTH = 5000
+GENOMES = {
+    "human": ("chm13_chr20_200kb.fasta", "human_rfc1.fasta"),
+    "bacterial": ("ecoli_k12.fasta.gz", "klebsiella_mgh78578.fasta.gz"),
+}
+SHARES = {"human": 0.55, "bacterial": 0.3, "random": 0.15}
+
+
+@cache
+def _contigs(kind: str, split: str) -> list[Bases]:
+    whole = [encode(text) for name in GENOMES[kind] for text in sequences(data_folder() / "genomes" / name).values()]
+    return [one[int(SPLITS[split][0] * len(one)) : int(SPLITS[split][1] * len(one))] for one in whole if len(one) > 100_000]
+
+
+@cache
+def _chemistries() -> list[Chemistry]:
+    return measured_chemistries()
+
+
+def simulated(split: str, number: int) -> Simulated:
+    rng = np.random.default_rng([list(SPLITS).index(split), number])
+    kind = rng.choice(list(SHARES), p=list(SHARES.values()))
+    template = random_template(LENGTH, rng) if kind == "random" else draw_template(_contigs(kind, split), LENGTH, rng)
+    if split == "train" and kind == "human":
+        template = mutate(template, 0.015, rng)  # There is so little of it that a network could learn it by heart.
+    return simulate_molecule(f"{split}/{number}", template, draw_pass_count(rng), _chemistries(), rng, odd=0.08)

@@ -1,0 +1,1 @@
+"""Accuracy of reads against their truth, and of their qualities."""

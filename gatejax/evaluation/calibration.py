@@ -1,0 +1,42 @@
+"""Base qualities: mapping raw ones to observed error rates, and checking the result."""
+
+import numpy as np
+from jaxtyping import Float, Integer
+
+KNOTS = np.arange(0.0, 66.0, 5.0)  # Raw qualities at which a calibration curve is stored.
+_PSEUDO_ERRORS = 2.0
+
+
+def quality_of(error: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    return -10 * np.log10(np.maximum(error, 1e-10))
+
+
+def error_of(quality: Float[np.ndarray, "*shape"] | Integer[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    return 10 ** (quality / -10)
+
+
+def fit_curve(raw: Float[np.ndarray, "bases"], errors: Integer[np.ndarray, "bases"]) -> Float[np.ndarray, "knot"]:
+    """The quality to report at each knot, given each base's raw quality and the errors charged to it.
+
+    It is scaled until the bases round each knot have as many errors as it predicts. A knot with few errors
+    follows the trend of the knots below it, and the curve never falls.
+    """
+    levels = np.rint(np.clip(raw, 0, KNOTS[-1]) * 4).astype(int)
+    bases, seen = np.bincount(levels), np.bincount(levels, errors)
+    grid = np.arange(len(bases)) / 4
+    shares = np.maximum(0, 1 - np.abs(grid - KNOTS[:, None]) / 5)
+    curve = KNOTS.copy()
+    for _ in range(100):
+        predicted, observed = shares @ (bases * error_of(np.interp(grid, KNOTS, curve))), shares @ seen
+        trend = np.append(0, curve[:-1] + 3)
+        curve += 0.5 * quality_of((observed + _PSEUDO_ERRORS) / (predicted + _PSEUDO_ERRORS * error_of(curve - trend)))
+    return np.maximum.accumulate(np.maximum(curve, 0))
+
+
+def errors_by_quality(
+    qualities: Integer[np.ndarray, "bases"], errors: Integer[np.ndarray, "bases"], width: int = 10
+) -> list[tuple[int, int, float, int]]:
+    """For each bin of qualities that has bases: its lowest quality, bases, predicted errors and observed errors."""
+    bins = qualities // width
+    bases, predicted, observed = (np.bincount(bins, weights) for weights in (None, error_of(qualities), errors))
+    return [(int(b) * width, int(bases[b]), float(predicted[b]), int(observed[b])) for b in np.flatnonzero(bases)]

@@ -1,0 +1,29 @@
+"""GATE's sizes, and its presets."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class GateConfig:
+    layers: int
+    width: int
+    heads: int
+    feed_forward: int
+    dropout: float
+    columns: int  # In a window, before padding.
+    padding: int  # Empty columns added to each window, in which the network can call bases that no pass shows.
+    passes: int  # The most that it reads.
+    pass_width: int  # Features a pass, before they are pooled. 0 stacks the passes side by side, as the paper does.
+    evidence: bool
+
+
+PRESETS = {
+    "small": GateConfig(
+        layers=2, width=64, heads=2, feed_forward=128, dropout=0.0,
+        columns=30, padding=2, passes=60, pass_width=32, evidence=True,
+    ),
+    "paper": GateConfig(
+        layers=6, width=560, heads=2, feed_forward=2048, dropout=0.1,
+        columns=100, padding=20, passes=20, pass_width=0, evidence=False,
+    ),
+}  # fmt: skip

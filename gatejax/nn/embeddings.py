@@ -1,0 +1,44 @@
+"""The paper's embedding stack: every feature of every pass, side by side."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from gatejax.nn.windows import ABSENT, SYMBOLS, Windows
+
+KINETICS_CAP = 9
+SN_CAP = 15
+_SIZE, _STRAND_SIZE = 8, 2
+
+
+class StackedEmbedding(nn.Module):
+    """For 20 passes: 20 x (8 base + 8 pw + 8 ip + 2 strand) + 8 draft + 4 x 8 sn = 560 features."""
+
+    passes: int
+
+    @nn.compact
+    def __call__(self, windows: Windows) -> Float[Array, "batch column feature"]:
+        batch, _, columns = jnp.shape(windows.bases)
+
+        def rows(values: Array) -> Array:
+            kept = values[:, : self.passes].astype(jnp.int32)
+            return jnp.pad(kept, [(0, 0), (0, self.passes - kept.shape[1]), (0, 0)])
+
+        def along_columns(values: Array) -> Array:
+            return jnp.broadcast_to(values[..., None], (*values.shape, columns))
+
+        def kinetics(name: str, levels: Array) -> Array:
+            return nn.Embed(KINETICS_CAP + 1, _SIZE, name=name)(jnp.clip(rows(levels) - 1, 0, KINETICS_CAP))
+
+        symbol = nn.Embed(SYMBOLS, _SIZE, name="bases")
+        sn = jnp.clip(jnp.round(windows.sn), 0, SN_CAP).astype(jnp.int32)
+        # The paper has one symbol for gaps and padding.
+        features = [
+            symbol(rows(windows.bases) % ABSENT),
+            kinetics("pw", windows.pw),
+            kinetics("ip", windows.ip),
+            nn.Embed(3, _STRAND_SIZE, name="strand")(rows(along_columns(windows.strand))),
+            symbol(windows.draft[:, None].astype(jnp.int32) % ABSENT),
+            nn.Embed(SN_CAP + 1, _SIZE, name="sn")(along_columns(sn)),
+        ]
+        return jnp.concatenate([part.transpose(0, 2, 1, 3).reshape(batch, columns, -1) for part in features], -1)

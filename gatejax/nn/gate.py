@@ -1,0 +1,53 @@
+"""GATE, the gap-aware transformer encoder."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from gatejax.nn.config import GateConfig
+from gatejax.nn.embeddings import StackedEmbedding
+from gatejax.nn.encoder import Encoder
+from gatejax.nn.pooling import PooledEmbedding
+from gatejax.nn.windows import ABSENT, SYMBOLS, UNLIKELY, Windows
+
+# Without evidence, the small preset starts by favouring the draft's symbol by this many nats.
+_TRUST_IN_DRAFT = 6.0
+
+
+def add_padding_columns(windows: Windows, count: int) -> Windows:
+    def pad(values: Array, axis: int, fill: float = 0) -> Array:
+        widths = [(0, count * (index == axis)) for index in range(values.ndim)]
+        return jnp.pad(values, widths, constant_values=fill)
+
+    return windows._replace(
+        bases=pad(windows.bases, 2, ABSENT),
+        draft=pad(windows.draft, 1, ABSENT),
+        evidence=jnp.concatenate([pad(windows.evidence[..., :1], 1), pad(windows.evidence[..., 1:], 1, UNLIKELY)], -1),
+        **{name: pad(getattr(windows, name), 2) for name in ("pw", "ip", "hidden", "votes")},
+    )
+
+
+class Gate(nn.Module):
+    """Gives logits over gap, A, C, G, T for each column of each window, and for its padding columns."""
+
+    config: GateConfig
+
+    @nn.compact
+    def __call__(self, windows: Windows, train: bool = False) -> Float[Array, "batch padded_column 5"]:
+        config = self.config
+        windows = add_padding_columns(jax.tree.map(jnp.asarray, windows), config.padding)
+        encoder = Encoder(config, name="encoder")
+        if not config.pass_width:
+            stacked = StackedEmbedding(config.passes, name="embedding")(windows)
+            if stacked.shape[-1] != config.width:
+                stacked = nn.Dense(config.width, name="projection")(stacked)
+            return nn.Dense(SYMBOLS, name="head")(encoder(stacked, train))
+
+        embedded, sums = PooledEmbedding(config.width, config.pass_width, config.evidence, name="embedding")(windows)
+        # The head starts at zero, so an untrained network gives exactly the evidence's answer.
+        head = nn.Dense(SYMBOLS, kernel_init=nn.initializers.zeros, name="head")
+        correction = head(jnp.concatenate([encoder(embedded, train), sums / 4], -1))
+        if config.evidence:
+            return windows.evidence + correction
+        return _TRUST_IN_DRAFT * jax.nn.one_hot(windows.draft % ABSENT, SYMBOLS) + correction

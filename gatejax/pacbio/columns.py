@@ -1,0 +1,104 @@
+"""Spacing: a column for each draft base and for each insertion that might be real, with the evidence on it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float32, Int32, Int64, UInt8
+
+from gatejax.nn.windows import SYMBOLS, UNLIKELY
+from gatejax.pacbio.compiled import compiled, inlined
+from gatejax.pacbio.edits import (
+    ADDED,
+    COPY_UNIT,
+    DELETE_BASE,
+    DROP_UNIT,
+    INSERT_BASE,
+    KINDS,
+    REMOVED,
+    SUBSTITUTE,
+    UNSCORED,
+    added_base,
+)
+from gatejax.pacbio.evidence import Evidence
+from gatejax.pacbio.pileup import Pileup
+from gatejax.pacbio.sequences import Bases
+
+_PLAUSIBLE = -11.0  # An insertion with better log-odds gets a column.
+_MAX_INSERTION_COLUMNS = 5
+
+
+class Columns(NamedTuple):
+    """Draft base `j` owns columns `first[j] : first[j + 1]`: the insertions before it, then its own."""
+
+    first: Int64[np.ndarray, "length+1"]
+    symbol: UInt8[np.ndarray, "column"]  # The draft's: 0 in an insertion column.
+    log_odds: Float32[np.ndarray, "column 5"]
+    edit: Int32[np.ndarray, "column 5"]  # Whose votes to show for each symbol, or UNSCORED.
+    doubt: Float32[np.ndarray, "column"]  # The probability, by the evidence, that `symbol` is wrong.
+
+
+def space(evidence: Evidence, opened: UInt8[np.ndarray, "length"]) -> Columns:
+    """`opened` asks for insertion columns besides those that the evidence finds plausible."""
+    return _space(evidence.tracks.draft, evidence.rows, evidence.scores, opened)
+
+
+def supported_insertions(pileup: Pileup, coverage: Int64[np.ndarray, "length"], share: float) -> UInt8[np.ndarray, "length"]:
+    """Before each base, the longest insertion that more than `share` of the passes reach."""
+    opened = np.zeros(len(coverage), np.uint8)
+    for length in range(1, _MAX_INSERTION_COLUMNS + 1):
+        opened += (pileup.inserted >= length).sum(0, dtype=np.uint8) > share * coverage
+    return opened
+
+
+@inlined
+def _offer(columns: Columns, column: int, symbol: int, row: int, score: float) -> None:
+    if columns.edit[column, symbol] == UNSCORED or score > columns.log_odds[column, symbol]:
+        columns.log_odds[column, symbol], columns.edit[column, symbol] = min(max(score, UNLIKELY), -UNLIKELY), row
+
+
+@compiled
+def _space(
+    draft: Bases, rows: Int32[np.ndarray, "length kind"], scores: Float32[np.ndarray, "edits"], opened: UInt8[np.ndarray, "length"]
+) -> Columns:
+    first, scored = np.zeros(len(draft) + 1, np.int64), np.zeros(len(draft), np.bool_)
+    for position in range(len(draft)):
+        insertions = np.int64(opened[position])
+        for kind in range(KINDS):
+            if rows[position, kind] != UNSCORED:
+                scored[position] = True
+                if scores[rows[position, kind]] > _PLAUSIBLE:
+                    insertions = max(insertions, ADDED[kind] - REMOVED[kind])
+        first[position + 1] = first[position] + insertions + 1
+    count = first[-1]
+    log_odds, edit = np.full((count, SYMBOLS), UNLIKELY, np.float32), np.full((count, SYMBOLS), UNSCORED, np.int32)
+    columns = Columns(first, np.zeros(count, np.uint8), log_odds, edit, np.zeros(count, np.float32))
+
+    for position in np.flatnonzero(scored):
+        own = first[position + 1] - 1
+        for kind in range(KINDS):
+            row = rows[position, kind]
+            if row == UNSCORED:
+                continue
+            if kind == DELETE_BASE or DROP_UNIT <= kind < COPY_UNIT:
+                for removed in range(REMOVED[kind]):
+                    _offer(columns, first[position + removed + 1] - 1, 0, row, scores[row])
+            elif kind < INSERT_BASE:
+                _offer(columns, own, 1 + kind - SUBSTITUTE, row, scores[row])
+            elif own - first[position] >= ADDED[kind]:
+                for added in range(ADDED[kind]):
+                    _offer(columns, first[position] + added, 1 + added_base(draft, position, kind, added), row, scores[row])
+
+    run_start = 0
+    for position, base in enumerate(draft):
+        own = first[position + 1] - 1
+        run_start = run_start if base == draft[run_start] else position
+        columns.symbol[own], edit[own, 1 + base] = 1 + base, rows[run_start, INSERT_BASE + base]
+        if position > run_start and edit[own, 0] == UNSCORED:
+            edit[own, 0] = rows[run_start, DELETE_BASE]
+    for column in range(count):
+        odds = 0.0
+        for symbol in range(SYMBOLS):
+            if log_odds[column, symbol] > UNLIKELY:
+                odds += np.exp(log_odds[column, symbol])
+        log_odds[column, columns.symbol[column]], columns.doubt[column] = 0, odds / (1 + odds)
+    return columns

@@ -1,0 +1,69 @@
+"""Drafts, read from BAM, FASTA or FASTQ."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pysam
+
+from gatejax.errors import GatejaxError
+from gatejax.pacbio.bam import header_lines, open_bam, records_of, require_file
+from gatejax.pacbio.molecule import Draft, Tag
+
+_DNA = re.compile(r"[ACGTNRYKMSWBDHV]*")
+_READ_NAME = re.compile(r"[!-?A-~]{1,254}")  # What SAM allows.
+_SUBREAD_NAME = re.compile(r"[^/]+/\d+/\d+_\d+")
+
+
+def draft_header(path: Path) -> list[str]:
+    if not _is_bam(path):
+        return []
+    with open_bam(path) as bam:
+        return header_lines(bam)
+
+
+def read_drafts(path: Path) -> Iterator[Draft]:
+    for draft in _from_bam(path) if _is_bam(path) else _from_text(path):
+        if not _READ_NAME.fullmatch(draft.name):
+            raise GatejaxError(f"{path}: {draft.name[:60]!r} is not a valid read name")
+        if _SUBREAD_NAME.fullmatch(draft.name):
+            raise GatejaxError(f"{path}: holds subreads ({draft.name}), not ccs reads; are the two inputs swapped?")
+        if not _DNA.fullmatch(draft.sequence):
+            raise GatejaxError(f"{path}: the sequence of {draft.name} is not DNA")
+        yield draft
+
+
+def _is_bam(path: Path) -> bool:
+    return path.suffix.lower() == ".bam"
+
+
+def _from_bam(path: Path) -> Iterator[Draft]:
+    with open_bam(path) as bam:
+        for record in records_of(bam, path):
+            if record.is_secondary or record.is_supplementary:
+                continue
+            qualities = record.get_forward_qualities()
+            # pysam takes an array's type from the array itself.
+            tags: list[Tag] = [
+                (name, value, None if kind.startswith("B") else kind)
+                for name, value, kind in record.get_tags(with_value_type=True)
+            ]
+            sequence = record.get_forward_sequence() or ""
+            yield Draft(record.query_name or "", sequence, None if qualities is None else np.array(qualities, np.uint8), tags)
+
+
+def _from_text(path: Path) -> Iterator[Draft]:
+    require_file(path)
+    verbosity, count = pysam.set_verbosity(0), 0
+    try:
+        with pysam.FastxFile(str(path.absolute())) as records:
+            for count, record in enumerate(records, 1):  # noqa: B007
+                qualities = np.frombuffer(record.quality.encode(), np.uint8) - 33 if record.quality else None
+                yield Draft(record.name or "", "".join((record.sequence or "").upper().split()), qualities)
+    except (OSError, ValueError) as error:
+        raise GatejaxError(f"{path}: not a whole FASTA or FASTQ file, nor named .bam ({error})") from error
+    finally:
+        pysam.set_verbosity(verbosity)
+    if not count and path.stat().st_size > 64:  # An empty file is smaller, even gzipped.
+        raise GatejaxError(f"{path}: not a FASTA or FASTQ file, nor named .bam")

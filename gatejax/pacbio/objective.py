@@ -1,0 +1,41 @@
+"""What GATE is trained to minimise, and how its calls on labelled windows are scored."""
+
+from collections.abc import Callable
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, PyTree, UInt8
+
+from gatejax.evaluation.concordance import count_errors
+from gatejax.nn import Gate, GateConfig, Windows, alignment_loss_from_logits
+from gatejax.nn.windows import ABSENT
+from gatejax.pacbio.labels import Examples
+from gatejax.pacbio.sequences import decode
+from gatejax.pacbio.windows import blank_windows
+from gatejax.training.step import LossFunction
+
+
+def initial_params(config: GateConfig, seed: int) -> PyTree:
+    return jax.jit(Gate(config).init)(jax.random.key(seed), blank_windows(1, 1, config.columns))["params"]
+
+
+def gate_loss(config: GateConfig, gamma: float = 10.0, epsilon: float = 0.1) -> LossFunction:
+    def loss(params: PyTree, statistics: PyTree, batch: Examples, keys: Array) -> tuple[Float[Array, "batch"], PyTree]:
+        def with_own_dropout(window: Windows, key: Array) -> Array:
+            alone = jax.tree.map(lambda values: values[None], window)
+            return Gate(config).apply({"params": params}, alone, train=True, rngs={"dropout": key})[0]
+
+        forward: Callable[..., Array] = Gate(config).apply  # type: ignore[assignment]
+        logits = jax.vmap(with_own_dropout)(batch.windows, keys) if config.dropout else forward({"params": params}, batch.windows)
+        return alignment_loss_from_logits(logits, batch.labels, gamma, epsilon), statistics
+
+    return loss
+
+
+def window_errors(symbols: UInt8[np.ndarray, "batch _column"], labels: UInt8[np.ndarray, "batch _label"]) -> int:
+    """The summed edit distance between calls, or drafts, and their labels."""
+
+    def text(row: UInt8[np.ndarray, "column"]) -> str:
+        return decode(row[row % ABSENT > 0] - 1)
+
+    return sum(count_errors(text(call), text(label)) for call, label in zip(symbols, labels, strict=True))

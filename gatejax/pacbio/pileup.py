@@ -1,0 +1,78 @@
+"""The passes' paths seen from the draft's side, with gaps moved to the left end of homopolymers."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float32, Int32, Int64, UInt8
+
+from gatejax.pacbio.compiled import compiled, inlined
+from gatejax.pacbio.error_model import PER_BASE
+from gatejax.pacbio.tracks import Tracks, draft_spans
+
+_LOG_LEVEL = np.log(np.maximum(np.arange(256), 1)).astype(np.float32)
+
+
+class Pileup(NamedTuple):
+    """A *cursor* counts a pass's bases in the draft's direction; `index_of` finds one in the tracks."""
+
+    cursor: Int32[np.ndarray, "passes length"]  # Of the base that matches this position, or else of the next base.
+    inserted: UInt8[np.ndarray, "passes length"]  # How many bases come just before it, matching nothing.
+    missing: UInt8[np.ndarray, "passes length"]
+    spans: Int64[np.ndarray, "passes 2"]
+    habits: Float32[np.ndarray, "passes 4"]  # As in `Windows`.
+
+
+@inlined
+def index_of(cursor: int, reverse: bool) -> int:
+    return -1 - cursor if reverse else cursor
+
+
+@inlined
+def base_at(observations: UInt8[np.ndarray, "emitted"], cursor: int, reverse: bool) -> int:
+    return (observations[index_of(cursor, reverse)] // PER_BASE) ^ (3 * reverse)
+
+
+def pile_up(tracks: Tracks) -> Pileup:
+    shape = len(tracks.reverse), len(tracks.draft)
+    pileup = Pileup(
+        np.zeros(shape, np.int32),
+        np.zeros(shape, np.uint8),
+        np.zeros(shape, np.uint8),
+        draft_spans(tracks),
+        np.zeros((shape[0], 4), np.float32),
+    )
+    _fill(tracks, pileup)
+    return pileup
+
+
+@compiled
+def _fill(tracks: Tracks, pileup: Pileup) -> None:
+    draft, observations, length = tracks.draft, tracks.observations, len(tracks.draft)
+    for row, reverse in enumerate(tracks.reverse):
+        entry, deleted, (start, end) = tracks.entry[row], tracks.deleted[row], pileup.spans[row]
+        cursor, inserted, missing = pileup.cursor[row], pileup.inserted[row], pileup.missing[row]
+        for position in range(start, end):
+            column = length - 1 - position if reverse else position
+            missing[position] = deleted[column]
+            cursor[position] = -entry[column + 1] if reverse else entry[column + 1] - 1 + deleted[column]
+        for position in range(end - 1, start, -1):
+            left = position - 1
+            extra = cursor[position] - cursor[left] - 1 + missing[left]
+            if (extra or missing[position]) and not missing[left] and base_at(observations, cursor[left], reverse) == draft[left]:
+                if extra and base_at(observations, cursor[position] - 1, reverse) == draft[left]:
+                    cursor[left] += extra
+                    extra = 0
+                elif not extra and draft[position] == draft[left]:
+                    missing[left], missing[position] = 1, 0
+                    cursor[position] -= 1
+            inserted[position] = min(extra, 255)
+
+        first, last = entry[tracks.span[row, 0]], entry[tracks.span[row, 1]]
+        deletions, covered = int(missing.sum()), max(end - start, 1)
+        pileup.habits[row, 0] = (last - first - (end - start) + deletions) / covered
+        pileup.habits[row, 1] = deletions / covered
+        for which, levels in enumerate((tracks.pw, tracks.ip)):
+            total = np.float32(0)
+            for level in levels[first:last:4]:
+                total += _LOG_LEVEL[level]
+            pileup.habits[row, 2 + which] = total / max((last - first + 3) // 4, 1)

@@ -1,0 +1,1 @@
+"""Simulated PacBio runs: genomes, chemistries fitted to real passes, molecules, and their files."""

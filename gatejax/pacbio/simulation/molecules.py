@@ -1,0 +1,80 @@
+"""Simulated molecules: passes over a template, and a draft made from them with no sight of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gatejax.pacbio.align import align_all
+from gatejax.pacbio.error_model import plain_model
+from gatejax.pacbio.evidence import weigh
+from gatejax.pacbio.kinetics import FRAMES_OF_CODE, levels_of_frames
+from gatejax.pacbio.molecule import DELETE, INSERT, Draft, Molecule, Subread
+from gatejax.pacbio.sequences import Bases, decode, reverse_complement
+from gatejax.pacbio.simulation.chemistry import Chemistry, Conditions, vary
+from gatejax.pacbio.simulation.genomes import mutate
+from gatejax.pacbio.simulation.polymerase import BASE, IP, IP_EDGES, MOVE, PASS_ROWS, PW, PW_EDGES, Walk, walk
+from gatejax.pacbio.tracks import MAX_INSERTION, MAX_PASSES
+
+_SN = (7.0, 13.0, 6.0, 10.0)  # Typical of a Sequel. The errors do not depend on it.
+
+
+@dataclass(frozen=True)
+class Simulated:
+    molecule: Molecule
+    subreads: list[Subread]  # In the order read, with any that did not align.
+    truth: str
+
+
+def draw_pass_count(rng: np.random.Generator) -> int:
+    """Full passes: 1 to 60, with a median of 8."""
+    return int(np.clip(np.rint(rng.lognormal(np.log(8), 0.7)), 1, MAX_PASSES))
+
+
+def read_once(template: Bases, conditions: Conditions, rng: np.random.Generator) -> Subread:
+    effects = conditions.chemistry.effects
+    model = Walk(conditions.logits, effects, int(rng.integers(PASS_ROWS, len(effects))))
+    steps = np.zeros(((MAX_INSERTION + 1) * len(template), 4), np.int8)
+    count, _ = walk(conditions.alphabet[template].astype(np.uint8), model, steps, 0.0, int(rng.integers(2**31)))
+    steps = steps[:count]
+
+    # An insertion that reaches the HMM's limit goes on, in the same vein, for as long as a real burst did.
+    inserted = np.convolve(steps[:, MOVE] == INSERT, np.ones(MAX_INSERTION, int))[:count]
+    ends = np.flatnonzero(inserted == MAX_INSERTION)
+    ends = np.repeat(ends, rng.choice(conditions.chemistry.bursts, len(ends)) - MAX_INSERTION)
+    steps = np.insert(steps, ends, steps[ends - rng.integers(MAX_INSERTION, size=len(ends))], axis=0)
+    steps = steps[steps[:, MOVE] != DELETE]
+
+    kinetics = []
+    for choice, edges, pace in zip((PW, IP), (PW_EDGES, IP_EDGES), conditions.pace, strict=True):
+        codes = rng.integers(edges[steps[:, choice]], edges[steps[:, choice] + 1])
+        kinetics.append(levels_of_frames(np.rint(FRAMES_OF_CODE[codes] * pace).astype(int)))
+    return Subread(np.argsort(conditions.alphabet)[steps[:, BASE]].astype(np.uint8), *kinetics)
+
+
+def crude_draft(subreads: Sequence[Subread], start: Bases) -> Bases:
+    """One subread, edited to suit the rest by a model that knows no context and no kinetics."""
+    return weigh(start, align_all(start, subreads), plain_model(), fit=False).tracks.draft
+
+
+def simulate_molecule(
+    name: str, template: Bases, passes: int, chemistries: Sequence[Chemistry], rng: np.random.Generator, odd: float = 0.0
+) -> Simulated:
+    """`passes` full passes, on alternate strands, between two partial ones.
+
+    A share `odd` of molecules lack kinetics, and as many again lack `pw` alone or are read on one strand only.
+    """
+    conditions = vary(chemistries, rng)
+    other = reverse_complement(mutate(template, float(conditions.chemistry.heteroduplex_rate[0]), rng))
+    oddity = rng.choice(["none", "no kinetics", "no pw", "one strand"], p=[1 - 2 * odd, odd, odd / 3, 2 * odd / 3])
+    strands = [template, template] if oddity == "one strand" else [template, other]
+    templates = [strands[(index + 1) % 2] for index in range(passes + 2)]
+    templates[0] = templates[0][rng.integers(len(templates[0])) :]
+    templates[-1] = templates[-1][: 1 + rng.integers(len(templates[-1]))]
+    subreads = [read_once(piece, conditions, rng) for piece in templates]
+    lost = {"no kinetics": ("pw", "ip"), "no pw": ("pw",)}.get(oddity, ())
+    subreads = [replace(one, **{tag: np.zeros_like(one.pw) for tag in lost}) for one in subreads]
+
+    draft = crude_draft(subreads, subreads[1].bases)
+    molecule = Molecule(Draft(f"{name}/ccs", decode(draft)), align_all(draft, subreads), sn=_SN)
+    return Simulated(molecule, [one for one in subreads if len(one.bases)], decode(template))

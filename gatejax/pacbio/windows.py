@@ -1,0 +1,145 @@
+"""Cuts the doubtful parts of a molecule into the windows that GATE reads, for polishing and for training alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float32, Int64
+
+from gatejax.nn.config import GateConfig
+from gatejax.nn.windows import ABSENT, FORWARD, NO_PASS, REVERSE, SYMBOLS, UNLIKELY, VOTE_UNIT, Windows
+from gatejax.pacbio.columns import Columns, space, supported_insertions
+from gatejax.pacbio.compiled import compiled
+from gatejax.pacbio.edits import UNSCORED
+from gatejax.pacbio.error_model import ErrorModel
+from gatejax.pacbio.evidence import Evidence, no_evidence, weigh
+from gatejax.pacbio.molecule import Pass
+from gatejax.pacbio.pileup import Pileup, base_at, index_of, pile_up
+from gatejax.pacbio.sequences import Bases
+from gatejax.pacbio.tracks import Tracks, best_passes, coverage_of, lay_out
+
+# Raise this when a change alters what a trained network reads. Models record it, and others' are refused.
+FEATURES_VERSION = 1
+# A molecule's passes are padded to one of these counts, so that the network is compiled for few shapes.
+PASS_COUNTS = (4, 6, 8, 12, 16, 24, 40, 60)
+
+
+@dataclass(frozen=True)
+class FeatureSettings:
+    insertion_share: float  # An insertion that more than this share of the passes show gets a column.
+    skip_below: float  # Columns with no more doubt than this need no window. Without evidence, all need one.
+
+
+@dataclass(frozen=True)
+class Spaced:
+    """A molecule that is ready to be cut into windows."""
+
+    evidence: Evidence
+    coverage: Int64[np.ndarray, "length"]
+    pileup: Pileup
+    columns: Columns
+
+
+def space_molecule(
+    draft: Bases, passes: Sequence[Pass], prior: ErrorModel | None, settings: FeatureSettings, max_passes: int
+) -> Spaced:
+    """With no `prior`, there is no evidence, and the passes are spaced against the draft as it came."""
+    passes = best_passes(passes, max_passes)
+    evidence = no_evidence(lay_out(draft, passes)[0]) if prior is None else weigh(draft, passes, prior)
+    pileup, coverage = pile_up(evidence.tracks), coverage_of(evidence.tracks)
+    opened = supported_insertions(pileup, coverage, settings.insertion_share)
+    return Spaced(evidence, coverage, pileup, space(evidence, opened))
+
+
+def place_windows(spaced: Spaced, config: GateConfig, settings: FeatureSettings) -> Int64[np.ndarray, "windows 2"]:
+    """Disjoint ranges of draft positions that hold all the doubt, in order."""
+    doubt = np.add.reduceat(spaced.columns.doubt, spaced.columns.first[:-1])
+    needed = (spaced.coverage > 0) & ((doubt > settings.skip_below) | (not config.evidence))
+    return _place(spaced.evidence.tracks.draft, spaced.columns.first, doubt, needed, config.columns)
+
+
+@compiled
+def _place(
+    draft: Bases, first: Int64[np.ndarray, "length+1"], doubt: Float32[np.ndarray, "length"], needed: Bool[np.ndarray, "length"], width: int
+) -> Int64[np.ndarray, "windows 2"]:
+    ranges, count, end = np.empty((len(draft), 2), np.int64), 0, 0
+    for position in np.flatnonzero(needed):
+        if position < end:
+            continue
+        start = position
+        while start > end and first[position + 1] - first[start - 1] <= width // 3:
+            start -= 1
+        end = position + 1
+        while end < len(draft) and first[end + 1] - first[start] <= width:
+            end += 1
+        # A cut hides each side from the other, so it steps back from doubts and out of homopolymers.
+        least, longest = np.inf, end
+        for cut in range(longest, max(position, longest - width // 3) if longest < len(draft) else longest, -1):
+            cost = 0.002 * (longest - cut) + 0.03 * (draft[cut - 1] == draft[cut])
+            for near in range(max(cut - 5, 0), min(cut + 4, len(draft))):
+                cost += np.sqrt(doubt[near]) / (1 + abs(near + 1 - cut))
+            if cost < least:
+                least, end = cost, cut
+        ranges[count] = start, end
+        count += 1
+    return ranges[:count].copy()
+
+
+def blank_windows(count: int, passes: int, width: int) -> Windows:
+    rows = count, passes, width
+    evidence = np.full((count, width, SYMBOLS), UNLIKELY, np.float32)
+    evidence[..., 0] = 0
+    return Windows(
+        bases=np.full(rows, ABSENT, np.uint8),
+        pw=np.zeros(rows, np.uint8),
+        ip=np.zeros(rows, np.uint8),
+        strand=np.full((count, passes), NO_PASS, np.uint8),
+        draft=np.full((count, width), ABSENT, np.uint8),
+        sn=np.zeros((count, 4), np.float32),
+        hidden=np.zeros(rows, np.uint8),
+        habits=np.zeros((count, passes, 4), np.float32),
+        evidence=evidence,
+        votes=np.zeros((*rows, SYMBOLS), np.int8),
+    )
+
+
+def cut_windows(spaced: Spaced, ranges: Int64[np.ndarray, "windows 2"], sn: Sequence[float], width: int) -> Windows:
+    tracks = spaced.evidence.tracks
+    windows = blank_windows(len(ranges), next(n for n in PASS_COUNTS if n >= len(tracks.reverse)), width)
+    windows.sn[:] = sn
+    _cut(tracks, spaced.evidence.votes, spaced.pileup, spaced.columns, ranges, windows)
+    return windows
+
+
+@compiled
+def _cut(
+    tracks: Tracks,
+    votes: Float32[np.ndarray, "passes edits"],
+    pileup: Pileup,
+    columns: Columns,
+    ranges: Int64[np.ndarray, "windows 2"],
+    out: Windows,
+) -> None:
+    first, observations = columns.first, tracks.observations
+    for window, (start, end) in enumerate(ranges):
+        origin, size = first[start], first[end] - first[start]
+        out.draft[window, :size] = columns.symbol[origin : origin + size]
+        out.evidence[window, :size] = columns.log_odds[origin : origin + size]
+        for row, reverse in enumerate(tracks.reverse):
+            covered = range(max(start, pileup.spans[row, 0]), min(end, pileup.spans[row, 1]))
+            if len(covered):
+                out.strand[window, row], out.habits[window, row] = REVERSE if reverse else FORWARD, pileup.habits[row]
+            for position in covered:
+                inserted, opened = np.int64(pileup.inserted[row, position]), first[position + 1] - first[position] - 1
+                for slot in range(opened + 1):
+                    column = first[position] + slot
+                    at = window, row, column - origin
+                    shown = not pileup.missing[row, position] if slot == opened else slot < inserted
+                    cursor = pileup.cursor[row, position] + (0 if slot == opened else slot - inserted)
+                    out.bases[at] = 1 + base_at(observations, cursor, reverse) if shown else 0
+                    if shown:
+                        out.pw[at], out.ip[at] = tracks.pw[index_of(cursor, reverse)], tracks.ip[index_of(cursor, reverse)]
+                    out.hidden[at] = max(inserted - opened, 0) * (slot == opened)
+                    for symbol in range(SYMBOLS):
+                        if columns.edit[column, symbol] != UNSCORED:
+                            out.votes[(*at, symbol)] = np.rint(votes[row, columns.edit[column, symbol]] / VOTE_UNIT)

@@ -1,0 +1,38 @@
+"""Output that appears under its name only when it is whole."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gatejax.errors import GatejaxError
+
+
+def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
+    for path in inputs:
+        if os.path.exists(output) and os.path.exists(path) and output.samefile(path):
+            raise GatejaxError(f"{output}: the output is also an input")
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """An empty file beside `path`, which replaces it if the block ends well, and is removed if not.
+
+    An OSError in the block is taken for a failure to write, so readers must report their own.
+    """
+    target = Path(os.path.realpath(path))  # Through a link, so that the data goes where the user pointed it.
+    partial = target.with_name(f".{target.name[:200]}.{secrets.token_hex(4)}.partial")
+    try:
+        if target.exists() and not target.is_file():
+            raise GatejaxError(f"{path}: cannot write: it is not a regular file")
+        partial.touch(exist_ok=False)
+        try:
+            yield partial
+            with partial.open("rb+") as written:
+                os.fsync(written.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise GatejaxError(f"{path}: cannot write: {error.strerror or error}") from error
