@@ -39,7 +39,11 @@ def compare(read: str, truth: str) -> Concordance:
         length, operation, shift = int(digits), ord(letter), 0
         if operation in (INSERTION, DELETION):
             sequence, at = (read, in_read) if operation == INSERTION else (truth, in_truth)
-            while shift < len(columns) and columns[-1 - shift] == SAME and sequence[at - 1 - shift] == sequence[at + length - 1 - shift]:
+            while (
+                shift < len(columns)
+                and columns[-1 - shift] == SAME
+                and sequence[at - 1 - shift] == sequence[at + length - 1 - shift]
+            ):
                 shift += 1
         columns[len(columns) - shift : len(columns) - shift] = bytes([operation]) * length
         in_read += length * (operation != DELETION)

@@ -34,7 +34,9 @@ class PooledEmbedding(nn.Module):
     evidence: bool
 
     @nn.compact
-    def __call__(self, windows: Windows) -> tuple[Float[Array, "batch column width"], Float[Array, "batch column sums"]]:
+    def __call__(
+        self, windows: Windows
+    ) -> tuple[Float[Array, "batch column width"], Float[Array, "batch column sums"]]:
         """Returns each column's embedding, and the plain sums over the passes."""
         strands = jnp.stack([windows.strand == FORWARD, windows.strand == REVERSE], 1).astype(jnp.float32)
         draft = [jax.nn.one_hot(windows.draft, SYMBOLS)]

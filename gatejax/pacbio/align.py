@@ -55,7 +55,9 @@ def _seeds(bases: Bases) -> Int64[np.ndarray, "length"]:
 
 
 @compiled
-def _index(template: Bases) -> tuple[Int64[np.ndarray, "length"], Int32[np.ndarray, "buckets"], Int32[np.ndarray, "length"]]:
+def _index(
+    template: Bases,
+) -> tuple[Int64[np.ndarray, "length"], Int32[np.ndarray, "buckets"], Int32[np.ndarray, "length"]]:
     """A chained hash table: the seeds, the last position in each bucket, and the one before each position."""
     seeds = _seeds(template)
     last, earlier = np.full(4 * len(seeds) + 1, -1, np.int32), np.empty(len(seeds), np.int32)
@@ -67,7 +69,10 @@ def _index(template: Bases) -> tuple[Int64[np.ndarray, "length"], Int32[np.ndarr
 
 @compiled
 def _chain(
-    read: Bases, seeds: Int64[np.ndarray, "length"], last: Int32[np.ndarray, "buckets"], earlier: Int32[np.ndarray, "length"]
+    read: Bases,
+    seeds: Int64[np.ndarray, "length"],
+    last: Int32[np.ndarray, "buckets"],
+    earlier: Int32[np.ndarray, "length"],
 ) -> tuple[Int64[np.ndarray, "anchors 2"], float]:
     """The best collinear chain of seeds, as their last bases in (template, read), and about how many bases match."""
     anchors, count = np.empty((len(read) * _MAX_COPIES + 1, 2), np.int64), 0
@@ -139,7 +144,9 @@ def _fill(template: Bases, read: Bases, extend: bool) -> UInt8[np.ndarray, "move
 
 
 @compiled
-def _join(template: Bases, read: Bases, chain: Int64[np.ndarray, "anchors 2"]) -> tuple[int, int, int, Int32[np.ndarray, "runs 2"]]:
+def _join(
+    template: Bases, read: Bases, chain: Int64[np.ndarray, "anchors 2"]
+) -> tuple[int, int, int, Int32[np.ndarray, "runs 2"]]:
     """Returns where the alignment starts in the template, where it starts and ends in the read, and its CIGAR."""
     moves = np.zeros(len(template) + len(read), np.uint8)
     along, across = chain[0, 0] + 1 - _SEED, chain[0, 1] + 1 - _SEED

@@ -42,7 +42,9 @@ def space(evidence: Evidence, opened: UInt8[np.ndarray, "length"]) -> Columns:
     return _space(evidence.tracks.draft, evidence.rows, evidence.scores, opened)
 
 
-def supported_insertions(pileup: Pileup, coverage: Int64[np.ndarray, "length"], share: float) -> UInt8[np.ndarray, "length"]:
+def supported_insertions(
+    pileup: Pileup, coverage: Int64[np.ndarray, "length"], share: float
+) -> UInt8[np.ndarray, "length"]:
     """Before each base, the longest insertion that more than `share` of the passes reach."""
     opened = np.zeros(len(coverage), np.uint8)
     for length in range(1, _MAX_INSERTION_COLUMNS + 1):
@@ -58,7 +60,10 @@ def _offer(columns: Columns, column: int, symbol: int, row: int, score: float) -
 
 @compiled
 def _space(
-    draft: Bases, rows: Int32[np.ndarray, "length kind"], scores: Float32[np.ndarray, "edits"], opened: UInt8[np.ndarray, "length"]
+    draft: Bases,
+    rows: Int32[np.ndarray, "length kind"],
+    scores: Float32[np.ndarray, "edits"],
+    opened: UInt8[np.ndarray, "length"],
 ) -> Columns:
     first, scored = np.zeros(len(draft) + 1, np.int64), np.zeros(len(draft), np.bool_)
     for position in range(len(draft)):
@@ -86,7 +91,9 @@ def _space(
                 _offer(columns, own, 1 + kind - SUBSTITUTE, row, scores[row])
             elif own - first[position] >= ADDED[kind]:
                 for added in range(ADDED[kind]):
-                    _offer(columns, first[position] + added, 1 + added_base(draft, position, kind, added), row, scores[row])
+                    _offer(
+                        columns, first[position] + added, 1 + added_base(draft, position, kind, added), row, scores[row]
+                    )
 
     run_start = 0
     for position, base in enumerate(draft):

@@ -1,7 +1,7 @@
 """Drafts, read from BAM, FASTA or FASTQ."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ import pysam
 from gatejax.errors import GatejaxError
 from gatejax.pacbio.bam import header_lines, open_bam, records_of, require_file
 from gatejax.pacbio.molecule import Draft, Tag
+from gatejax.pacbio.records import molecule_name
 
 _DNA = re.compile(r"[ACGTNRYKMSWBDHV]*")
 _READ_NAME = re.compile(r"[!-?A-~]{1,254}")  # What SAM allows.
@@ -23,7 +24,7 @@ def draft_header(path: Path) -> list[str]:
         return header_lines(bam)
 
 
-def read_drafts(path: Path) -> Iterator[Draft]:
+def read_drafts(path: Path) -> Generator[Draft, None, None]:
     for draft in _from_bam(path) if _is_bam(path) else _from_text(path):
         if not _READ_NAME.fullmatch(draft.name):
             raise GatejaxError(f"{path}: {draft.name[:60]!r} is not a valid read name")
@@ -31,7 +32,15 @@ def read_drafts(path: Path) -> Iterator[Draft]:
             raise GatejaxError(f"{path}: holds subreads ({draft.name}), not ccs reads; are the two inputs swapped?")
         if not _DNA.fullmatch(draft.sequence):
             raise GatejaxError(f"{path}: the sequence of {draft.name} is not DNA")
+        for name, kind in [("np", int), ("qs", int), ("rq", int | float), ("RG", str)]:
+            if not isinstance(draft.tag(name), kind | None):
+                raise GatejaxError(f"{path}: the {name} tag of {draft.name} has the wrong type")
         yield draft
+
+
+def sequences_by_molecule(path: Path) -> dict[str, str]:
+    """A small file of reads or truths, whole."""
+    return {molecule_name(draft.name): draft.sequence for draft in read_drafts(path)}
 
 
 def _is_bam(path: Path) -> bool:
@@ -50,7 +59,9 @@ def _from_bam(path: Path) -> Iterator[Draft]:
                 for name, value, kind in record.get_tags(with_value_type=True)
             ]
             sequence = record.get_forward_sequence() or ""
-            yield Draft(record.query_name or "", sequence, None if qualities is None else np.array(qualities, np.uint8), tags)
+            yield Draft(
+                record.query_name or "", sequence, None if qualities is None else np.array(qualities, np.uint8), tags
+            )
 
 
 def _from_text(path: Path) -> Iterator[Draft]:

@@ -72,7 +72,11 @@ def contexts_of(template: Bases) -> UInt8[np.ndarray, "length"]:
 
 def observations_of(subread: Subread) -> UInt8[np.ndarray, "length"]:
     # An unknown base in a subread, which instruments do not call, reads as A.
-    return (subread.bases & 3) * np.uint8(PER_BASE) + PW_BIN.take(subread.pw) * np.uint8(IP_BINS + 1) + IP_BIN.take(subread.ip)
+    return (
+        (subread.bases & 3) * np.uint8(PER_BASE)
+        + PW_BIN.take(subread.pw) * np.uint8(IP_BINS + 1)
+        + IP_BIN.take(subread.ip)
+    )
 
 
 def plain_model() -> ErrorModel:

@@ -79,7 +79,9 @@ def converge(tracks: Tracks, model: ErrorModel) -> tuple[Evidence, int]:
         contexts, band = strand_contexts(tracks.draft), new_band(len(tracks.draft))
         retrace(tracks, contexts, tables, band, stale, 0)
         new = editing.nominate(tracks, coverage_of(tracks), rows, stale)
-        votes.append(vote(tracks, contexts, tables, band, new, editing.surroundings(tracks.draft, new[:, 0].copy(), 16)))
+        votes.append(
+            vote(tracks, contexts, tables, band, new, editing.surroundings(tracks.draft, new[:, 0].copy(), 16))
+        )
         rows[new[:, 0], new[:, 1]] = len(scores) + np.arange(len(new))
         scores = np.append(scores, votes[-1].sum(0) + _LENGTH_PRIOR[new[:, 1]])
         winners = _winners(rows, scores, stale)

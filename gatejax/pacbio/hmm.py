@@ -158,7 +158,12 @@ def _trace(
     end: int,
     seed: int,
 ) -> int:
-    entry, deleted, observations, (moves, emissions) = tracks.entry[row], tracks.deleted[row], tracks.observations, tables
+    entry, deleted, observations, (moves, emissions) = (
+        tracks.entry[row],
+        tracks.deleted[row],
+        tracks.observations,
+        tables,
+    )
     lows, _, entered, inserted, _ = band
     first, here = entry[start], np.int64(entry[end])
     for column in range(end - 1, start - 1, -1):

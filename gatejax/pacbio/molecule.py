@@ -46,6 +46,9 @@ class Draft:
     qualities: UInt8[np.ndarray, "length"] | None = None
     tags: list[Tag] = field(default_factory=list)
 
+    def tag(self, name: str, default: Any = None) -> Any:
+        return next((value for key, value, _ in self.tags if key == name), default)
+
 
 @dataclass(frozen=True)
 class Molecule:
@@ -55,3 +58,4 @@ class Molecule:
     passes: list[Pass] = field(default_factory=list)
     unaligned: list[Subread] = field(default_factory=list)
     sn: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
+    single_strand: bool = False  # Only passes that read the draft's own strand count.

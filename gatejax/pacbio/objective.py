@@ -26,7 +26,11 @@ def gate_loss(config: GateConfig, gamma: float = 10.0, epsilon: float = 0.1) -> 
             return Gate(config).apply({"params": params}, alone, train=True, rngs={"dropout": key})[0]
 
         forward: Callable[..., Array] = Gate(config).apply  # type: ignore[assignment]
-        logits = jax.vmap(with_own_dropout)(batch.windows, keys) if config.dropout else forward({"params": params}, batch.windows)
+        logits = (
+            jax.vmap(with_own_dropout)(batch.windows, keys)
+            if config.dropout
+            else forward({"params": params}, batch.windows)
+        )
         return alignment_loss_from_logits(logits, batch.labels, gamma, epsilon), statistics
 
     return loss

@@ -58,7 +58,11 @@ def _fill(tracks: Tracks, pileup: Pileup) -> None:
         for position in range(end - 1, start, -1):
             left = position - 1
             extra = cursor[position] - cursor[left] - 1 + missing[left]
-            if (extra or missing[position]) and not missing[left] and base_at(observations, cursor[left], reverse) == draft[left]:
+            if (
+                (extra or missing[position])
+                and not missing[left]
+                and base_at(observations, cursor[left], reverse) == draft[left]
+            ):
                 if extra and base_at(observations, cursor[position] - 1, reverse) == draft[left]:
                     cursor[left] += extra
                     extra = 0

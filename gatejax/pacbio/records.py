@@ -1,6 +1,7 @@
 """One BAM record of a subread, as gatejax's own types."""
 
 import re
+from array import array
 from itertools import chain
 
 import numpy as np
@@ -10,7 +11,7 @@ from gatejax.pacbio.kinetics import Levels, levels_of_codes, levels_of_frames
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass, Subread
 from gatejax.pacbio.sequences import encode, reverse_complement
 
-_PACBIO_NAME = re.compile(r"[^/]+/\d+(?=/|$)")
+_PACBIO_NAME = re.compile(r"([^/]+)/(\d{1,10})(?=/|$)")
 _CLIP = 3
 # By BAM's operation code: M, I, D, N, S, H, P, =, X, B.
 _MOVES = np.array([MATCH, INSERT, DELETE, DELETE, _CLIP, _CLIP, _CLIP, MATCH, MATCH, _CLIP], np.int32)
@@ -22,8 +23,20 @@ def molecule_name(read_name: str) -> str:
     return found.group() if found else read_name
 
 
-def is_pacbio_name(read_name: str) -> bool:
-    return _PACBIO_NAME.match(read_name) is not None
+def movie_name(read_name: str) -> str | None:
+    found = _PACBIO_NAME.match(read_name)
+    return found[1] if found else None
+
+
+def hole_number(read_name: str) -> int | None:
+    found = _PACBIO_NAME.match(read_name)
+    return int(found[2]) if found and int(found[2]) < 2**31 else None
+
+
+def sn_of(record: pysam.AlignedSegment) -> tuple[float, ...]:
+    """Signal to noise for A, C, G and T; zeros if unknown."""
+    values = record.get_tag("sn") if record.has_tag("sn") else None
+    return tuple(values) if isinstance(values, array) and len(values) == 4 else (0.0,) * 4
 
 
 def subread_of(record: pysam.AlignedSegment, hard_clips: tuple[int, int] = (0, 0)) -> Subread:
@@ -37,7 +50,9 @@ def subread_of(record: pysam.AlignedSegment, hard_clips: tuple[int, int] = (0, 0
 def pass_of(record: pysam.AlignedSegment, draft_length: int) -> Pass:
     """Raises ValueError if the alignment does not fit its subread or the draft."""
     runs = record.cigartuples or []
-    cigar = np.fromiter(chain.from_iterable(runs), np.int32, 2 * len(runs)).reshape(-1, 2)[:: -1 if record.is_reverse else 1]
+    cigar = np.fromiter(chain.from_iterable(runs), np.int32, 2 * len(runs)).reshape(-1, 2)[
+        :: -1 if record.is_reverse else 1
+    ]
     operations, lengths = cigar.T
     moves = _MOVES.take(operations, mode="clip")
     aligned = np.flatnonzero(moves == MATCH)

@@ -22,6 +22,8 @@ from gatejax.pacbio.tracks import Tracks, best_passes, coverage_of, lay_out
 FEATURES_VERSION = 1
 # A molecule's passes are padded to one of these counts, so that the network is compiled for few shapes.
 PASS_COUNTS = (4, 6, 8, 12, 16, 24, 40, 60)
+# Fewer passes than this cannot outvote a draft, so they get no windows.
+LEAST_COVERAGE = 3
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,17 @@ def space_molecule(
 def place_windows(spaced: Spaced, config: GateConfig, settings: FeatureSettings) -> Int64[np.ndarray, "windows 2"]:
     """Disjoint ranges of draft positions that hold all the doubt, in order."""
     doubt = np.add.reduceat(spaced.columns.doubt, spaced.columns.first[:-1])
-    needed = (spaced.coverage > 0) & ((doubt > settings.skip_below) | (not config.evidence))
+    needed = (spaced.coverage >= LEAST_COVERAGE) & ((doubt > settings.skip_below) | (not config.evidence))
     return _place(spaced.evidence.tracks.draft, spaced.columns.first, doubt, needed, config.columns)
 
 
 @compiled
 def _place(
-    draft: Bases, first: Int64[np.ndarray, "length+1"], doubt: Float32[np.ndarray, "length"], needed: Bool[np.ndarray, "length"], width: int
+    draft: Bases,
+    first: Int64[np.ndarray, "length+1"],
+    doubt: Float32[np.ndarray, "length"],
+    needed: Bool[np.ndarray, "length"],
+    width: int,
 ) -> Int64[np.ndarray, "windows 2"]:
     ranges, count, end = np.empty((len(draft), 2), np.int64), 0, 0
     for position in np.flatnonzero(needed):
@@ -138,7 +144,10 @@ def _cut(
                     cursor = pileup.cursor[row, position] + (0 if slot == opened else slot - inserted)
                     out.bases[at] = 1 + base_at(observations, cursor, reverse) if shown else 0
                     if shown:
-                        out.pw[at], out.ip[at] = tracks.pw[index_of(cursor, reverse)], tracks.ip[index_of(cursor, reverse)]
+                        out.pw[at], out.ip[at] = (
+                            tracks.pw[index_of(cursor, reverse)],
+                            tracks.ip[index_of(cursor, reverse)],
+                        )
                     out.hidden[at] = max(inserted - opened, 0) * (slot == opened)
                     for symbol in range(SYMBOLS):
                         if columns.edit[column, symbol] != UNSCORED:

@@ -19,7 +19,9 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result, None, None]:
+def ordered_map(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Generator[Result, None, None]:
     """Like `map`, reading only a bounded number of items ahead."""
     pool = ThreadPoolExecutor(threads, thread_name_prefix="gatejax")
     pending: deque[Future[Result]] = deque()

@@ -35,7 +35,8 @@ def make_step(loss_function: LossFunction, optimiser: optax.GradientTransformati
     number of devices, and a resumed run repeats an unbroken one.
     """
 
-    def step(state: State, batch: Any) -> tuple[State, dict[str, Array]]:
+    @on_every_device
+    def differentiate(state: State, batch: Any) -> tuple[tuple[Array, PyTree], PyTree]:
         places = places_in_global_batch(len(jax.tree.leaves(batch)[0]))
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.fold_in(jax.random.key(seed), state.step), places)
 
@@ -43,9 +44,18 @@ def make_step(loss_function: LossFunction, optimiser: optax.GradientTransformati
             losses, statistics = loss_function(params, state.statistics, batch, keys)
             return losses.mean(), statistics
 
-        (loss, statistics), gradients = mean_over_devices(jax.value_and_grad(mean_loss, has_aux=True)(state.params))
+        return mean_over_devices(jax.value_and_grad(mean_loss, has_aux=True)(state.params))
+
+    @on_every_device
+    def update(state: State, statistics: PyTree, gradients: PyTree) -> tuple[State, Array]:
         updates, optimiser_state = optimiser.update(gradients, state.optimiser, state.params)
         new = State(optax.apply_updates(state.params, updates), statistics, optimiser_state, state.step + 1)
-        return new, {"loss": loss, "gradient_norm": optax.tree.norm(gradients)}
+        return new, optax.tree.norm(gradients)
 
-    return on_every_device(step)
+    # Two programs, so that a new shape of batch does not compile the optimiser again.
+    def step(state: State, batch: Any) -> tuple[State, dict[str, Array]]:
+        (loss, statistics), gradients = differentiate(state, batch)
+        state, norm = update(state, statistics, gradients)
+        return state, {"loss": loss, "gradient_norm": norm}
+
+    return step

@@ -58,7 +58,12 @@ def crude_draft(subreads: Sequence[Subread], start: Bases) -> Bases:
 
 
 def simulate_molecule(
-    name: str, template: Bases, passes: int, chemistries: Sequence[Chemistry], rng: np.random.Generator, odd: float = 0.0
+    name: str,
+    template: Bases,
+    passes: int,
+    chemistries: Sequence[Chemistry],
+    rng: np.random.Generator,
+    odd: float = 0.0,
 ) -> Simulated:
     """`passes` full passes, on alternate strands, between two partial ones.
 

@@ -83,7 +83,11 @@ def walk(
     while column < len(template):
         base, context = np.int64(template[column]), context_at(template, column)
         before = _run(template, column, -1, 7)
-        rows[0], rows[1], rows[2] = _four_mer(template, column - 1), _four_mer(template, column - 4), _four_mer(template, column - 8)
+        rows[0], rows[1], rows[2] = (
+            _four_mer(template, column - 1),
+            _four_mer(template, column - 4),
+            _four_mer(template, column - 8),
+        )
         rows[3] = (base * 8 + before) * 4 + _run(template, column, 1, 3)
         rows[4] = (last_event * 2 + (before > 0)) * 4 + base
         rows[5], rows[6] = (last_pw * 2 + (before > 0)) * 2 + (inserted > 0), last_ip * 2 + (inserted > 0)

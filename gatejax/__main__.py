@@ -1,0 +1,3 @@
+from gatejax.cli.main import main
+
+main()

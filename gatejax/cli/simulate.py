@@ -1,0 +1,27 @@
+"""`gatejax simulate`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+app = Typer(help="Simulate a run, with its truth.", no_args_is_help=True)
+
+
+@app.command()
+def pacbio(
+    output: Annotated[Path, Option("--output", "-o", help="The folder to write to.")],
+    molecules: Annotated[int, Option(min=1)] = 100,
+    length: Annotated[int, Option(min=100, max=100_000, help="Of each insert.")] = 10_000,
+    passes: Annotated[
+        int | None, Option(min=1, max=1000, help="Full passes.", show_default="1 to 60, median 8")
+    ] = None,
+    genome: Annotated[Path | None, Option(help="A FASTA to take inserts from.", show_default="random sequence")] = None,
+    seed: Annotated[int, Option(min=0)] = 0,
+) -> None:
+    """Simulate PacBio subreads, their drafts and their alignments."""
+    from gatejax.pacbio.simulation.run import FILES, Run, write_run
+
+    write_run(Run(molecules, length, passes, genome, seed), output)
+    print(f"Wrote {', '.join(FILES)} to {output}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""The frozen-model format, and the models that ship in the package."""

@@ -1,0 +1,71 @@
+"""A frozen model is a folder with `model.json` and `model.safetensors`. docs/models.md defines both."""
+
+import json
+import os
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from gatejax.errors import GatejaxError
+from gatejax.streaming.atomic import atomic_path
+
+FORMAT_VERSION = 1
+DEFAULT_POLISHER = "gate-small"
+SHIPPED = Path(__file__).with_name("models")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FrozenModel:
+    task: str
+    architecture: dict[str, Any]
+    features: dict[str, Any]
+    error_model: dict[str, Any]
+    calibration: dict[str, Any]
+    chemistries: list[str]
+    provenance: dict[str, Any]
+    params: dict[str, np.ndarray]  # By path, such as "encoder/norm/scale".
+    source: str = "model"  # What messages call it.
+
+    def __repr__(self) -> str:
+        return f"<{self.task} model {self.source}: {sum(array.size for array in self.params.values()):,} parameters>"
+
+
+_DESCRIBED = [field.name for field in fields(FrozenModel) if field.name not in ("params", "source")]
+
+
+def load_model(model: str | os.PathLike[str] = DEFAULT_POLISHER) -> FrozenModel:
+    """Loads a shipped model by its name, or any model from its folder."""
+    shipped = sorted(path.parent.name for path in SHIPPED.glob("*/model.json"))
+    folder = SHIPPED / model if model in shipped else Path(model)
+    if not os.path.isdir(folder):
+        raise GatejaxError(f"{model}: neither a folder nor a shipped model ({', '.join(shipped)})")
+    path = folder / "model.json"
+    try:
+        description = json.loads(path.read_bytes())
+        if description["format_version"] > FORMAT_VERSION:
+            raise GatejaxError(
+                f"{path}: has format version {description['format_version']}, "
+                f"and this gatejax reads up to {FORMAT_VERSION}; upgrade gatejax"
+            )
+        described = {name: description[name] for name in _DESCRIBED}
+        path = folder / "model.safetensors"
+        return FrozenModel(**described, params=load(path.read_bytes()), source=str(model))
+    except OSError as error:
+        raise GatejaxError(f"{path}: {error.strerror}") from error
+    except (ValueError, KeyError, TypeError, SafetensorError) as error:
+        raise GatejaxError(f"{path}: not part of a gatejax model ({type(error).__name__}: {error})") from error
+
+
+def save_model(model: FrozenModel, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    description = {"format_version": FORMAT_VERSION} | {name: getattr(model, name) for name in _DESCRIBED}
+    # A line for each key keeps the tables from burying the settings.
+    lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in description.items())
+    with atomic_path(folder / "model.json") as text, atomic_path(folder / "model.safetensors") as weights:
+        # safetensors silently scrambles an array that is not contiguous.
+        weights.write_bytes(save({name: np.ascontiguousarray(array) for name, array in model.params.items()}))
+        text.write_text(f"{{\n{lines}\n}}\n")

@@ -1,0 +1,49 @@
+"""Calls the bases of one molecule: the evidence, the network where there is doubt, and the stitch."""
+
+from collections.abc import Sequence
+from threading import Lock
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float32, PyTree
+
+from gatejax.nn import Gate, GateConfig, Windows
+from gatejax.nn.windows import SYMBOLS
+from gatejax.pacbio.model import PolishingModel
+from gatejax.pacbio.molecule import Pass
+from gatejax.pacbio.qualities import Calls, Source
+from gatejax.pacbio.sequences import Bases
+from gatejax.pacbio.stitch import stitch
+from gatejax.pacbio.tracks import MAX_PASSES
+from gatejax.pacbio.windows import cut_windows, place_windows, space_molecule
+
+# Batches have a fixed size and hold one molecule, so a read never depends on the molecules beside it.
+_BATCH = 16
+
+
+@jax.jit(static_argnums=0)
+def _probabilities(config: GateConfig, params: PyTree, windows: Windows) -> Float32[Array, "batch column 5"]:
+    return jax.nn.softmax(Gate(config).apply({"params": params}, windows))  # type: ignore[arg-type]
+
+
+class Caller:
+    """Safe to share between threads."""
+
+    def __init__(self, model: PolishingModel, evidence_only: bool = False) -> None:
+        self.model, self.evidence_only = model, evidence_only
+        self._params = None if evidence_only else jax.device_put(model.params)
+        self._dispatching = Lock()  # Or every thread would compile each new shape for itself.
+
+    def __call__(self, draft: Bases, passes: Sequence[Pass], sn: Sequence[float]) -> Calls:
+        config, settings, prior = self.model.config, self.model.settings, self.model.prior
+        if self.evidence_only:
+            spaced = space_molecule(draft, passes, prior, settings, MAX_PASSES)
+            return stitch(spaced, np.empty((0, 2), np.int64), np.empty((0, 0, SYMBOLS), np.float32), Source.EVIDENCE)
+        spaced = space_molecule(draft, passes, prior if config.evidence else None, settings, config.passes)
+        ranges = place_windows(spaced, config, settings)
+        batches = [np.empty((0, config.columns + config.padding, SYMBOLS), np.float32)]
+        for start in range(0, len(ranges), _BATCH):
+            windows = cut_windows(spaced, np.resize(ranges[start : start + _BATCH], (_BATCH, 2)), sn, config.columns)
+            with self._dispatching:
+                batches.append(_probabilities(config, self._params, windows))
+        return stitch(spaced, ranges, np.concatenate(batches)[: len(ranges)], Source.SKIPPED)

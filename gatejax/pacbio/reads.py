@@ -1,0 +1,111 @@
+"""From one molecule to one finished read, with its tags."""
+
+from array import array
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import UInt8
+
+from gatejax.evaluation.calibration import error_of
+from gatejax.pacbio.align import align_all
+from gatejax.pacbio.caller import Caller
+from gatejax.pacbio.molecule import Draft, Molecule, Pass, Tag
+from gatejax.pacbio.outcomes import Outcome
+from gatejax.pacbio.qualities import MAX_QUALITY, calibrate, read_quality
+from gatejax.pacbio.records import hole_number
+from gatejax.pacbio.sequences import decode, encode
+from gatejax.pacbio.stitch import restore_draft
+from gatejax.pacbio.tracks import MAX_PASSES
+from gatejax.pacbio.windows import LEAST_COVERAGE
+
+MODIFICATION_TAGS = frozenset(["MM", "ML", "MN", "Mm", "Ml"])
+_KINETICS_TAGS = frozenset(["fi", "fp", "fn", "ri", "rp", "rn", "ip", "pw"])
+_PILEUP_TAGS = frozenset(["sa", "sm", "sx", "wl"])
+_ALIGNMENT_TAGS = frozenset(["NM", "MD", "AS", "SA", "cs", "mc", "mg", "mi"])
+_STALE_TAGS = MODIFICATION_TAGS | _KINETICS_TAGS | _PILEUP_TAGS | _ALIGNMENT_TAGS
+_FULL_PASS = 0.9  # The share of the draft that it covers.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Read:
+    name: str
+    sequence: str
+    qualities: UInt8[np.ndarray, "length"]  # Phred scores, 0 to 60.
+    rq: float  # Predicted accuracy. -1 for a draft that was passed through and came with no qualities.
+    passes: int  # The `np` tag.
+    tags: list[Tag]  # Other BAM tags.
+
+    def __repr__(self) -> str:
+        return f"<Read {self.name}: {len(self.sequence):,} bases, np {self.passes}, rq {self.rq:.6f}>"
+
+
+def finish(molecule: Molecule, caller: Caller) -> tuple[Outcome, Read]:
+    draft, bases = molecule.draft, encode(molecule.draft.sequence)
+    passes = molecule.passes + (align_all(bases, molecule.unaligned) if molecule.unaligned else [])
+    if molecule.single_strand and not all(one.reverse for one in passes):
+        passes = [one for one in passes if not one.reverse]
+    if not passes:
+        return Outcome.NO_SUBREADS, _unchanged(draft)
+
+    calls = caller(bases, passes, molecule.sn)
+    if not len(calls.bases):
+        return Outcome.MISSING_SUBREADS, _unchanged(draft)
+    # ccs marks with rq -1 the drafts that it did not polish: any pass is as good as one of those.
+    least = LEAST_COVERAGE if draft.tag("rq", 0) >= 0 else 1
+    known = draft.qualities if draft.qualities is not None and draft.qualities.any() else None
+    bases, qualities = restore_draft(calls, calibrate(calls, caller.model.curves), bases, known, least)
+    full = sum(one.span >= _FULL_PASS * len(draft.sequence) for one in passes)
+    read = Read(
+        draft.name,
+        decode(bases),
+        qualities,
+        _accuracy(qualities),
+        draft.tag("np", full),
+        _tags(molecule, passes, len(bases)),
+    )
+
+    coverage = sum(one.span for one in passes) / len(draft.sequence)
+    if coverage < min(read.passes, MAX_PASSES) - 1.5 and known is not None and _unchanged(draft).rq >= read.rq:
+        return Outcome.MISSING_SUBREADS, _unchanged(draft)
+    return Outcome.POLISHED, read
+
+
+def _accuracy(qualities: UInt8[np.ndarray, "length"]) -> float:
+    return float(1 - error_of(np.array(read_quality(qualities)))) if len(qualities) else 0.0
+
+
+def _unchanged(draft: Draft) -> Read:
+    if draft.qualities is None:
+        qualities, rq = np.zeros(len(draft.sequence), np.uint8), -1.0
+    else:
+        qualities = np.minimum(draft.qualities, MAX_QUALITY)
+        rq = _accuracy(qualities)
+    tags = _with_defaults(
+        [tag for tag in draft.tags if tag[0] not in _ALIGNMENT_TAGS], [("zm", hole_number(draft.name), "i")]
+    )
+    return Read(draft.name, draft.sequence, qualities, rq, draft.tag("np", 0), tags)
+
+
+def _tags(molecule: Molecule, passes: list[Pass], length: int) -> list[Tag]:
+    """The draft's tags that still hold. One that has a value for each old base is dropped, even if it is unknown."""
+    draft = molecule.draft
+    kept = [
+        (name, draft.tag("qs", 0) + length if name == "qe" else value, "i" if name == "qe" else kind)
+        for name, value, kind in draft.tags
+        if name not in _STALE_TAGS
+        and (
+            name in ("RG", "sn", "ac", "bc") or not isinstance(value, str | array) or len(value) != len(draft.sequence)
+        )
+    ]
+    defaults: list[Tag] = [
+        ("zm", hole_number(draft.name), "i"),
+        ("ec", sum(one.span for one in passes) / len(draft.sequence), "f"),
+        ("sn", array("f", molecule.sn) if any(molecule.sn) else None, None),
+    ]
+    return _with_defaults(kept, defaults)
+
+
+def _with_defaults(tags: list[Tag], defaults: list[Tag]) -> list[Tag]:
+    present = {name for name, _, _ in tags}
+    kept = [tag for tag in tags if tag[0] not in ("np", "rq")]  # `Read` holds these itself.
+    return kept + [tag for tag in defaults if tag[0] not in present and tag[1] is not None]

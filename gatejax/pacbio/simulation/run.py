@@ -1,0 +1,136 @@
+"""Writes a simulated run as the files that a real one has, with its truth."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import numpy as np
+import pysam
+
+import gatejax
+from gatejax.errors import GatejaxError
+from gatejax.pacbio.drafts import read_drafts
+from gatejax.pacbio.headers import group_id, header_line
+from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass, Subread
+from gatejax.pacbio.sequences import Bases, decode, encode, reverse_complement
+from gatejax.pacbio.simulation.chemistry import measured_chemistries
+from gatejax.pacbio.simulation.genomes import draw_template, random_template
+from gatejax.pacbio.simulation.molecules import Simulated, draw_pass_count, simulate_molecule
+from gatejax.streaming.atomic import atomic_path
+from gatejax.streaming.workers import available_cores, ordered_map
+
+MOVIE = "m00000_000000_000000"
+FILES = ("subreads.bam", "subreads_to_ccs.bam", "ccs.bam", "truth.fasta")
+MIN_LENGTH = 100
+_ADAPTER = 45
+_RUN_DETAILS = "BINDINGKIT=simulated;SEQUENCINGKIT=simulated;BASECALLERVERSION=5.0.0;FRAMERATEHZ=100"
+
+
+@dataclass(frozen=True)
+class Run:
+    molecules: int
+    length: int
+    passes: int | None = None  # By default it varies.
+    genome: Path | None = None  # By default, templates are random.
+    seed: int = 0
+
+
+def write_run(run: Run, folder: Path) -> None:
+    """Writes `FILES`. A folder that holds any of them is refused: those are also the names of real data."""
+    for name in FILES:
+        if (folder / name).exists():
+            raise GatejaxError(f"{folder / name}: already exists; choose another folder")
+    contigs, chemistries = _contigs(run.genome), measured_chemistries()
+
+    def simulate(hole: int) -> Simulated:
+        rng = np.random.default_rng([run.seed, hole])
+        template = draw_template(contigs, run.length, rng) if contigs else random_template(run.length, rng)
+        return simulate_molecule(f"{MOVIE}/{hole}", template, run.passes or draw_pass_count(rng), chemistries, rng)
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise GatejaxError(f"{folder}: cannot write: {error.strerror}") from error
+    with ExitStack() as stack:
+        subreads_path, aligned_path, ccs_path, truth_path = (
+            stack.enter_context(atomic_path(folder / name)) for name in FILES
+        )
+        subreads, ccs = (stack.enter_context(_create(*one)) for one in [(subreads_path, "SUBREAD"), (ccs_path, "CCS")])
+        truth = stack.enter_context(truth_path.open("w"))
+        # The aligned file's header lists every draft, so its records wait as SAM text until the last is known.
+        waiting, references = stack.enter_context(TemporaryFile("w+", dir=folder)), []
+        for hole, one in enumerate(ordered_map(simulate, range(run.molecules), available_cores())):
+            draft, passes = one.molecule.draft, one.molecule.passes
+            shared = f"zm:i:{hole}\tsn:B:f,{','.join(map(str, one.molecule.sn))}"
+            truth.write(f">{MOVIE}/{hole}/truth\n{one.truth}\n")
+            references.append(header_line("@SQ", {"SN": draft.name, "LN": str(len(draft.sequence))}))
+            tags = f"RG:Z:{group_id((MOVIE, ''))}\tnp:i:{max(len(one.subreads) - 2, 1)}\t{shared}"
+            ccs.write(pysam.AlignedSegment.fromstring(_sam(draft.name, draft.sequence, tags), ccs.header))
+            start = 0
+            for index, subread in enumerate(one.subreads):
+                end, adapters = start + len(subread.bases), (index > 0) + 2 * (index < len(one.subreads) - 1)
+                name, tags = (
+                    f"{MOVIE}/{hole}/{start}_{end}",
+                    f"{_subread_tags(subread)}\tqs:i:{start}\tqe:i:{end}\tcx:i:{adapters}\t{shared}",
+                )
+                subreads.write(
+                    pysam.AlignedSegment.fromstring(_sam(name, decode(subread.bases), tags), subreads.header)
+                )
+                for own in (candidate for candidate in passes if candidate.subread is subread):
+                    print(_aligned_sam(name, own, draft.name, encode(draft.sequence), tags), file=waiting)
+                start = end + _ADAPTER
+        waiting.seek(0)
+        with _create(aligned_path, "SUBREAD", references) as aligned:
+            for line in waiting:
+                aligned.write(pysam.AlignedSegment.fromstring(line.rstrip("\n"), aligned.header))
+
+
+def _contigs(genome: Path | None) -> list[Bases]:
+    if genome is None:
+        return []
+    contigs = [encode(record.sequence) for record in read_drafts(genome) if len(record.sequence) >= MIN_LENGTH]
+    if not contigs:
+        raise GatejaxError(f"{genome}: has no sequence of {MIN_LENGTH} bases or more")
+    return contigs
+
+
+def _create(path: Path, read_type: str, references: list[str] | None = None) -> pysam.AlignmentFile:
+    kinetics = "Ipd:CodecV1=ip;PulseWidth:CodecV1=pw;" * (read_type == "SUBREAD")
+    details = f"READTYPE={read_type};{kinetics}{_RUN_DETAILS}"
+    lines = [
+        header_line("@HD", {"VN": "1.6", "SO": "unknown", "pb": "5.0.0"}),
+        *(references or []),
+        header_line(
+            "@RG", {"ID": group_id((MOVIE, ""), read_type), "PL": "PACBIO", "DS": details, "PU": MOVIE, "PM": "SEQUEL"}
+        ),
+        header_line("@PG", {"ID": "gatejax-simulate", "PN": "gatejax", "VN": gatejax.__version__}),
+    ]
+    return pysam.AlignmentFile(str(path), "wb", header=pysam.AlignmentHeader.from_text("\n".join([*lines, ""])))
+
+
+def _subread_tags(subread: Subread) -> str:
+    pw, ip = (",".join(map(str, (levels - 1).tolist())) for levels in (subread.pw, subread.ip))
+    return f"RG:Z:{group_id((MOVIE, ''), 'SUBREAD')}\tnp:i:1\trq:f:0.8\tpw:B:C,{pw}\tip:B:C,{ip}"
+
+
+def _sam(name: str, sequence: str, tags: str, placement: str = "4\t*\t0\t255\t*") -> str:
+    return f"{name}\t{placement}\t*\t0\t0\t{sequence}\t*\t{tags}"
+
+
+def _aligned_sam(name: str, one: Pass, reference: str, draft: Bases, tags: str) -> str:
+    """As actc writes it: = and X, SEQ turned for reverse passes, and the kinetics left as they were read."""
+    bases, strand = one.subread.bases, reverse_complement(draft) if one.reverse else draft
+    moves = np.repeat(one.cigar[:, 0], one.cigar[:, 1])
+    in_read, in_strand = one.offset + np.cumsum(moves != DELETE) - 1, one.start + np.cumsum(moves != INSERT) - 1
+    letters = np.select(
+        [moves != MATCH, bases[in_read] == strand[in_strand]], [np.where(moves == INSERT, "I", "D"), "="], "X"
+    )
+    letters = np.concatenate([["S"] * one.offset, letters, ["S"] * (len(bases) - 1 - in_read[-1])]).astype("U1")
+    letters, start = (letters[::-1], len(draft) - one.start - one.span) if one.reverse else (letters, one.start)
+    ends = np.append(np.flatnonzero(letters[1:] != letters[:-1]), len(letters) - 1)
+    cigar = "".join(
+        f"{length}{letter}" for length, letter in zip(np.diff(ends, prepend=-1), letters[ends], strict=True)
+    )
+    sequence = decode(reverse_complement(bases) if one.reverse else bases)
+    return _sam(name, sequence, tags, f"{16 * one.reverse}\t{reference}\t{start + 1}\t60\t{cigar}")

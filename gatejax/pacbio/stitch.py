@@ -1,0 +1,94 @@
+"""Joins the network's windows and the columns between them into one read."""
+
+import numpy as np
+from jaxtyping import Float32, Int64, UInt8
+
+from gatejax.evaluation.calibration import quality_of
+from gatejax.evaluation.concordance import compare
+from gatejax.pacbio.compiled import compiled
+from gatejax.pacbio.qualities import MAX_QUALITY, Calls, Source, read_quality
+from gatejax.pacbio.sequences import UNKNOWN, Bases, decode
+from gatejax.pacbio.windows import Spaced
+
+_UNSEEN_ERROR = 0.1  # For a base that no pass covers: a single pass's error rate.
+
+
+def stitch(
+    spaced: Spaced,
+    ranges: Int64[np.ndarray, "windows 2"],
+    probabilities: Float32[np.ndarray, "windows column 5"],
+    between: Source,
+) -> Calls:
+    """`between` is the source that columns outside the windows are put down to."""
+    columns = spaced.columns
+    coverage = np.repeat(spaced.coverage, np.diff(columns.first))
+    doubt = np.where(coverage > 0, columns.doubt, np.float32(_UNSEEN_ERROR))
+    bases, errors, from_network, coverage = _stitch(
+        columns.symbol, doubt, coverage, columns.first[ranges], probabilities
+    )
+    return Calls(bases, quality_of(errors), np.where(from_network, Source.NETWORK, between).astype(np.uint8), coverage)
+
+
+@compiled
+def _stitch(
+    symbols: UInt8[np.ndarray, "column"],
+    doubt: Float32[np.ndarray, "column"],
+    coverage: Int64[np.ndarray, "column"],
+    ranges: Int64[np.ndarray, "windows 2"],
+    probabilities: Float32[np.ndarray, "windows window_column 5"],
+) -> tuple[Bases, Float32[np.ndarray, "length"], UInt8[np.ndarray, "length"], Int64[np.ndarray, "length"]]:
+    """The doubt of a column that is dropped as a gap goes to the next base, or deletions would cost no quality."""
+    room = len(symbols) + probabilities.shape[0] * probabilities.shape[1]
+    bases, errors = np.empty(room, np.uint8), np.empty(room, np.float32)
+    from_network, depths = np.empty(room, np.uint8), np.empty(room, np.int64)
+    count = column = window = 0
+    carried = 0.0
+    while column < len(symbols):
+        in_window = window < len(ranges) and column == ranges[window, 0]
+        end = ranges[window, 1] if in_window else column + 1
+        for offset in range(probabilities.shape[1] if in_window else 1):
+            symbol, error = np.int64(symbols[column]), np.float64(doubt[column])
+            if in_window:
+                symbol = probabilities[window, offset].argmax()
+                error = 1.0 - probabilities[window, offset, symbol]
+            carried += error
+            if symbol:
+                bases[count], errors[count], from_network[count] = symbol - 1, min(carried, 1.0), in_window
+                depths[count], count, carried = coverage[min(column + offset, end - 1)], count + 1, 0.0
+        column, window = end, window + in_window
+    if count:
+        errors[count - 1] = min(errors[count - 1] + carried, 1.0)
+    return bases[:count], errors[:count], from_network[:count], depths[:count]
+
+
+def restore_draft(
+    calls: Calls,
+    qualities: UInt8[np.ndarray, "length"],
+    draft: Bases,
+    draft_qualities: UInt8[np.ndarray, "draft_length"] | None,
+    least_coverage: int,
+) -> tuple[Bases, UInt8[np.ndarray, "new_length"]]:
+    """Puts the draft back wherever fewer passes than `least_coverage` reach.
+
+    Those stretches get the draft's qualities or, if it has none, the mean of ours. An unknown base stays unknown
+    only where no pass shows it.
+    """
+    thin = calls.coverage < least_coverage
+    if not thin.any():
+        return calls.bases, qualities
+    offsets = compare(decode(calls.bases), decode(draft)).truth_offsets()
+    edges = [0, *(np.flatnonzero(np.diff(thin)) + 1), len(thin)]
+    pieces = []
+    for start, end in zip(edges[:-1], edges[1:], strict=True):  # noqa: RUF007
+        if not thin[start]:
+            pieces.append(np.stack([calls.bases[start:end], qualities[start:end]]))
+            continue
+        old = slice(offsets[start], offsets[end])
+        own = np.uint8(read_quality(qualities[start:end])) if draft_qualities is None else draft_qualities[old]
+        piece = np.stack(np.broadcast_arrays(draft[old], np.minimum(own, MAX_QUALITY)))
+        for at in np.flatnonzero(piece[0] == UNKNOWN):
+            called = min(np.searchsorted(offsets, old.start + at, side="right") - 1, end - 1)
+            piece[:, at] = (calls.bases[called], qualities[called]) if calls.coverage[called] else (UNKNOWN, 0)
+        pieces.append(piece)
+    bases, restored = np.concatenate(pieces, axis=1)
+    return bases, restored
