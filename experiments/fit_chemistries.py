@@ -28,7 +28,9 @@ def main() -> None:
         molecules = [one for source in sources for one in real_molecules(source)]
         molecules = sorted(molecules, key=lambda one: -len(one.draft) * len(one.passes))[:MOST_MOLECULES]
         prior = fit_prior(molecules)
-        fit = chemistries[family] = measure([(weigh(one.draft, one.passes, prior), one.passes) for one in molecules], prior)
+        fit = chemistries[family] = measure(
+            [(weigh(one.draft, one.passes, prior), one.passes) for one in molecules], prior
+        )
         bases = sum(one.span for molecule in molecules for one in molecule.passes)
         print(
             f"{family}: {len(molecules)} molecules, {bases:,} pass bases, {len(fit.bursts) / bases:.1e} bursts a base "

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from experiments.real_molecules import Real, model_labelled_truth
+from experiments.real_molecules import SETS, Real, model_labelled_truth, real_molecules
 from experiments.simulated_sets import simulated
 from gatejax.nn import PRESETS, Windows
 from gatejax.pacbio.align import align_all
@@ -20,13 +20,28 @@ from gatejax.pacbio.sequences import decode, encode
 from gatejax.pacbio.simulation.molecules import crude_draft
 from gatejax.pacbio.windows import FeatureSettings, space_molecule
 from gatejax.streaming.atomic import atomic_path
+from gatejax.streaming.workers import available_cores, ordered_map
 
 VARIANTS = {
     "default": (PRESETS["small"], FeatureSettings(insertion_share=0.34, skip_below=3e-4)),
     "no_evidence": (replace(PRESETS["small"], evidence=False), FeatureSettings(insertion_share=0.2, skip_below=0.0)),
 }
+SHARD_MOLECULES = 250
+VALIDATION_MOLECULES = 300
 Labelled = tuple[Molecule, str]
 ByPassCount = dict[int, Examples]
+
+
+def write_examples(work: Path, prior: ErrorModel, shards: int) -> None:
+    """Simulated windows to train and validate on; real ones to train on, and others to veto with."""
+    jobs = [("validation", simulated_molecules("validation", range(VALIDATION_MOLECULES)), False)]
+    for real in (one for source in SETS for one in real_molecules(source)):
+        name = f"{'veto' if real.held_out else 'real'}_{real.name.replace('/', '_')}"
+        jobs.append((name, thinned_molecules(real, prior, copies=6 if real.held_out else 24), not real.held_out))
+    for shard in range(shards):
+        numbers = range(shard * SHARD_MOLECULES, (shard + 1) * SHARD_MOLECULES)
+        jobs.append((f"train_{shard:03}", simulated_molecules("train", numbers), True))
+    list(ordered_map(lambda job: write_shard(work, job[0], job[1], prior, job[2]), jobs, available_cores()))
 
 
 def simulated_molecules(split: str, numbers: range) -> Iterator[Labelled]:
@@ -47,7 +62,9 @@ def thinned_molecules(real: Real, prior: ErrorModel, copies: int) -> Iterator[La
     most = min(len(full) - 1, 10) if real.reference else len(full) // 2
     rng = np.random.default_rng(list(real.name.encode()))
     for _ in range(copies if most >= 4 else 0):
-        chosen = sorted((full[i] for i in rng.permutation(len(full))[: rng.integers(3, most + 1)]), key=lambda p: p.reverse)
+        chosen = sorted(
+            (full[i] for i in rng.permutation(len(full))[: rng.integers(3, most + 1)]), key=lambda p: p.reverse
+        )
         if not chosen[0].reverse:
             subreads = [one.subread for one in chosen]
             draft = crude_draft(subreads, subreads[0].bases)

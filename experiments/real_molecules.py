@@ -11,7 +11,7 @@ import pysam
 
 from gatejax.evaluation.concordance import compare, count_errors
 from gatejax.pacbio.align import align_all
-from gatejax.pacbio.drafts import read_drafts
+from gatejax.pacbio.drafts import sequences_by_molecule
 from gatejax.pacbio.error_model import Counts, ErrorModel, plain_model, reestimate
 from gatejax.pacbio.evidence import sample_paths
 from gatejax.pacbio.molecule import Pass
@@ -58,14 +58,10 @@ def data_folder() -> Path:
     return Path(os.environ["GATEJAX_DATA"])
 
 
-def sequences(path: Path) -> dict[str, str]:
-    return {molecule_name(draft.name): draft.sequence.upper() for draft in read_drafts(path)}
-
-
 def real_molecules(source: str) -> Iterator[Real]:
     """The molecules of one set that have at least five passes' worth of bases."""
     subreads_file, drafts_file, references_file = (name and data_folder() / "pacbio" / name for name in SETS[source])
-    drafts, references = (sequences(Path(path)) if path else {} for path in (drafts_file, references_file))
+    drafts, references = (sequences_by_molecule(Path(path)) if path else {} for path in (drafts_file, references_file))
     with pysam.AlignmentFile(str(subreads_file), check_sq=False) as bam:
         for name, records in groupby(bam, lambda record: molecule_name(record.query_name or "")):
             subreads = [subread_of(record) for record in records]

@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from experiments.real_molecules import data_folder, sequences
+from experiments.real_molecules import data_folder
+from gatejax.pacbio.drafts import sequences_by_molecule
 from gatejax.pacbio.sequences import Bases, encode
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
 from gatejax.pacbio.simulation.genomes import draw_template, mutate, random_template
@@ -23,8 +24,14 @@ SHARES = {"human": 0.55, "bacterial": 0.3, "random": 0.15}
 
 @cache
 def _contigs(kind: str, split: str) -> list[Bases]:
-    whole = [encode(text) for name in GENOMES[kind] for text in sequences(data_folder() / "genomes" / name).values()]
-    return [one[int(SPLITS[split][0] * len(one)) : int(SPLITS[split][1] * len(one))] for one in whole if len(one) > 100_000]
+    whole = [
+        encode(text)
+        for name in GENOMES[kind]
+        for text in sequences_by_molecule(data_folder() / "genomes" / name).values()
+    ]
+    return [
+        one[int(SPLITS[split][0] * len(one)) : int(SPLITS[split][1] * len(one))] for one in whole if len(one) > 100_000
+    ]
 
 
 @cache
@@ -38,4 +45,7 @@ def simulated(split: str, number: int) -> Simulated:
     template = random_template(LENGTH, rng) if kind == "random" else draw_template(_contigs(kind, split), LENGTH, rng)
     if split == "train" and kind == "human":
         template = mutate(template, 0.015, rng)  # There is so little of it that a network could learn it by heart.
-    return simulate_molecule(f"{split}/{number}", template, draw_pass_count(rng), _chemistries(), rng, odd=0.08)
+    passes = draw_pass_count(rng)
+    if split == "train" and rng.random() < 0.7:
+        passes = int(rng.integers(3, 9))  # Most errors, and so most of what there is to learn, lie in these.
+    return simulate_molecule(f"{split}/{number}", template, passes, _chemistries(), rng, odd=0.08)
