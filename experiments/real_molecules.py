@@ -35,6 +35,7 @@ SETS = {
     "amplicons_march": ("amplicons/march.subreads.bam", None, None),
     "amplicons_august": ("amplicons/august.subreads.bam", None, None),
 }
+PRIOR_SETS = ("hg002_train", "hg002_grch38", "ecoli", "hg002_no_kinetics", "sequel2")
 # No window of these molecules is trained on: they can veto a checkpoint.
 HELD_OUT = ("4194375", "73859745", "4194412", "23")
 

@@ -1,0 +1,50 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gatejax import GatejaxError, load_model
+from gatejax.frozen.format import DEFAULT_POLISHER, SHIPPED, save_model
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(SHIPPED / DEFAULT_POLISHER, tmp_path / "model")
+
+
+def test_a_model_survives_saving_even_with_transposed_weights(tmp_path):
+    model = replace(load_model(), params={"a/b": np.arange(6, dtype=np.float32).reshape(2, 3).T})
+    save_model(model, tmp_path)
+    loaded = load_model(tmp_path)
+    np.testing.assert_array_equal(loaded.params["a/b"], model.params["a/b"])
+    assert (loaded.error_model, loaded.calibration) == (model.error_model, model.calibration)
+
+
+def test_shipped_models_are_small_and_have_cards():
+    assert (SHIPPED / DEFAULT_POLISHER).is_dir()
+    for folder in SHIPPED.iterdir():
+        assert (folder / "README.md").is_file()
+        assert sum(path.stat().st_size for path in folder.iterdir()) < 5e6
+
+
+def test_a_newer_format_is_refused_by_name(folder):
+    (folder / "model.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(GatejaxError, match=r"format version 99.*upgrade"):
+        load_model(folder)
+
+
+@pytest.mark.parametrize("name", ["model.json", "model.safetensors"])
+def test_a_cut_or_missing_file_is_named(folder, name):
+    (folder / name).write_bytes((folder / name).read_bytes()[:-100])
+    with pytest.raises(GatejaxError, match=f"{name}: not part of a gatejax model"):
+        load_model(folder)
+    (folder / name).unlink()
+    with pytest.raises(GatejaxError, match=f"{name}: No such file"):
+        load_model(folder)
+
+
+def test_an_unknown_name_lists_the_shipped_ones():
+    with pytest.raises(GatejaxError, match=f"nonesuch.*{DEFAULT_POLISHER}"):
+        load_model("nonesuch")

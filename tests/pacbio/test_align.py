@@ -1,0 +1,39 @@
+import numpy as np
+
+from gatejax.pacbio.align import align_all
+from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Subread
+from gatejax.pacbio.sequences import reverse_complement
+from gatejax.pacbio.simulation.genomes import mutate
+
+DRAFT, OTHER = np.random.default_rng(0).integers(4, size=(2, 3000)).astype(np.uint8)
+
+
+def align(*pieces):
+    bases = np.concatenate(pieces)
+    return align_all(DRAFT, [Subread(bases, bases * 0, bases * 0)])
+
+
+def test_noisy_pieces_of_either_strand_are_placed():
+    rng = np.random.default_rng(1)
+    for trial in range(20):
+        strand, start = reverse_complement(DRAFT) if trial % 2 else DRAFT, rng.integers(2000)
+        (one,) = align(mutate(strand[start : start + 1000], 0.12, rng))
+        moves = np.repeat(*one.cigar.T)
+        in_read = one.subread.bases[one.offset :][: (moves != DELETE).sum()][moves[moves != DELETE] == MATCH]
+        in_draft = strand[one.start : one.start + one.span][moves[moves != INSERT] == MATCH]
+        assert (one.reverse, abs(one.start - start) < 25, one.span > 950) == (trial % 2, True, True)
+        assert (in_read == in_draft).mean() > 0.92
+
+
+def test_a_missed_adapter_gives_a_pass_on_each_strand():
+    passes = align(DRAFT, OTHER[:45], reverse_complement(DRAFT))
+    assert sorted((one.reverse, one.span) for one in passes) == [(False, 3000), (True, 3000)]
+
+
+def test_a_burst_is_crossed():
+    (one,) = align(DRAFT[:1500], OTHER[:300], DRAFT[1500:])
+    assert one.span == 3000
+
+
+def test_foreign_and_empty_subreads_are_left_out():
+    assert align(OTHER) == align(OTHER[:0]) == []

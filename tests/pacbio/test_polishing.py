@@ -1,0 +1,91 @@
+"""The shipped model, end to end."""
+
+import numpy as np
+import pytest
+
+import gatejax
+from gatejax import GatejaxError, Outcome
+from gatejax.evaluation.concordance import count_errors
+from gatejax.pacbio.drafts import read_drafts
+from gatejax.pacbio.simulation.run import Run, write_run
+from tests.helpers import contents, errors, of_hole, records, rewrite
+
+
+def predicted_errors(reads):
+    return sum((1 - read.rq) * len(read.sequence) for read in reads)
+
+
+def polish_folder(folder, subreads="subreads_to_ccs.bam", ccs="ccs.bam", **options):
+    return gatejax.polish(folder / subreads, folder / ccs, **options)
+
+
+def test_each_stage_removes_errors_and_the_qualities_count_the_rest(tmp_path):
+    write_run(Run(molecules=30, length=3000, passes=6, seed=2), tmp_path)
+    evidence, gate = (polish_folder(tmp_path, min_quality=0, evidence_only=flag) for flag in (True, False))
+    assert (
+        errors(gate, tmp_path)
+        < 0.95 * errors(evidence, tmp_path)
+        < 0.7 * errors(read_drafts(tmp_path / "ccs.bam"), tmp_path)
+    )
+    for reads in (evidence, gate):
+        assert predicted_errors(reads) == pytest.approx(errors(reads, tmp_path), rel=0.3)
+
+
+def test_a_read_depends_on_neither_threads_nor_other_molecules(run, polished, tmp_path):
+    for threads in (1, 5):
+        assert contents(polish_folder(run, threads=threads)) == contents(polished)
+    alone = [rewrite(run / name, tmp_path / name, select=of_hole(2)) for name in ("subreads_to_ccs.bam", "ccs.bam")]
+    assert contents(gatejax.iter_polished(*alone)) == contents(polished[2:3])
+
+
+def test_progress_counts_every_draft(run):
+    seen = []
+    polish_folder(run, progress=lambda *counts: seen.append(counts))
+    assert seen == [(1, 4), (2, 4), (3, 4), (4, 4)]
+
+
+@pytest.mark.parametrize("option", [{"threads": 0}, {"min_quality": 0.99}, {"min_quality": float("nan")}])
+def test_senseless_options_are_refused(run, option):
+    with pytest.raises(GatejaxError, match=r"threads|Phred"):
+        polish_folder(run, **option)
+
+
+@pytest.mark.parametrize("subreads", ["subreads_to_ccs.bam", "subreads.bam"])
+def test_hg002_has_at_most_22_errors_and_honest_qualities(data, subreads):
+    folder = data / "pacbio" / "hg002_test"
+    reads = polish_folder(folder, subreads)
+    assert len(reads) == 2
+    assert errors(reads, folder) <= 22
+    assert 0.5 < predicted_errors(reads) / errors(reads, folder) < 2
+
+
+def test_real_kinetics_the_wrong_way_round_lose_confidence(data, tmp_path):
+    def turn(record):
+        for tag in ("pw", "ip") if record.is_reverse else ():
+            record.set_tag(tag, record.get_tag(tag)[::-1])
+
+    folder = data / "pacbio" / "hg002_train"
+    turned = gatejax.polish(rewrite(folder / "subreads_to_ccs.bam", tmp_path / "in.bam", turn), folder / "ccs.bam")
+    assert predicted_errors(polish_folder(folder)) < 0.9 * predicted_errors(turned)
+
+
+def test_poor_real_drafts_are_filtered_by_default(data, tmp_path):
+    summary = polish_folder(data / "pacbio" / "hg002_train", output=tmp_path / "out.bam")
+    assert summary.outcomes == {Outcome.POLISHED: 2, Outcome.LOW_QUALITY: 4}
+
+
+def test_sequel_ii_through_actc_agrees_with_our_own_alignment(data, tmp_path):
+    folder = data / "pacbio" / "sequel2"
+    summary = polish_folder(folder, output=tmp_path / "out.bam")
+    assert summary.outcomes == {Outcome.POLISHED: 3, Outcome.NO_SUBREADS: 3}
+    own = {read.name: read for read in polish_folder(folder, "subreads.bam")}
+    assert len(own) == 6
+    for record in records(tmp_path / "out.bam")[:3]:
+        read = own[record.query_name]
+        assert count_errors(record.query_sequence, read.sequence) <= 2 + predicted_errors([read]) / 2
+
+
+def test_minimap2_alignments_with_no_tags_and_fasta_drafts(data):
+    reads = polish_folder(data / "pacbio" / "hg002_no_kinetics", ccs="ccs.fasta")
+    assert len(reads) == 5
+    assert np.median([read.rq for read in reads]) > 0.998

@@ -1,0 +1,47 @@
+"""The banded float32 kernels, against a plain and unbanded forward algorithm."""
+
+import numpy as np
+import pytest
+
+from gatejax.pacbio import edits
+from gatejax.pacbio.align import align_all
+from gatejax.pacbio.error_model import IP_BIN, PW_BIN, contexts_of, tabulate
+from gatejax.pacbio.evidence import strand_contexts
+from gatejax.pacbio.hmm import new_band, retrace
+from gatejax.pacbio.molecule import DELETE, INSERT, MATCH
+from gatejax.pacbio.sequences import reverse_complement
+from gatejax.pacbio.tracks import lay_out
+from gatejax.pacbio.votes import VOTE_LIMIT, vote
+
+
+def log_likelihood(template, subread, model):
+    bases, pw, ip = subread.bases, PW_BIN[subread.pw], IP_BIN[subread.ip]
+    entered = np.eye(len(bases) + 1)[0]
+    for context in contexts_of(template):
+        emitted = model.bases[context][:, bases] * model.pw[context][:, bases, pw] * model.ip[context][:, bases, ip]
+        (plain, after), inserted = model.moves[context], np.zeros_like(entered)
+        for i in range(len(bases)):
+            inserted[i + 1] = (entered[i] * plain[INSERT] + inserted[i] * after[INSERT]) * emitted[INSERT, i]
+        matched = (entered * plain[MATCH] + inserted * after[MATCH])[:-1] * emitted[MATCH]
+        entered = entered * plain[DELETE] + inserted * after[DELETE] + np.append(0, matched)
+    return np.log(entered[-1])
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_votes_are_likelihood_ratios_on_both_strands(simulate, model, seed):
+    draft = np.random.default_rng(seed).integers(4, size=90).astype(np.uint8)
+    draft[40:46] = 2
+    passes = align_all(draft, simulate(seed, passes=14, template=draft).subreads)
+    whole = [one for one in passes if one.span == 90 and one.cigar[one.cigar[:, 0] != MATCH, 1].max(initial=0) < 4]
+    whole = [one for one in whole if one.cigar[one.cigar[:, 0] != DELETE, 1].sum() == len(one.subread.bases)]
+    chosen = [next(one for one in whole if one.reverse == reverse) for reverse in (False, True)]
+    (tracks, _), everywhere = lay_out(draft, chosen), np.array([[0, 90]])
+    kernel_inputs = tracks, strand_contexts(draft), tabulate(model.prior), new_band(90)
+    retrace(*kernel_inputs, everywhere, 0)
+    candidates = np.array([(position, kind) for position in (33, 40, 45) for kind in range(edits.KINDS)])
+    for one, votes in zip(chosen, vote(*kernel_inputs, candidates, everywhere), strict=True):
+        templates = [draft, *(edits.apply(tracks, candidate[None])[0].draft for candidate in candidates)]
+        old, *new = (
+            log_likelihood(reverse_complement(t) if one.reverse else t, one.subread, model.prior) for t in templates
+        )
+        np.testing.assert_allclose(votes, np.clip(np.array(new) - old, -VOTE_LIMIT, VOTE_LIMIT), atol=0.03)

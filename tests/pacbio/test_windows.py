@@ -1,0 +1,65 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gatejax.evaluation.concordance import count_errors
+from gatejax.nn.windows import ABSENT, REVERSE
+from gatejax.pacbio.align import align_all
+from gatejax.pacbio.labels import label_molecule
+from gatejax.pacbio.molecule import Subread
+from gatejax.pacbio.objective import window_errors
+from gatejax.pacbio.qualities import Source
+from gatejax.pacbio.sequences import decode, encode, reverse_complement
+from gatejax.pacbio.stitch import stitch
+from gatejax.pacbio.windows import cut_windows, place_windows, space_molecule
+
+
+@pytest.fixture(params=range(3))
+def one(request, simulate):
+    return simulate(request.param, length=3000, passes=5)
+
+
+@pytest.fixture
+def spaced(one, model):
+    return space_molecule(encode(one.molecule.draft.sequence), one.molecule.passes, model.prior, model.settings, 60)
+
+
+def test_windows_are_disjoint_and_hold_all_the_doubt_but_not_all_the_draft(spaced, model):
+    columns, depth = spaced.columns, np.zeros(len(spaced.columns.doubt), int)
+    for start, end in columns.first[place_windows(spaced, model.config, model.settings)]:
+        assert 0 < end - start <= model.config.columns
+        depth[start:end] += 1
+    assert (depth.min(), depth.max()) == (0, 1)
+    assert columns.doubt[depth == 0].max() <= model.settings.skip_below
+
+
+def test_labels_stitch_to_the_truth(one, spaced, model):
+    config = replace(model.config, evidence=False, padding=10)
+    windows, labels = label_molecule(spaced, one.molecule.sn, one.truth, config, model.settings)
+    perfect = np.eye(5, dtype=np.float32)[labels]
+    assert (
+        decode(stitch(spaced, place_windows(spaced, config, model.settings), perfect, Source.SKIPPED).bases)
+        == one.truth
+    )
+    assert window_errors(windows.draft, labels) == count_errors(decode(spaced.evidence.tracks.draft), one.truth) > 0
+
+
+def test_the_doubt_of_a_dropped_column_goes_to_the_next_base(spaced):
+    probabilities = np.float32([[[0, 1, 0, 0, 0], [0.7, 0, 0.3, 0, 0], [0, 0, 0, 0.9, 0.1]]])
+    calls = stitch(spaced, np.array([[0, 2]]), probabilities, Source.SKIPPED)
+    assert decode(calls.bases[:2]) == "AG"
+    assert 10 ** (calls.raw[:2] / -10) == pytest.approx([0, 0.4], abs=1e-5)
+    assert calls.source[:3].tolist() == [Source.NETWORK, Source.NETWORK, Source.SKIPPED]
+
+
+def test_every_base_in_a_window_has_its_own_kinetics_on_both_strands(model):
+    draft = np.random.default_rng(0).integers(4, size=200).astype(np.uint8)
+    subreads = [Subread(bases, 10 + bases, 20 + bases) for bases in (draft, reverse_complement(draft))]
+    spaced = space_molecule(draft, align_all(draft, subreads), None, model.settings, 60)
+    windows = cut_windows(spaced, np.array([[50, 80]]), (0, 0, 0, 0), 30)
+    assert (windows.bases[0, :2] == 1 + draft[50:80]).all()
+    assert (windows.bases[0, 2:] == ABSENT).all()
+    as_read = np.where(windows.strand[0, :2, None] == REVERSE, 3 - draft[50:80], draft[50:80])
+    assert (windows.pw[0, :2] == 10 + as_read).all()
+    assert (windows.ip[0, :2] == 20 + as_read).all()
