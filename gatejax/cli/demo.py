@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import gatejax
+from gatejax.cli.compilation_cache import keep_compiled_networks
 
 
 def demo() -> None:
@@ -14,6 +15,7 @@ def demo() -> None:
     from gatejax.pacbio.records import molecule_name
     from gatejax.pacbio.simulation.run import Run, write_run
 
+    keep_compiled_networks()
     run = Run(molecules=20, length=5000, passes=8)
     print(f"Simulating {run.molecules} molecules of {run.length:,} bases and {run.passes} passes.", file=sys.stderr)
     print("The first run after installing also compiles, for about a minute.", file=sys.stderr)

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import gatejax
+from gatejax.cli.compilation_cache import keep_compiled_networks
 from gatejax.streaming.progress import progress_bar
 
 
@@ -36,6 +37,7 @@ def polish(
     ] = False,
 ) -> None:
     """Polish PacBio ccs reads with their subreads."""
+    keep_compiled_networks()
     with progress_bar("Polishing") as progress:
         summary = gatejax.polish(
             subreads,
