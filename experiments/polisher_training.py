@@ -70,7 +70,7 @@ def score(forward: Callable[[Windows], jax.Array], groups: ByPassCount) -> dict[
             windows, labels = take(examples, np.resize(chosen, 64))
             logits, size = np.asarray(forward(windows)), len(chosen)
             losses += list(np.asarray(loss_of(logits, labels))[:size])
-            before += window_errors(windows.draft[:size], labels[:size])
+            before += window_errors(np.asarray(windows.draft)[:size], labels[:size])
             after += window_errors(logits[:size].argmax(-1), labels[:size])
     return {"loss": round(float(np.mean(losses)), 4), "before": before, "after": after}
 
@@ -97,7 +97,7 @@ def train_variant(work: Path, variant: str, steps: int) -> PyTree:
         with atomic_path(checkpoint) as path:
             path.write_bytes(serialization.to_bytes(saved))
         report = {
-            "step": int(state.step),
+            "step": int(np.asarray(state.step)),
             "seconds": round(time.monotonic() - began),
             "loss": round(metrics["loss"], 4),
         }

@@ -25,7 +25,7 @@ from gatejax.pacbio.qualities import Calls, fit_curves, uncalibrated
 from gatejax.pacbio.sequences import encode
 from gatejax.streaming.workers import available_cores, ordered_map
 
-CALIBRATION_MOLECULES = {"default": 1500, "no_evidence": 200}
+CALIBRATION_MOLECULES = {"default": 2000, "no_evidence": 200}
 CHEMISTRIES = ["Sequel", "Sequel II"]
 
 
@@ -44,13 +44,12 @@ def calibrated(model: PolishingModel, molecules: int) -> PolishingModel:
 
 def main(
     work: Path = Path("runs/polisher"),
-    shards: int = 60,
-    steps: int = 90_000,
+    shards: int = 48,
+    steps: int = 100_000,
     no_evidence_steps: int = 10_000,
     ship: bool = False,
 ) -> None:
-    if jax.config.jax_num_cpu_devices < 0:
-        jax.config.update("jax_num_cpu_devices", 2)  # Two small replicas are faster than one on two cores.
+    jax.config.update("jax_num_cpu_devices", 2)  # Two small replicas are faster than one on two cores.
     prior = fit_prior([one for source in PRIOR_SETS for one in real_molecules(source)])
     write_examples(work, prior, shards)
     for variant, own_steps in {"default": steps, "no_evidence": no_evidence_steps}.items():

@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from gatejax.nn.windows import ABSENT, SYMBOLS, Windows
+from gatejax.nn.windows import ABSENT, SYMBOLS, AnyArray, Windows
 
 KINETICS_CAP = 9
 SN_CAP = 15
@@ -20,14 +20,14 @@ class StackedEmbedding(nn.Module):
     def __call__(self, windows: Windows) -> Float[Array, "batch column feature"]:
         batch, _, columns = jnp.shape(windows.bases)
 
-        def rows(values: Array) -> Array:
+        def rows(values: AnyArray) -> Array:
             kept = values[:, : self.passes].astype(jnp.int32)
             return jnp.pad(kept, [(0, 0), (0, self.passes - kept.shape[1]), (0, 0)])
 
-        def along_columns(values: Array) -> Array:
+        def along_columns(values: AnyArray) -> Array:
             return jnp.broadcast_to(values[..., None], (*values.shape, columns))
 
-        def kinetics(name: str, levels: Array) -> Array:
+        def kinetics(name: str, levels: AnyArray) -> Array:
             return nn.Embed(KINETICS_CAP + 1, _SIZE, name=name)(jnp.clip(rows(levels) - 1, 0, KINETICS_CAP))
 
         symbol = nn.Embed(SYMBOLS, _SIZE, name="bases")

@@ -9,14 +9,14 @@ from gatejax.nn.config import GateConfig
 from gatejax.nn.embeddings import StackedEmbedding
 from gatejax.nn.encoder import Encoder
 from gatejax.nn.pooling import PooledEmbedding
-from gatejax.nn.windows import ABSENT, SYMBOLS, UNLIKELY, Windows
+from gatejax.nn.windows import ABSENT, SYMBOLS, UNLIKELY, AnyArray, Windows
 
 # Without evidence, the small preset starts by favouring the draft's symbol by this many nats.
 _TRUST_IN_DRAFT = 6.0
 
 
 def add_padding_columns(windows: Windows, count: int) -> Windows:
-    def pad(values: Array, axis: int, fill: float = 0) -> Array:
+    def pad(values: AnyArray, axis: int, fill: int | float = 0) -> Array:
         widths = [(0, count * (index == axis)) for index in range(values.ndim)]
         return jnp.pad(values, widths, constant_values=fill)
 
@@ -49,5 +49,5 @@ class Gate(nn.Module):
         head = nn.Dense(SYMBOLS, kernel_init=nn.initializers.zeros, name="head")
         correction = head(jnp.concatenate([encoder(embedded, train), sums / 4], -1))
         if config.evidence:
-            return windows.evidence + correction
+            return correction + windows.evidence
         return _TRUST_IN_DRAFT * jax.nn.one_hot(windows.draft % ABSENT, SYMBOLS) + correction

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from gatejax.nn.windows import ABSENT, FORWARD, REVERSE, SYMBOLS, UNLIKELY, VOTE_UNIT, Windows
+from gatejax.nn.windows import ABSENT, FORWARD, REVERSE, SYMBOLS, UNLIKELY, VOTE_UNIT, AnyArray, Windows
 
 
 def neighbourhoods(x: Array, offsets: tuple[int, ...]) -> Array:
@@ -19,11 +19,11 @@ def neighbourhoods(x: Array, offsets: tuple[int, ...]) -> Array:
     return jnp.concatenate([padded[..., reach + offset : reach + offset + columns, :] for offset in offsets], -1)
 
 
-def _complement(symbols: Array) -> Array:
+def _complement(symbols: AnyArray) -> Array:
     return jnp.where((symbols == 0) | (symbols == ABSENT), symbols, SYMBOLS - symbols)
 
 
-def _other_strand(by_symbol: Array) -> Array:
+def _other_strand(by_symbol: AnyArray) -> Array:
     """Turns [..., column, symbol] round."""
     return jnp.concatenate([by_symbol[..., ::-1, :1], by_symbol[..., ::-1, :0:-1]], -1)
 
@@ -41,7 +41,7 @@ class PooledEmbedding(nn.Module):
         strands = jnp.stack([windows.strand == FORWARD, windows.strand == REVERSE], 1).astype(jnp.float32)
         draft = [jax.nn.one_hot(windows.draft, SYMBOLS)]
         if self.evidence:
-            draft += [1 - windows.evidence / UNLIKELY, 2 * jax.nn.softmax(windows.evidence)]
+            draft += [1 - jnp.divide(windows.evidence, UNLIKELY), 2 * jax.nn.softmax(windows.evidence)]
         # What all passes of a strand share is computed once, so it can afford to look further.
         both_ways = jnp.stack([jnp.concatenate(draft, -1), jnp.concatenate([*map(_other_strand, draft)], -1)], 1)
         shared = nn.Dense(self.pass_width, name="context")(neighbourhoods(both_ways, tuple(range(-4, 5))))
@@ -81,6 +81,6 @@ class PooledEmbedding(nn.Module):
         return jnp.concatenate(features, -1)
 
 
-def _turn(values: Array, windows: Windows) -> Array:
+def _turn(values: AnyArray, windows: Windows) -> Array:
     """Reverses the columns of the reverse passes in [batch, passes, column]."""
     return jnp.where((windows.strand == REVERSE)[..., None], values[..., ::-1], values)

@@ -1,8 +1,11 @@
 """What GATE reads: a batch of windows on the passes of a molecule, spaced so that their columns line up."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from jaxtyping import ArrayLike, Float, Int8, UInt8
+import numpy as np
+from jaxtyping import Array, Float, Int8, UInt8
+
+AnyArray: TypeAlias = Array | np.ndarray
 
 SYMBOLS = 5  # Gap, A, C, G, T.
 ABSENT = 5  # In `bases` and `draft`: the pass does not reach this column, or the column is padding.
@@ -14,16 +17,16 @@ UNLIKELY = -16.0  # The log-odds of a symbol that the evidence ruled out or neve
 class Windows(NamedTuple):
     """Everything is in the draft's orientation. Rows with strand NO_PASS are padding."""
 
-    bases: UInt8[ArrayLike, "batch passes column"]
-    pw: UInt8[ArrayLike, "batch passes column"]  # The CodecV1 code plus one; 0 where there is none.
-    ip: UInt8[ArrayLike, "batch passes column"]
-    strand: UInt8[ArrayLike, "batch passes"]
-    draft: UInt8[ArrayLike, "batch column"]
-    sn: Float[ArrayLike, "batch 4"]
+    bases: UInt8[AnyArray, "batch passes column"]
+    pw: UInt8[AnyArray, "batch passes column"]  # The CodecV1 code plus one; 0 where there is none.
+    ip: UInt8[AnyArray, "batch passes column"]
+    strand: UInt8[AnyArray, "batch passes"]
+    draft: UInt8[AnyArray, "batch column"]
+    sn: Float[AnyArray, "batch 4"]
     # The rest is not read by the `paper` preset.
-    hidden: UInt8[ArrayLike, "batch passes column"]  # Bases inserted before this column that got no column.
-    habits: Float[ArrayLike, "batch passes 4"]  # The whole pass: insertions and deletions a base, mean log pw and ip.
-    evidence: Float[ArrayLike, "batch column 5"]  # Each symbol's log-odds against the draft's.
+    hidden: UInt8[AnyArray, "batch passes column"]  # Bases inserted before this column that got no column.
+    habits: Float[AnyArray, "batch passes 4"]  # The whole pass: insertions and deletions a base, mean log pw and ip.
+    evidence: Float[AnyArray, "batch column 5"]  # Each symbol's log-odds against the draft's.
     # Each pass's share of `evidence`. Every base of a homopolymer repeats the votes to shorten it (as the gap's)
     # and to lengthen it (as its own symbol's).
-    votes: Int8[ArrayLike, "batch passes column 5"]
+    votes: Int8[AnyArray, "batch passes column 5"]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Int32, Int64, UInt8
 
-from gatejax.pacbio.compiled import compiled
+from gatejax.pacbio.compiled import compiled, widen
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass, Subread
 from gatejax.pacbio.sequences import UNKNOWN, Bases, reverse_complement
 
@@ -131,7 +131,7 @@ def _fill(template: Bases, read: Bases, extend: bool) -> UInt8[np.ndarray, "move
             diagonal, best[column], row_top = best[column], score, max(row_top, score)
         # Reaching the end of the draft earns a little, so that one late error does not clip the pass.
         if extend and row_top + 5 * (row == rows - 1) > top:
-            top, row_at, column_at = row_top, row, best[1:].argmax() + 1
+            top, row_at, column_at = row_top, row, widen(best[1:].argmax()) + 1
     row, column = (row_at, column_at) if extend else (rows - 1, columns - 1)
     moves, size, move, continuing = np.empty(row + column, np.uint8), row + column, MATCH, False
     while row or column:

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8
 
 from gatejax.nn.windows import SYMBOLS, UNLIKELY
-from gatejax.pacbio.compiled import compiled, inlined
+from gatejax.pacbio.compiled import compiled, indices_of, inlined, widen
 from gatejax.pacbio.edits import (
     ADDED,
     COPY_UNIT,
@@ -67,7 +67,7 @@ def _space(
 ) -> Columns:
     first, scored = np.zeros(len(draft) + 1, np.int64), np.zeros(len(draft), np.bool_)
     for position in range(len(draft)):
-        insertions = np.int64(opened[position])
+        insertions = widen(opened[position])
         for kind in range(KINDS):
             if rows[position, kind] != UNSCORED:
                 scored[position] = True
@@ -78,7 +78,7 @@ def _space(
     log_odds, edit = np.full((count, SYMBOLS), UNLIKELY, np.float32), np.full((count, SYMBOLS), UNSCORED, np.int32)
     columns = Columns(first, np.zeros(count, np.uint8), log_odds, edit, np.zeros(count, np.float32))
 
-    for position in np.flatnonzero(scored):
+    for position in indices_of(scored):
         own = first[position + 1] - 1
         for kind in range(KINDS):
             row = rows[position, kind]

@@ -1,9 +1,10 @@
 """How this package compiles its kernels: cached on disk, with the GIL released so that threads scale."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,3 +17,9 @@ def compiled(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a step of an inner loop into its callers."""
     return cast(Function, numba.njit(nogil=True, error_model="numpy", forceinline=True)(function))
+
+
+# In a kernel every integer is a machine integer, and `int(x)` keeps a small one small. These are NumPy's own
+# functions, typed as they act there.
+widen = cast(Callable[[Any], int], np.int64)
+indices_of = cast(Callable[[Any], Sequence[int]], np.flatnonzero)

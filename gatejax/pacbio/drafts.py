@@ -76,5 +76,10 @@ def _from_text(path: Path) -> Iterator[Draft]:
         raise GatejaxError(f"{path}: not a whole FASTA or FASTQ file, nor named .bam ({error})") from error
     finally:
         pysam.set_verbosity(verbosity)
-    if not count and path.stat().st_size > 64:  # An empty file is smaller, even gzipped.
+    if not count and _holds_text(path):
         raise GatejaxError(f"{path}: not a FASTA or FASTQ file, nor named .bam")
+
+
+def _holds_text(path: Path) -> bool:
+    with pysam.BGZFile(str(path.absolute()), "rb", None) as file:  # Reads plain and gzipped files alike.
+        return bool(file.read(4096).strip())

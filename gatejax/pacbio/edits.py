@@ -7,7 +7,7 @@ leftmost is ever used.
 import numpy as np
 from jaxtyping import Bool, Int32, Int64
 
-from gatejax.pacbio.compiled import compiled, inlined
+from gatejax.pacbio.compiled import compiled, inlined, widen
 from gatejax.pacbio.error_model import PER_BASE
 from gatejax.pacbio.hmm import own_range
 from gatejax.pacbio.sequences import Bases
@@ -31,7 +31,7 @@ _SUBSTITUTION_COST = 4.0
 
 @inlined
 def added_base(draft: Bases, position: int, kind: int, index: int) -> int:
-    return np.int64(draft[position + index]) if kind >= COPY_UNIT else (kind - SUBSTITUTE) % 4
+    return widen(draft[position + index]) if kind >= COPY_UNIT else (kind - SUBSTITUTE) % 4
 
 
 @inlined

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Float32, UInt8
 
-from gatejax.pacbio.compiled import compiled, inlined
+from gatejax.pacbio.compiled import compiled, inlined, widen
 from gatejax.pacbio.kinetics import binning
 from gatejax.pacbio.molecule import MATCH, Subread
 from gatejax.pacbio.sequences import Bases
@@ -53,13 +53,13 @@ def no_counts() -> Counts:
 @inlined
 def context_at(template: Bases, position: int) -> int:
     """The previous base, this one, and this one's place in its homopolymer."""
-    base = np.int64(template[position])
+    base = widen(template[position])
     if position == 0:
         return 4 * (3 - base) + base
     run = 1
     while run < MAX_RUN and run <= position and template[position - run] == base:
         run += 1
-    return 4 * np.int64(template[position - 1]) + base if run <= 2 else 16 + 4 * (run - 3) + base
+    return 4 * widen(template[position - 1]) + base if run <= 2 else 16 + 4 * (run - 3) + base
 
 
 @compiled

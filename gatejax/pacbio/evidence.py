@@ -8,9 +8,10 @@ from jaxtyping import Float32, Int32, Int64, UInt8
 
 from gatejax.pacbio import edits as editing
 from gatejax.pacbio.align import align_all
-from gatejax.pacbio.compiled import compiled
+from gatejax.pacbio.compiled import compiled, indices_of
 from gatejax.pacbio.edits import ADDED, KINDS, REMOVED, UNSCORED
 from gatejax.pacbio.error_model import Counts, ErrorModel, contexts_of, no_counts, reestimate, tabulate
+from gatejax.pacbio.gaps import fill_gaps
 from gatejax.pacbio.hmm import count_paths, new_band, retrace
 from gatejax.pacbio.molecule import Pass
 from gatejax.pacbio.sequences import Bases, reverse_complement
@@ -108,7 +109,7 @@ def _winners(
                 row = rows[position, kind]
                 if row != UNSCORED and scores[row] > max(gains[position], _LEAST_GAIN):
                     gains[position], kinds[position] = scores[row], kind
-    positions = np.flatnonzero(gains)
+    positions = indices_of(gains)
     winners, count = np.empty((len(positions), 2), np.int64), 0
     for position in positions:
         left = max(position - _SPACING, 0)
@@ -118,20 +119,27 @@ def _winners(
     return winners[:count]
 
 
-def weigh(draft: Bases, passes: Sequence[Pass], prior: ErrorModel, fit: bool = True) -> Evidence:
-    """All the evidence on one molecule.
+def weigh(draft: Bases, passes: Sequence[Pass], prior: ErrorModel, crude: bool = False) -> Evidence:
+    """All the evidence on one molecule. A `crude` weighing neither refits the model nor fills gaps.
 
     If the draft proves poor, the alignments and the fit that came from it were poor too, and are made again.
     """
     passes = best_passes(passes)
+    filled = None if crude else fill_gaps(draft, passes)
+    if filled is not None and (realigned := _realign(filled, passes)):
+        draft, passes = filled, realigned
     for _ in range(_MAX_REALIGNMENTS + 1):
         tracks, lacks_bases = lay_out(draft, passes)
-        evidence, applied = converge(tracks, refit(tracks, prior) if fit else prior)
+        evidence, applied = converge(tracks, prior if crude else refit(tracks, prior))
         draft = evidence.tracks.draft
         if not applied or not (lacks_bases or applied > 0.02 * len(draft)):
             break
-        subreads = {id(one.subread): one.subread for one in passes}
-        passes = best_passes(align_all(draft, list(subreads.values())))
+        passes = _realign(draft, passes)
         if not passes:
             break
     return evidence
+
+
+def _realign(draft: Bases, passes: Sequence[Pass]) -> list[Pass]:
+    subreads = {id(one.subread): one.subread for one in passes}
+    return best_passes(align_all(draft, list(subreads.values())))

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8
 
-from gatejax.pacbio.compiled import compiled, inlined
+from gatejax.pacbio.compiled import compiled, inlined, widen
 from gatejax.pacbio.error_model import OBSERVATIONS, Counts, Tables
 from gatejax.pacbio.lanes import (
     WIDTH,
@@ -144,7 +144,7 @@ def _second(first: float, second: float, seed: int) -> tuple[bool, int]:
     if seed == 0:
         return second > first, 0
     seed = (seed * 6364136223846793005 + 1442695040888963407) | 1
-    return np.float32((seed >> 40) & 0xFFFFFF) * np.float32(2.0**-24) * (first + second) < second, seed
+    return bool(np.float32((seed >> 40) & 0xFFFFFF) * np.float32(2.0**-24) * (first + second) < second), seed
 
 
 @compiled
@@ -165,7 +165,7 @@ def _trace(
         tables,
     )
     lows, _, entered, inserted, _ = band
-    first, here = entry[start], np.int64(entry[end])
+    first, here = entry[start], widen(entry[end])
     for column in range(end - 1, start - 1, -1):
         low, at = lows[column], 6 * contexts[column]
         lane = min(max(here - low, 0), WIDTH - 1)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import ArrayLike, UInt8
+from jaxtyping import UInt8
 
 from gatejax.evaluation.concordance import compare
 from gatejax.nn.config import GateConfig
@@ -15,7 +15,7 @@ from gatejax.pacbio.windows import FeatureSettings, Spaced, cut_windows, place_w
 
 class Examples(NamedTuple):
     windows: Windows
-    labels: UInt8[ArrayLike, "batch padded_column"]  # Symbols 1 to 4, then zeros.
+    labels: UInt8[np.ndarray, "batch padded_column"]  # Symbols 1 to 4, then zeros.
 
 
 def label_molecule(

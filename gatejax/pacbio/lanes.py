@@ -9,11 +9,13 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba import extending, types
+from numba.extending import models, register_model
 
 WIDTH = 16
 Lanes: TypeAlias = Any
+# Callers leave out an intrinsic's first parameter, which numba's own annotations do not show.
+intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 
 _INT = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)

@@ -13,7 +13,7 @@ from gatejax.evaluation.calibration import KNOTS
 from gatejax.frozen.format import FrozenModel
 from gatejax.nn import Gate, GateConfig
 from gatejax.pacbio.error_model import ErrorModel, plain_model
-from gatejax.pacbio.qualities import COVERAGE_CLASSES, Source
+from gatejax.pacbio.qualities import CLASSES, Source
 from gatejax.pacbio.tracks import MAX_PASSES
 from gatejax.pacbio.windows import FEATURES_VERSION, FeatureSettings, blank_windows
 
@@ -25,7 +25,7 @@ class PolishingModel:
     config: GateConfig
     settings: FeatureSettings
     prior: ErrorModel
-    curves: Float[np.ndarray, "source coverage_class knot"]
+    curves: Float[np.ndarray, "source class knot"]
     params: PyTree
 
 
@@ -74,12 +74,10 @@ def _check(model: PolishingModel) -> None:
         for table, plain in zip(model.prior, plain_model(), strict=True)
     ):
         raise ValueError("its error model has the wrong shape, or a probability that is not positive")
-    if model.curves.shape[1:] != (len(COVERAGE_CLASSES), len(KNOTS)):
+    if model.curves.shape[1:] != (CLASSES, len(KNOTS)):
         raise ValueError("its calibration has the wrong shape")
-    expected = jax.eval_shape(lambda: Gate(config).init(jax.random.key(0), blank_windows(1, 1, config.columns)))[
-        "params"
-    ]
-    if jax.tree.map(np.shape, expected) != jax.tree.map(np.shape, model.params):
+    expected = jax.eval_shape(lambda: Gate(config).init(jax.random.key(0), blank_windows(1, 1, config.columns)))
+    if jax.tree.map(np.shape, expected["params"]) != jax.tree.map(np.shape, model.params):
         raise ValueError("its weights do not fit its architecture")
     if not all(np.isfinite(array).all() for array in jax.tree.leaves((model.params, model.curves, model.prior))):
         raise ValueError("it holds numbers that are not finite")

@@ -1,6 +1,6 @@
 """The passes' paths seen from the draft's side, with gaps moved to the left end of homopolymers."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8
@@ -76,7 +76,7 @@ def _fill(tracks: Tracks, pileup: Pileup) -> None:
         pileup.habits[row, 0] = (last - first - (end - start) + deletions) / covered
         pileup.habits[row, 1] = deletions / covered
         for which, levels in enumerate((tracks.pw, tracks.ip)):
-            total = np.float32(0)
+            total: Any = np.float32(0)
             for level in levels[first:last:4]:
                 total += _LOG_LEVEL[level]
             pileup.habits[row, 2 + which] = total / max((last - first + 3) // 4, 1)

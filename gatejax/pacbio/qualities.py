@@ -1,4 +1,5 @@
-"""Calibrated base qualities. A raw quality means different things by its source and by the passes behind it."""
+"""Calibrated base qualities. A raw quality means different things by its source and by how clear its
+molecule is: the errors that no score foresaw are commonest in molecules that hold much doubt."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -12,7 +13,9 @@ from gatejax.evaluation.concordance import compare
 from gatejax.pacbio.sequences import Bases, decode
 
 MAX_QUALITY = 60
-COVERAGE_CLASSES = (0, 2, 3, 4, 6, 8, 12, 18)  # The least coverage of each.
+# Classes 0 and 1 are bases that at most one, or two, passes cover. The rest go by their molecule's raw quality.
+_CLASS_EDGES = (16, 20, 23, 26, 30, 35, 42)
+CLASSES = 3 + len(_CLASS_EDGES)
 
 
 class Source(IntEnum):
@@ -30,11 +33,11 @@ class Calls(NamedTuple):
     coverage: Int64[np.ndarray, "length"]
 
 
-def uncalibrated() -> Float[np.ndarray, "source coverage_class knot"]:
-    return np.tile(KNOTS, (len(Source), len(COVERAGE_CLASSES), 1))
+def uncalibrated() -> Float[np.ndarray, "source class knot"]:
+    return np.tile(KNOTS, (len(Source), CLASSES, 1))
 
 
-def calibrate(calls: Calls, curves: Float[np.ndarray, "source coverage_class knot"]) -> UInt8[np.ndarray, "length"]:
+def calibrate(calls: Calls, curves: Float[np.ndarray, "source class knot"]) -> UInt8[np.ndarray, "length"]:
     place = np.clip(calls.raw / KNOTS[1], 0, len(KNOTS) - 1.001)
     knot = place.astype(int)
     below = _curve_numbers(calls) * len(KNOTS) + knot
@@ -42,7 +45,7 @@ def calibrate(calls: Calls, curves: Float[np.ndarray, "source coverage_class kno
     return np.rint(np.clip(low + (place - knot) * (high - low), 0, MAX_QUALITY)).astype(np.uint8)
 
 
-def fit_curves(labelled: Sequence[tuple[Calls, str]]) -> Float[np.ndarray, "source coverage_class knot"]:
+def fit_curves(labelled: Sequence[tuple[Calls, str]]) -> Float[np.ndarray, "source class knot"]:
     """From calls and their truths. A curve that has no bases stays uncalibrated."""
     numbers = np.concatenate([_curve_numbers(calls).astype(np.uint8) for calls, _ in labelled])
     raw = np.concatenate([calls.raw for calls, _ in labelled])
@@ -63,5 +66,7 @@ def read_quality(qualities: UInt8[np.ndarray, "length"]) -> float:
 
 
 def _curve_numbers(calls: Calls) -> Int64[np.ndarray, "length"]:
-    classes = np.searchsorted(COVERAGE_CLASSES, np.arange(calls.coverage.max() + 1), side="right") - 1
-    return calls.source.astype(int) * len(COVERAGE_CLASSES) + classes.take(calls.coverage)
+    deep = calls.coverage > 2
+    doubt = error_of(calls.raw[deep & (calls.raw < MAX_QUALITY)]).sum() / max(deep.sum(), 1)
+    classes = np.where(deep, 2 + np.searchsorted(_CLASS_EDGES, quality_of(doubt)), calls.coverage == 2)
+    return calls.source.astype(int) * CLASSES + classes

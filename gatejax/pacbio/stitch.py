@@ -5,7 +5,7 @@ from jaxtyping import Float32, Int64, UInt8
 
 from gatejax.evaluation.calibration import quality_of
 from gatejax.evaluation.concordance import compare
-from gatejax.pacbio.compiled import compiled
+from gatejax.pacbio.compiled import compiled, widen
 from gatejax.pacbio.qualities import MAX_QUALITY, Calls, Source, read_quality
 from gatejax.pacbio.sequences import UNKNOWN, Bases, decode
 from gatejax.pacbio.windows import Spaced
@@ -47,7 +47,7 @@ def _stitch(
         in_window = window < len(ranges) and column == ranges[window, 0]
         end = ranges[window, 1] if in_window else column + 1
         for offset in range(probabilities.shape[1] if in_window else 1):
-            symbol, error = np.int64(symbols[column]), np.float64(doubt[column])
+            symbol, error = widen(symbols[column]), np.float64(doubt[column])
             if in_window:
                 symbol = probabilities[window, offset].argmax()
                 error = 1.0 - probabilities[window, offset, symbol]

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float32, Int64, UInt8
 
-from gatejax.pacbio.compiled import compiled
+from gatejax.pacbio.compiled import compiled, indices_of, widen
 from gatejax.pacbio.edits import ADDED, MAX_PERIOD, REMOVED, added_base
 from gatejax.pacbio.error_model import MAX_RUN, Tables, context_at
 from gatejax.pacbio.hmm import Band, advance, backward, forward, own_range
@@ -29,11 +29,11 @@ def _splices(
         before, size = position - left, right - left + ADDED[kind] - REMOVED[kind]
         for at in range(size):
             if at < before:
-                base = np.int64(draft[left + at])
+                base = widen(draft[left + at])
             elif at < before + ADDED[kind]:
                 base = added_base(draft, position, kind, at - before)
             else:
-                base = np.int64(draft[right - size + at])
+                base = widen(draft[right - size + at])
             local[size - 1 - at if reverse else at] = 3 - base if reverse else base
         if reverse:
             left, right, before = len(draft) - right, len(draft) - left, size - before - ADDED[kind]
@@ -64,7 +64,7 @@ def vote(
     for strand in range(2):
         own = contexts[strand]
         places, replacements = _splices(tracks.draft, own, edits, strand == 1)
-        for row in np.flatnonzero(tracks.reverse == strand):
+        for row in indices_of(tracks.reverse == strand):
             for part in range(len(ranges)):
                 start, end = own_range(tracks, row, ranges[part, 0], ranges[part, 1])
                 if start >= end:

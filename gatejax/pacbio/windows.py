@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float32, Int64
 from gatejax.nn.config import GateConfig
 from gatejax.nn.windows import ABSENT, FORWARD, NO_PASS, REVERSE, SYMBOLS, UNLIKELY, VOTE_UNIT, Windows
 from gatejax.pacbio.columns import Columns, space, supported_insertions
-from gatejax.pacbio.compiled import compiled
+from gatejax.pacbio.compiled import compiled, indices_of, widen
 from gatejax.pacbio.edits import UNSCORED
 from gatejax.pacbio.error_model import ErrorModel
 from gatejax.pacbio.evidence import Evidence, no_evidence, weigh
@@ -69,7 +69,7 @@ def _place(
     width: int,
 ) -> Int64[np.ndarray, "windows 2"]:
     ranges, count, end = np.empty((len(draft), 2), np.int64), 0, 0
-    for position in np.flatnonzero(needed):
+    for position in indices_of(needed):
         if position < end:
             continue
         start = position
@@ -136,7 +136,7 @@ def _cut(
             if len(covered):
                 out.strand[window, row], out.habits[window, row] = REVERSE if reverse else FORWARD, pileup.habits[row]
             for position in covered:
-                inserted, opened = np.int64(pileup.inserted[row, position]), first[position + 1] - first[position] - 1
+                inserted, opened = widen(pileup.inserted[row, position]), first[position + 1] - first[position] - 1
                 for slot in range(opened + 1):
                     column = first[position] + slot
                     at = window, row, column - origin

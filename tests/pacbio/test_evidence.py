@@ -20,9 +20,10 @@ def test_a_poor_draft_converges_near_the_truth(simulate, model, seed):
     assert evidence.scores[evidence.rows[evidence.rows >= 0]].max() < 0.02
 
 
-def test_a_stretch_that_the_draft_lacks_is_restored(simulate, model):
+@pytest.mark.parametrize("missing", [12, 25, 60])
+def test_a_stretch_that_the_draft_lacks_is_restored(simulate, model, missing):
     one = simulate(passes=20)
-    draft = np.delete(encode(one.truth), slice(600, 625))
+    draft = np.delete(encode(one.truth), slice(600, 600 + missing))
     assert count_errors(decode(weigh(draft, align_all(draft, one.subreads), model.prior).tracks.draft), one.truth) <= 4
 
 

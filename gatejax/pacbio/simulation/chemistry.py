@@ -44,7 +44,7 @@ class Conditions:
 
 def vary(chemistries: Sequence[Chemistry], rng: np.random.Generator) -> Conditions:
     """A real molecule's fit, disturbed, so that a network cannot learn the few chemistries that were measured."""
-    chemistry = chemistries[rng.integers(len(chemistries))]
+    chemistry = chemistries[int(rng.integers(len(chemistries)))]
     logits = chemistry.logits[rng.integers(len(chemistry.logits))].copy()
     spread = rng.uniform(0, 1)
     logits[MOVE, ..., 1:3] += rng.normal(0, 0.35 * spread, 2)
@@ -79,7 +79,7 @@ def measure(molecules: Sequence[tuple[Evidence, Sequence[Pass]]], prior: ErrorMo
             walk(template, Walk(own_logits, effects, row), steps, rate, 0)
     runs = np.concatenate([one.cigar for _, passes in molecules for one in passes])
     bursts = runs[(runs[:, 0] == INSERT) & (runs[:, 1] >= MAX_INSERTION), 1].astype(np.int64)
-    return Chemistry(np.stack(logits), effects, bursts, np.float32([conflicts / deep_bases]))
+    return Chemistry(np.stack(logits), effects, bursts, np.array([conflicts / deep_bases], np.float32))
 
 
 def _steps(tracks: Tracks, row: int, first: int, last: int) -> Int8[np.ndarray, "steps choice"]:

@@ -54,7 +54,7 @@ def read_once(template: Bases, conditions: Conditions, rng: np.random.Generator)
 
 def crude_draft(subreads: Sequence[Subread], start: Bases) -> Bases:
     """One subread, edited to suit the rest by a model that knows no context and no kinetics."""
-    return weigh(start, align_all(start, subreads), plain_model(), fit=False).tracks.draft
+    return weigh(start, align_all(start, subreads), plain_model(), crude=True).tracks.draft
 
 
 def simulate_molecule(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int8, Int64
 
-from gatejax.pacbio.compiled import compiled, inlined
+from gatejax.pacbio.compiled import compiled, inlined, widen
 from gatejax.pacbio.error_model import CONTEXTS, IP_BIN, PW_BIN, ErrorModel, context_at
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH
 from gatejax.pacbio.sequences import Bases
@@ -81,7 +81,7 @@ def walk(
     last_pw, last_ip, log_likelihood = 6, 6, 0.0
     insertions, deletions, mean_pw, mean_ip = 0.05, 0.04, 6.0, 5.5
     while column < len(template):
-        base, context = np.int64(template[column]), context_at(template, column)
+        base, context = widen(template[column]), context_at(template, column)
         before = _run(template, column, -1, 7)
         rows[0], rows[1], rows[2] = (
             _four_mer(template, column - 1),

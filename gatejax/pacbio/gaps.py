@@ -1,0 +1,53 @@
+"""Fills the stretches that a draft lacks.
+
+One edit at a time cannot do it: half of a missing stretch explains the passes little better than none. So the
+stretch is copied from a pass, errors and all, and the evidence then corrects it.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float, Int64
+
+from gatejax.pacbio.molecule import DELETE, INSERT, Pass
+from gatejax.pacbio.sequences import Bases, reverse_complement
+
+_STEP = 12
+_REACH = 3  # Steps. An aligner may spread one long insertion over this many.
+_LEAST_PASSES = 4
+
+
+def fill_gaps(draft: Bases, passes: Sequence[Pass]) -> Bases | None:
+    """The draft with the stretches that most passes show added, or None if it lacks none."""
+    grid = np.arange(0, len(draft), _STEP)
+    if len(passes) < _LEAST_PASSES or len(grid) <= _REACH:
+        return None
+    cursors = np.stack([_cursors(one, grid, len(draft)) for one in passes])
+    lengths = np.abs(cursors[:, _REACH:] - cursors[:, :-_REACH])
+    covered = ~np.isnan(lengths)
+    usual = np.nansum(lengths, 1) / np.maximum(covered.sum(1), 1)
+    excess, coverage = lengths - usual[:, None], covered.sum(0)
+    # Two thirds of the passes must agree, so that neither bursts nor one strand of a heteroduplex can.
+    witness = np.argsort(excess, axis=0)[coverage // 3, np.arange(len(coverage))]
+    agreed = excess[witness, np.arange(len(coverage))]
+    found = np.flatnonzero((coverage >= _LEAST_PASSES) & (agreed >= 2 + 8 / np.sqrt(np.maximum(coverage, 1))))
+    if not len(found):
+        return None
+    pieces, done = [], 0
+    for cluster in np.split(found, np.flatnonzero(np.diff(found) > _REACH) + 1):
+        step = cluster[agreed[cluster].argmax()]
+        source = passes[witness[step]]
+        copied = source.subread.bases[slice(*sorted(cursors[witness[step], [step, step + _REACH]].astype(int)))]
+        pieces += [draft[done : grid[step]], reverse_complement(copied) if source.reverse else copied]
+        done = grid[step + _REACH]
+    return np.concatenate([*pieces, draft[done:]])
+
+
+def _cursors(one: Pass, grid: Int64[np.ndarray, "grid"], length: int) -> Float[np.ndarray, "grid"]:
+    """Where the subread stands at each of these draft positions; NaN where it does not reach."""
+    moves, runs = np.concatenate([[[0, 0]], one.cigar]).T
+    in_draft, in_read = (
+        one.start + np.cumsum(runs * (moves != INSERT)),
+        one.offset + np.cumsum(runs * (moves != DELETE)),
+    )
+    return np.interp(length - grid if one.reverse else grid, in_draft, in_read, np.nan, np.nan)
