@@ -36,7 +36,9 @@ def calibrated(model: PolishingModel, molecules: int) -> PolishingModel:
     def call(number: int) -> list[tuple[Calls, str]]:
         one = simulated("validation", VALIDATION_MOLECULES + number)
         draft, passes = encode(one.molecule.draft.sequence), one.molecule.passes
-        return [(caller(draft, passes, one.molecule.sn), one.truth) for caller in callers]
+        # Few molecules have only one or two passes, so some are also called from that many.
+        subsets = [passes, passes[1:2], passes[1:3]] if number % 40 == 0 and len(passes) > 3 else [passes]
+        return [(caller(draft, some, one.molecule.sn), one.truth) for caller in callers for some in subsets]
 
     labelled = [pair for pairs in ordered_map(call, range(molecules), available_cores()) for pair in pairs]
     return replace(model, curves=fit_curves(labelled))

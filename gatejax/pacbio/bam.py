@@ -29,7 +29,7 @@ def open_bam(path: Path) -> Iterator[pysam.AlignmentFile]:
             cause = getattr(error, "strerror", None) or error
             raise GatejaxError(f"{path}: not a whole, readable BAM file ({cause})") from error
         try:
-            if not bam.is_bam:
+            if not (bam.is_bam or bam.is_sam):  # Some tools write SAM text under a .bam name.
                 raise GatejaxError(f"{path}: not a BAM file, but {bam.description}")
             yield bam
         finally:

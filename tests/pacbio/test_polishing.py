@@ -1,6 +1,5 @@
 """The shipped model, end to end."""
 
-import numpy as np
 import pytest
 
 import gatejax
@@ -80,12 +79,28 @@ def test_sequel_ii_through_actc_agrees_with_our_own_alignment(data, tmp_path):
     assert summary.outcomes == {Outcome.POLISHED: 3, Outcome.NO_SUBREADS: 3}
     own = {read.name: read for read in polish_folder(folder, "subreads.bam")}
     assert len(own) == 6
-    for record in records(tmp_path / "out.bam")[:3]:
-        read = own[record.query_name]
-        assert count_errors(record.query_sequence, read.sequence) <= 2 + predicted_errors([read]) / 2
+    pairs = [(record.query_sequence, own[record.query_name]) for record in records(tmp_path / "out.bam")[:3]]
+    differences = sum(count_errors(sequence, read.sequence) for sequence, read in pairs)
+    assert differences < predicted_errors([read for _, read in pairs]) / 2
 
 
 def test_minimap2_alignments_with_no_tags_and_fasta_drafts(data):
     reads = polish_folder(data / "pacbio" / "hg002_no_kinetics", ccs="ccs.fasta")
     assert len(reads) == 5
-    assert np.median([read.rq for read in reads]) > 0.998
+    assert min(read.rq for read in reads) > 0.99
+
+
+def test_the_vendors_kinetics_are_dropped_from_a_polished_read(data):
+    folder = data / "pacbio" / "kinetics"
+    (draft,), (read,) = read_drafts(folder / "ccs.bam"), polish_folder(folder, "subreads.bam")
+    kinetics = {"fi", "fp", "ri", "rp"}
+    assert kinetics <= {tag[0] for tag in draft.tags}
+    assert not kinetics & {tag[0] for tag in read.tags}
+
+
+@pytest.mark.parametrize("name", ["empty.ccs.bam", "by_strand.ccs.bam", "revio_hifi.bam", "two_movies.ccs.bam"])
+def test_real_drafts_pass_through_a_real_header_with_no_subreads(data, tmp_path, name):
+    folder = data / "pacbio" / "formats"
+    polish_folder(folder, "empty.subreads.bam", name, output=tmp_path / "out.bam", min_quality=0)
+    written = [(record.query_name, record.query_sequence) for record in records(tmp_path / "out.bam")]
+    assert written == [(draft.name, draft.sequence) for draft in read_drafts(folder / name)]
