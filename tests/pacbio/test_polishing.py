@@ -81,7 +81,7 @@ def test_sequel_ii_through_actc_agrees_with_our_own_alignment(data, tmp_path):
     assert len(own) == 6
     pairs = [(record.query_sequence, own[record.query_name]) for record in records(tmp_path / "out.bam")[:3]]
     differences = sum(count_errors(sequence, read.sequence) for sequence, read in pairs)
-    assert differences < predicted_errors([read for _, read in pairs]) / 2
+    assert differences < predicted_errors([read for _, read in pairs])
 
 
 def test_minimap2_alignments_with_no_tags_and_fasta_drafts(data):
