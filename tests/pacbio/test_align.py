@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from gatejax.pacbio.align import align_all
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Subread
@@ -37,3 +38,14 @@ def test_a_burst_is_crossed():
 
 def test_foreign_and_empty_subreads_are_left_out():
     assert align(OTHER) == align(OTHER[:0]) == []
+
+
+@pytest.mark.parametrize("period", [3, 6, 40])
+@pytest.mark.parametrize("flanks", [(500, 500), (500, 0), (0, 500)])
+def test_a_long_tandem_repeat_is_followed_without_false_gaps(period, flanks):
+    rng = np.random.default_rng(period)
+    template = np.concatenate([DRAFT[: flanks[0]], np.resize(DRAFT[-period:], 4000), OTHER[: flanks[1]]])
+    bases = mutate(template, 0.1, rng)
+    (one,) = align_all(mutate(template, 0.003, rng), [Subread(bases, bases * 0, bases * 0)])
+    assert one.span > 0.98 * len(template)
+    assert one.cigar[one.cigar[:, 0] != MATCH, 1].max() < 15

@@ -1,0 +1,96 @@
+"""Places a read on a template by a chain of exact seeds."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int32, Int64
+
+from gatejax.pacbio.compiled import compiled
+from gatejax.pacbio.sequences import UNKNOWN, Bases
+
+SEED = 10
+_MAX_COPIES = 12  # Seeds that the template holds more often are skipped.
+_REPEAT_REACH, _REPEAT_SEEDS = 48, 20  # A position with this many such seeds this near is in a repeat.
+_LOOK_BACK = 48
+_MAX_GAP = 2000  # Between two seeds of a chain, not counting repeats.
+
+
+class Index(NamedTuple):
+    """A chained hash table of a template's seeds."""
+
+    seeds: Int64[np.ndarray, "length"]
+    last: Int32[np.ndarray, "buckets"]  # The last position in each bucket.
+    earlier: Int32[np.ndarray, "length"]  # The position before each in its bucket.
+    in_repeats: Int64[np.ndarray, "length+1"]  # How many of the positions before each lie in a repeat.
+
+
+@compiled
+def _seeds(bases: Bases) -> Int64[np.ndarray, "length"]:
+    """The seed that ends at each base, or -1."""
+    seeds, seed, known = np.empty(len(bases), np.int64), 0, 0
+    for position, base in enumerate(bases):
+        known = 0 if base == UNKNOWN else known + 1
+        seed = (seed * 4 + (base & 3)) & (4**SEED - 1)
+        seeds[position] = seed if known >= SEED else -1
+    return seeds
+
+
+@compiled
+def index_seeds(template: Bases) -> Index:
+    seeds = _seeds(template)
+    last, earlier = np.full(4 * len(seeds) + 1, -1, np.int32), np.empty(len(seeds), np.int32)
+    for position, seed in enumerate(seeds):
+        if seed >= 0:
+            earlier[position], last[seed % len(last)] = last[seed % len(last)], position
+    common, in_repeats = np.zeros(len(seeds) + 1, np.int64), np.zeros(len(seeds) + 1, np.int64)
+    for position, seed in enumerate(seeds):
+        other, copies = (last[seed % len(last)] if seed >= 0 else -1), 0
+        while other >= 0 and copies <= _MAX_COPIES:
+            other, copies = earlier[other], copies + (seeds[other] == seed)
+        common[position + 1] = common[position] + (copies > _MAX_COPIES)
+    for position in range(len(seeds)):
+        near = common[min(position + _REPEAT_REACH, len(seeds))] - common[max(position - _REPEAT_REACH, 0)]
+        in_repeats[position + 1] = in_repeats[position] + (near >= _REPEAT_SEEDS)
+    return Index(seeds, last, earlier, in_repeats)
+
+
+@compiled
+def best_chain(read: Bases, index: Index) -> tuple[Int64[np.ndarray, "anchors 2"], float]:
+    """The best collinear chain of seeds, as their last bases in (template, read), and about how many bases match.
+
+    It steps over repeats. A rare seed there is mostly an error, which a read's errors match anywhere in the repeat.
+    """
+    seeds, last, earlier, in_repeats = index.seeds, index.last, index.earlier, index.in_repeats
+    anchors, count = np.empty((len(read) * _MAX_COPIES + 1, 2), np.int64), 0
+    for at, seed in enumerate(_seeds(read)):
+        position, copies, usable = (last[seed % len(last)] if seed >= 0 else -1), 0, 0
+        while position >= 0 and copies <= _MAX_COPIES:
+            if seeds[position] == seed:
+                anchors[count + usable, 0], anchors[count + usable, 1] = position, at
+                copies, usable = copies + 1, usable + (in_repeats[position + 1] == in_repeats[position])
+            position = earlier[position]
+        count += usable if copies <= _MAX_COPIES else 0
+    scores, links, best = np.empty(count, np.float32), np.empty(count, np.int64), -1
+    for here in range(count):
+        score, link = float(SEED), -1
+        # The best chain so far is always tried, so that it can cross a burst or a repeat full of stray seeds.
+        for back in range(min(here, _LOOK_BACK) + (here > 0)):
+            other = here - back if back else best
+            along, across = anchors[here, 0] - anchors[other, 0], anchors[here, 1] - anchors[other, 1]
+            skipped = in_repeats[anchors[here, 0]] - in_repeats[anchors[other, 0]]
+            if 0 < along <= _MAX_GAP + skipped and 0 < across <= _MAX_GAP + 1.2 * skipped:
+                drift = max(abs(along - across) - skipped // 10, 0)
+                cost = min(0.5 * drift, 12 + 0.05 * drift) + 0.02 * (along - skipped)
+                offer = scores[other] + min(along, across, SEED) - cost
+                if offer > score:
+                    score, link = offer, other
+                    if along == across == 1 and score >= scores[best]:
+                        break
+        scores[here], links[here] = score, link
+        if best < 0 or score > scores[best]:
+            best = here
+    chain, size, here = np.empty((count, 2), np.int64), count, best
+    while here >= 0:
+        size -= 1
+        chain[size, 0], chain[size, 1], here = anchors[here, 0], anchors[here, 1], links[here]
+    return chain[size:], (float(scores[best]) if count else 0.0)
