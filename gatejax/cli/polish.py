@@ -25,7 +25,7 @@ def polish(
             readable=False,
         ),
     ],
-    ccs: Annotated[Path | None, Option(help="The drafts: ccs reads as BAM, FASTA or FASTQ.", readable=False)] = None,
+    ccs: Annotated[Path | None, Option(help="Required. The drafts, as BAM, FASTA or FASTQ.", readable=False)] = None,
     model: Annotated[str, Option(help="A shipped model's name, or a model's folder.")] = "gate-small",
     threads: Annotated[
         int | None, Option("--threads", "-j", min=1, help="Molecules at once.", show_default="all cores")

@@ -28,7 +28,8 @@ def alignment_loss(
     Args:
       probabilities: a distribution for each column, with the gap as symbol 0. Each is renormalised, then clipped
         to [1e-7, 1 - 1e-7].
-      labels: symbols. Zeros are padding, and are ignored wherever they stand.
+      labels: symbols. Zeros are padding, and are ignored wherever they stand. An example with a label that is
+        no symbol, such as -1, has a loss of NaN.
       gamma: the cost of a label symbol that is left out.
       epsilon: the smoothing, a Python number.
 
@@ -79,7 +80,8 @@ def _align(costs: Array, labels: Array, gamma: float, epsilon: float) -> Float[A
     origin = impossible.at[0].set(0)
     _, last_row = jax.lax.scan(step, (impossible, origin), matches[1 : columns + longest + 1])
     last_row = jnp.concatenate([origin[columns][None], last_row])
-    return jnp.take_along_axis(last_row, (columns + lengths)[None], axis=0)[0]
+    losses = jnp.take_along_axis(last_row, (columns + lengths)[None], axis=0)[0]
+    return jnp.where(((labels >= 0) & (labels < costs.shape[2])).all(1), losses, jnp.nan)
 
 
 def _anti_diagonals(cells: Float[Array, "i j batch"]) -> Float[Array, "diagonal i batch"]:

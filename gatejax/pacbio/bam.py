@@ -1,5 +1,6 @@
 """Reading BAM files, with every failure turned into one line that names the file."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -7,30 +8,22 @@ from pathlib import Path
 import pysam
 
 from gatejax.errors import GatejaxError
-
-
-def require_file(path: Path) -> None:
-    """Also keeps htslib from taking the name for a URL."""
-    if not path.exists():
-        raise GatejaxError(f"{path}: no such file")
-    if path.is_dir():
-        raise GatejaxError(f"{path}: is a folder, not a file")
+from gatejax.pacbio.files import kind_of
 
 
 @contextmanager
 def open_bam(path: Path) -> Iterator[pysam.AlignmentFile]:
-    require_file(path)
+    if (kind := kind_of(path)) != "BAM":
+        raise GatejaxError(f"{path}: not a BAM file, but {kind}")
     # htslib would print its own lines about what the exceptions below report.
     verbosity = pysam.set_verbosity(0)
     try:
         try:
-            bam = pysam.AlignmentFile(str(path.absolute()), "rb", check_sq=False)
+            bam = pysam.AlignmentFile(str(path.absolute()), "rb", check_sq=False)  # Absolute, so never a URL.
         except (OSError, ValueError, NotImplementedError) as error:
             cause = getattr(error, "strerror", None) or error
             raise GatejaxError(f"{path}: not a whole, readable BAM file ({cause})") from error
         try:
-            if not (bam.is_bam or bam.is_sam):  # Some tools write SAM text under a .bam name.
-                raise GatejaxError(f"{path}: not a BAM file, but {bam.description}")
             yield bam
         finally:
             with suppress(OSError):  # Closing repeats any error met in reading.
@@ -47,5 +40,5 @@ def records_of(bam: pysam.AlignmentFile, path: Path) -> Iterator[pysam.AlignedSe
 
 
 def header_lines(bam: pysam.AlignmentFile) -> list[str]:
-    """The header without its @SQ lines. As text, since `to_dict` refuses some real headers."""
-    return [line for line in str(bam.header).splitlines() if line and not line.startswith("@SQ")]
+    """The header without its @SQ lines, which may be millions. As text, since `to_dict` refuses some real headers."""
+    return re.findall(r"^@(?!SQ).*", str(bam.header), re.MULTILINE)

@@ -29,8 +29,6 @@ class DraftStore:
     """
 
     def __init__(self, path: Path, cleanup: ExitStack) -> None:
-        if path.exists() and not (path.is_file() or path.is_dir()):
-            raise GatejaxError(f"{path}: drafts are read twice, so they must be in a file, not a pipe")
         self.path, self.count = path, 0
         self.groups: set[GroupKey] = set()  # The read groups that drafts without an RG tag belong to.
         self._database = cleanup.enter_context(closing(sqlite3.connect("", check_same_thread=False)))

@@ -8,24 +8,27 @@ import numpy as np
 import pysam
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.bam import header_lines, open_bam, records_of, require_file
+from gatejax.pacbio.bam import header_lines, open_bam, records_of
+from gatejax.pacbio.files import kind_of
 from gatejax.pacbio.molecule import Draft, Tag
 from gatejax.pacbio.records import molecule_name
 
 _DNA = re.compile(r"[ACGTNRYKMSWBDHV]*")
 _READ_NAME = re.compile(r"[!-?A-~]{1,254}")  # What SAM allows.
+_PASSES = re.compile(r"\bnp:i:(\d{1,9})\b")
 _SUBREAD_NAME = re.compile(r"[^/]+/\d+/\d+_\d+")
 
 
 def draft_header(path: Path) -> list[str]:
-    if not _is_bam(path):
+    if kind_of(path) != "BAM":
         return []
     with open_bam(path) as bam:
         return header_lines(bam)
 
 
 def read_drafts(path: Path) -> Generator[Draft, None, None]:
-    for draft in _from_bam(path) if _is_bam(path) else _from_text(path):
+    file_kind = kind_of(path)
+    for draft in _from_bam(path) if file_kind == "BAM" else _from_text(path, file_kind == "FASTQ"):
         if not _READ_NAME.fullmatch(draft.name):
             raise GatejaxError(f"{path}: {draft.name[:60]!r} is not a valid read name")
         if _SUBREAD_NAME.fullmatch(draft.name):
@@ -43,19 +46,15 @@ def sequences_by_molecule(path: Path) -> dict[str, str]:
     return {molecule_name(draft.name): draft.sequence for draft in read_drafts(path)}
 
 
-def _is_bam(path: Path) -> bool:
-    return path.suffix.lower() == ".bam"
-
-
 def _from_bam(path: Path) -> Iterator[Draft]:
     with open_bam(path) as bam:
         for record in records_of(bam, path):
             if record.is_secondary or record.is_supplementary:
                 continue
             qualities = record.get_forward_qualities()
-            # pysam takes an array's type from the array itself.
+            # pysam takes an array's type from the array itself, and reads an unsigned 32-bit value as signed.
             tags: list[Tag] = [
-                (name, value, None if kind.startswith("B") else kind)
+                (name, value % 2**32 if kind == "I" else value, None if kind.startswith("B") else kind)
                 for name, value, kind in record.get_tags(with_value_type=True)
             ]
             sequence = record.get_forward_sequence() or ""
@@ -64,22 +63,17 @@ def _from_bam(path: Path) -> Iterator[Draft]:
             )
 
 
-def _from_text(path: Path) -> Iterator[Draft]:
-    require_file(path)
-    verbosity, count = pysam.set_verbosity(0), 0
+def _from_text(path: Path, has_qualities: bool) -> Iterator[Draft]:
+    verbosity = pysam.set_verbosity(0)
     try:
         with pysam.FastxFile(str(path.absolute())) as records:
-            for count, record in enumerate(records, 1):  # noqa: B007
+            for record in records:
+                if has_qualities and not record.quality:
+                    raise ValueError(f"{record.name} has no qualities")
                 qualities = np.frombuffer(record.quality.encode(), np.uint8) - 33 if record.quality else None
-                yield Draft(record.name or "", "".join((record.sequence or "").upper().split()), qualities)
+                tags: list[Tag] = [("np", int(count), "i") for count in _PASSES.findall(record.comment or "")[:1]]
+                yield Draft(record.name or "", "".join((record.sequence or "").upper().split()), qualities, tags)
     except (OSError, ValueError) as error:
-        raise GatejaxError(f"{path}: not a whole FASTA or FASTQ file, nor named .bam ({error})") from error
+        raise GatejaxError(f"{path}: not a whole FASTA or FASTQ file ({error})") from error
     finally:
         pysam.set_verbosity(verbosity)
-    if not count and _holds_text(path):
-        raise GatejaxError(f"{path}: not a FASTA or FASTQ file, nor named .bam")
-
-
-def _holds_text(path: Path) -> bool:
-    with pysam.BGZFile(str(path.absolute()), "rb", None) as file:  # Reads plain and gzipped files alike.
-        return bool(file.read(4096).strip())

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+import numpy as np
 import pysam
+from jaxtyping import Int32
 
 from gatejax.errors import GatejaxError
 from gatejax.pacbio.bam import header_lines, open_bam, records_of
@@ -31,6 +33,7 @@ class Inputs:
     path: Path
     bam: pysam.AlignmentFile
     header: list[str]
+    reference_lengths: Int32[np.ndarray, "references"]  # By number: a lookup by name would hash millions.
     drafts: DraftStore
 
     def molecules(self) -> Iterator[Molecule | Skipped]:
@@ -69,12 +72,12 @@ class Inputs:
 
     def _check_references(self, aligned: list[pysam.AlignedSegment], drafts: list[Draft]) -> None:
         lengths = {draft.name: len(draft.sequence) for draft in drafts}
-        for reference in dict.fromkeys(record.reference_name or "" for record in aligned):
+        for reference, number in {record.reference_name or "": record.reference_id for record in aligned}.items():
             if reference not in lengths:
                 raise GatejaxError(
                     f"{self.drafts.path}: has no draft {reference}, to which {self.path} aligns subreads"
                 )
-            if lengths[reference] != (expected := self.bam.get_reference_length(reference)):
+            if lengths[reference] != (expected := self.reference_lengths[number]):
                 raise GatejaxError(
                     f"{self.drafts.path}: {reference} has {lengths[reference]} bases, "
                     f"but {self.path} was aligned to a draft of {expected}"
@@ -90,7 +93,7 @@ def open_inputs(subreads: Path, ccs: Path) -> Iterator[Inputs]:
         if kinds and "SUBREAD" not in kinds:
             raise GatejaxError(f"{subreads}: holds {' and '.join(sorted(kinds))} reads, not subreads")
         try:
-            yield Inputs(subreads, bam, header, DraftStore(ccs, cleanup))
+            yield Inputs(subreads, bam, header, np.array(bam.lengths, np.int32), DraftStore(ccs, cleanup))
         except sqlite3.OperationalError as error:
             raise GatejaxError(
                 f"{ccs}: cannot index the drafts in the temporary folder ({error}); set TMPDIR"

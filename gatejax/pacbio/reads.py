@@ -31,7 +31,7 @@ class Read:
     name: str
     sequence: str
     qualities: UInt8[np.ndarray, "length"]  # Phred scores, 0 to 60.
-    rq: float  # Predicted accuracy. -1 for a draft that was passed through and came with no qualities.
+    rq: float  # Predicted accuracy. -1 for a draft that was passed through and came with neither qualities nor `rq`.
     passes: int  # The `np` tag.
     tags: list[Tag]  # Other BAM tags.
 
@@ -42,7 +42,7 @@ class Read:
 def finish(molecule: Molecule, caller: Caller) -> tuple[Outcome, Read]:
     draft, bases = molecule.draft, encode(molecule.draft.sequence)
     passes = molecule.passes + (align_all(bases, molecule.unaligned) if molecule.unaligned else [])
-    if molecule.single_strand and not all(one.reverse for one in passes):
+    if molecule.single_strand:
         passes = [one for one in passes if not one.reverse]
     if not passes:
         return Outcome.NO_SUBREADS, _unchanged(draft)
@@ -65,9 +65,19 @@ def finish(molecule: Molecule, caller: Caller) -> tuple[Outcome, Read]:
     )
 
     coverage = sum(one.span for one in passes) / len(draft.sequence)
-    if coverage < min(read.passes, MAX_PASSES) - 1.5 and known is not None and _unchanged(draft).rq >= read.rq:
+    if (
+        coverage < min(_passes_behind(draft), MAX_PASSES) - 1.5
+        and known is not None
+        and _unchanged(draft).rq >= read.rq
+    ):
         return Outcome.MISSING_SUBREADS, _unchanged(draft)
     return Outcome.POLISHED, read
+
+
+def _passes_behind(draft: Draft) -> float:
+    """The draft's `np` or else, from any real qualities, about the fewest passes with which ccs reaches them."""
+    qualities = draft.qualities
+    return draft.tag("np", 0 if qualities is None or not np.ptp(qualities) else (read_quality(qualities) - 12) / 3.5)
 
 
 def _accuracy(qualities: UInt8[np.ndarray, "length"]) -> float:
@@ -76,7 +86,7 @@ def _accuracy(qualities: UInt8[np.ndarray, "length"]) -> float:
 
 def _unchanged(draft: Draft) -> Read:
     if draft.qualities is None:
-        qualities, rq = np.zeros(len(draft.sequence), np.uint8), -1.0
+        qualities, rq = np.zeros(len(draft.sequence), np.uint8), float(draft.tag("rq", -1))
     else:
         qualities = np.minimum(draft.qualities, MAX_QUALITY)
         rq = _accuracy(qualities)

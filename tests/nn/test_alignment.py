@@ -63,3 +63,8 @@ def test_logits_give_the_same_loss():
 def test_negative_epsilon_is_refused():
     with pytest.raises(ValueError, match="epsilon"):
         alignment_loss(np.ones((1, 2, 5)), np.ones((1, 2), int), epsilon=-1.0)
+
+
+def test_a_label_that_is_no_symbol_gives_nan():
+    losses = alignment_loss(np.ones((3, 4, 5)), np.array([[1, 4, 0], [1, 5, 0], [1, 4, -1]]))
+    assert np.isnan(losses).tolist() == [False, True, True]

@@ -1,6 +1,7 @@
 """Input that must work, in all the forms that it takes, and input that must stop the run."""
 
 import gzip
+import os
 from array import array
 
 import pysam
@@ -11,6 +12,7 @@ from gatejax import GatejaxError, Outcome
 from gatejax.pacbio import inputs
 from gatejax.pacbio.drafts import read_drafts
 from gatejax.pacbio.kinetics import FRAMES_OF_CODE
+from gatejax.pacbio.sequences import decode, encode, reverse_complement
 from tests.helpers import contents, drop_tags, errors, of_hole, records, rewrite
 
 
@@ -133,11 +135,17 @@ BAD = {
     "bad.bam: no such file": lambda a, c, bad: (bad, c),
     "bad.fa: no such file": lambda a, c, bad: (a, bad.with_suffix(".fa")),
     "is a folder": lambda a, c, bad: (bad.parent, c),
-    "bad.bam: not a whole": lambda a, c, bad: (saved(bad, a.read_bytes()[:-100]), c),
-    "bad.bam: the file is truncated": lambda a, c, bad: (cut_inside(a, bad), c),
+    "bad.bam: the file is truncated$": lambda a, c, bad: (saved(bad, a.read_bytes()[:-100]), c),
+    "bad.bam: the file is truncated or corrupt": lambda a, c, bad: (cut_inside(a, bad), c),
     "bad.bam: not a .*BAM": lambda a, c, bad: (saved(bad, b"@read\nACGT\n+\nIIII\n"), c),
-    "bad.txt: not a FASTA": lambda a, c, bad: (a, saved(bad.with_suffix(".txt"), b"some words\n")),
+    "bad.txt: not a .*FASTA": lambda a, c, bad: (a, saved(bad.with_suffix(".txt"), b"some words\n")),
     "bad.fq: not a whole": lambda a, c, bad: (a, saved(bad.with_suffix(".fq"), b"@m/1/ccs\nACGT\n+\nII")),
+    "bad.fq: .* has no qualities": lambda a, c, bad: (a, saved(bad.with_suffix(".fq"), b"@m/1/ccs\nACG")),
+    "bad.sam: the file is truncated": lambda a, c, bad: (saved(bad.with_suffix(".sam"), b"@HD\tVN:1.6\nm/1/0"), c),
+    "bad.xml: is XML": lambda a, c, bad: (saved(bad.with_suffix(".xml"), b"<?xml version='1.0'?>"), c),
+    "bad.bam: not a BAM file, nor": lambda a, c, bad: (a, saved(bad, b"")),
+    "bad.bam: must be a file": lambda a, c, bad: (os.mkfifo(bad) or bad, c),
+    "xxx: file name too long": lambda a, c, bad: (bad.with_name("x" * 300), c),
     "bad.fa: .* is not DNA": lambda a, c, bad: (a, saved(bad.with_suffix(".fa"), b">m/1/ccs\nPEPTIDE\n")),
     "ccs.bam: holds CCS reads": lambda a, c, bad: (c, a),
     "to_ccs.bam: holds subreads": lambda a, c, bad: (a, a),
@@ -165,3 +173,22 @@ def test_bad_input_names_the_file_and_the_cause_and_leaves_nothing(aligned, ccs,
 def test_subreads_sorted_by_coordinate_give_the_same_reads(aligned, ccs, polished, tmp_path):
     pysam.sort("-o", str(tmp_path / "sorted.bam"), str(aligned))
     assert contents(gatejax.polish(tmp_path / "sorted.bam", ccs)) == contents(polished)
+
+
+def test_drafts_are_known_by_their_content(aligned, ccs, polished, tmp_path):
+    assert contents(gatejax.polish(aligned, saved(tmp_path / "drafts", ccs.read_bytes()))) == contents(polished)
+
+
+def test_by_strand_drafts_each_get_half_of_the_passes(run, ccs, tmp_path):
+    draft = records(ccs)[0]
+    both = {"fwd": draft.query_sequence, "rev": decode(reverse_complement(encode(draft.query_sequence)))}
+    text = "".join(f">{draft.query_name}/{strand}\n{sequence}\n" for strand, sequence in both.items())
+    reads = gatejax.polish(run / "subreads.bam", saved(tmp_path / "ccs.fa", text.encode()), min_quality=0)
+    assert [read.name[-3:] for read in reads] == ["fwd", "rev"]
+    assert all(4 <= read.passes <= 6 for read in reads)
+
+
+def test_a_large_unsigned_tag_is_kept(aligned, ccs, tmp_path):
+    tagged = rewrite(ccs, tmp_path / "ccs.bam", lambda record: record.set_tag("XI", 3_000_000_000, "I"))
+    gatejax.polish(aligned, tagged, tmp_path / "out.bam")
+    assert "XI:i:3000000000" in records(tmp_path / "out.bam")[0].to_string()

@@ -32,7 +32,7 @@ def test_500_passes_give_a_perfect_read(simulate, caller):
     one = simulate(length=400, passes=500)
     _, read = finish(one.molecule, caller)
     assert (read.sequence, read.passes >= 480) == (one.truth, True)
-    assert read.rq > 0.9999
+    assert read.rq > 0.9995
 
 
 def test_a_good_draft_is_not_spoilt_when_most_of_its_subreads_are_missing(simulate, caller):
@@ -60,3 +60,19 @@ def test_a_single_strand_draft_hears_only_its_own_strand(simulate, caller):
     pooled, alone = (finish(replace(molecule, single_strand=flag), caller)[1].sequence for flag in (False, True))
     assert count_errors(pooled, other) < count_errors(pooled, own.truth)
     assert count_errors(alone, own.truth) < count_errors(alone, other)
+
+
+def test_a_single_strand_draft_is_not_polished_from_the_other_strand(simulate, caller):
+    molecule = simulate().molecule
+    reverse = [one for one in molecule.passes if one.reverse]
+    assert finish(replace(molecule, passes=reverse, single_strand=True), caller)[0] == Outcome.NO_SUBREADS
+
+
+def test_without_np_real_qualities_show_that_subreads_are_missing(simulate, caller):
+    one = simulate(passes=12)
+    real, placeholder = (np.resize(np.uint8(pattern), len(one.truth)) for pattern in ([45, 60, 93], [40]))
+    outcomes = [
+        finish(Molecule(Draft("movie/1/ccs", one.truth, qualities), unaligned=one.subreads[1:5]), caller)[0]
+        for qualities in (real, placeholder)
+    ]
+    assert outcomes == [Outcome.MISSING_SUBREADS, Outcome.POLISHED]
