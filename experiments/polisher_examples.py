@@ -27,6 +27,7 @@ VARIANTS = {
     "no_evidence": (replace(PRESETS["small"], evidence=False), FeatureSettings(insertion_share=0.2, skip_below=0.0)),
 }
 SHARD_MOLECULES = 250
+DEEP_SHARDS = 2
 VALIDATION_MOLECULES = 300
 Labelled = tuple[Molecule, str]
 ByPassCount = dict[int, Examples]
@@ -38,15 +39,16 @@ def write_examples(work: Path, prior: ErrorModel, shards: int) -> None:
     for real in (one for source in SETS for one in real_molecules(source)):
         name = f"{'veto' if real.held_out else 'real'}_{real.name.replace('/', '_')}"
         jobs.append((name, thinned_molecules(real, prior, copies=6 if real.held_out else 24), not real.held_out))
-    for shard in range(shards):
-        numbers = range(shard * SHARD_MOLECULES, (shard + 1) * SHARD_MOLECULES)
-        jobs.append((f"train_{shard:03}", simulated_molecules("train", numbers), True))
+    for kind, count in [("train", shards), ("train_deep", DEEP_SHARDS)]:
+        for shard in range(count):
+            numbers = range(shard * SHARD_MOLECULES, (shard + 1) * SHARD_MOLECULES)
+            jobs.append((f"{kind}_{shard:03}", simulated_molecules("train", numbers, "deep" in kind), True))
     list(ordered_map(lambda job: write_shard(work, job[0], job[1], prior, job[2]), jobs, available_cores()))
 
 
-def simulated_molecules(split: str, numbers: range) -> Iterator[Labelled]:
+def simulated_molecules(split: str, numbers: range, deep: bool = False) -> Iterator[Labelled]:
     for number in numbers:
-        one = simulated(split, number)
+        one = simulated(split, number, deep)
         yield one.molecule, one.truth
 
 
@@ -75,7 +77,8 @@ def write_shard(folder: Path, name: str, molecules: Iterable[Labelled], prior: E
     """Writes each variant's windows, unless they are there already.
 
     With `thin`, windows are kept the more often the more doubt they hold. That looks only at the network's input,
-    so it does not bias what the network learns.
+    so it does not bias what the network learns. Deep molecules hold so little doubt that deep shards take windows
+    everywhere: without them, the network spoils reads of 30 passes or more.
     """
     if all((folder / variant / f"{name}.safetensors").exists() for variant in VARIANTS):
         return
@@ -84,7 +87,8 @@ def write_shard(folder: Path, name: str, molecules: Iterable[Labelled], prior: E
         for variant, (config, settings) in VARIANTS.items():
             draft, own_prior = encode(molecule.draft.sequence), prior if config.evidence else None
             spaced = space_molecule(draft, molecule.passes, own_prior, settings, config.passes)
-            examples = label_molecule(spaced, molecule.sn, truth, config, settings)
+            placing = replace(settings, skip_below=-1.0) if name.startswith("train_deep") else settings
+            examples = label_molecule(spaced, molecule.sn, truth, config, placing)
             chance = np.full(len(examples.labels), 1.0 if config.evidence else 0.15)
             if thin and config.evidence:
                 doubt = (np.exp(examples.windows.evidence).sum(2) - 1).sum(1)

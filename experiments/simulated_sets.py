@@ -39,8 +39,8 @@ def _chemistries() -> list[Chemistry]:
     return measured_chemistries()
 
 
-def simulated(split: str, number: int) -> Simulated:
-    rng = np.random.default_rng([list(SPLITS).index(split), number])
+def simulated(split: str, number: int, deep: bool = False) -> Simulated:
+    rng = np.random.default_rng([list(SPLITS).index(split), number, *[1] * deep])
     kind = rng.choice(list(SHARES), p=list(SHARES.values()))
     template = random_template(LENGTH, rng) if kind == "random" else draw_template(_contigs(kind, split), LENGTH, rng)
     if split == "train" and kind == "human":
@@ -48,4 +48,6 @@ def simulated(split: str, number: int) -> Simulated:
     passes = draw_pass_count(rng)
     if split == "train" and rng.random() < 0.7:
         passes = int(rng.integers(3, 9))  # Most errors, and so most of what there is to learn, lie in these.
+    if deep:
+        passes = int(np.exp(rng.uniform(np.log(12), np.log(60))))
     return simulate_molecule(f"{split}/{number}", template, passes, _chemistries(), rng, odd=0.08)

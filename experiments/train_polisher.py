@@ -15,7 +15,7 @@ import typer
 
 import gatejax
 from experiments import polisher_training
-from experiments.polisher_examples import SHARD_MOLECULES, VALIDATION_MOLECULES, VARIANTS, write_examples
+from experiments.polisher_examples import DEEP_SHARDS, SHARD_MOLECULES, VALIDATION_MOLECULES, VARIANTS, write_examples
 from experiments.real_molecules import PRIOR_SETS, fit_prior, real_molecules
 from experiments.simulated_sets import simulated
 from gatejax.frozen.format import DEFAULT_POLISHER, SHIPPED, save_model
@@ -61,7 +61,7 @@ def main(
             "recipe": "experiments/train_polisher.py",
             "gatejax": gatejax.__version__,
             "variant": variant,
-            "simulated_molecules": shards * SHARD_MOLECULES,
+            "simulated_molecules": (shards + DEEP_SHARDS) * SHARD_MOLECULES,
             "steps": own_steps,
             "batch": polisher_training.BATCH,
             "seed": polisher_training.SEED,

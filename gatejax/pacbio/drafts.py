@@ -3,6 +3,7 @@
 import re
 from collections.abc import Generator, Iterator
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pysam
@@ -54,7 +55,7 @@ def _from_bam(path: Path) -> Iterator[Draft]:
             qualities = record.get_forward_qualities()
             # pysam takes an array's type from the array itself, and reads an unsigned 32-bit value as signed.
             tags: list[Tag] = [
-                (name, value % 2**32 if kind == "I" else value, None if kind.startswith("B") else kind)
+                (name, cast(int, value) % 2**32 if kind == "I" else value, None if kind.startswith("B") else kind)
                 for name, value, kind in record.get_tags(with_value_type=True)
             ]
             sequence = record.get_forward_sequence() or ""

@@ -65,11 +65,8 @@ def finish(molecule: Molecule, caller: Caller) -> tuple[Outcome, Read]:
     )
 
     coverage = sum(one.span for one in passes) / len(draft.sequence)
-    if (
-        coverage < min(_passes_behind(draft), MAX_PASSES) - 1.5
-        and known is not None
-        and _unchanged(draft).rq >= read.rq
-    ):
+    too_few = coverage < min(_passes_behind(draft), MAX_PASSES) - 1.5
+    if too_few and known is not None and _unchanged(draft).rq >= read.rq:
         return Outcome.MISSING_SUBREADS, _unchanged(draft)
     return Outcome.POLISHED, read
 
