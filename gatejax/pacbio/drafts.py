@@ -69,11 +69,14 @@ def _from_text(path: Path, has_qualities: bool) -> Iterator[Draft]:
     try:
         with pysam.FastxFile(str(path.absolute())) as records:
             for record in records:
-                if has_qualities and not record.quality:
-                    raise ValueError(f"{record.name} has no qualities")
-                qualities = np.frombuffer(record.quality.encode(), np.uint8) - 33 if record.quality else None
+                sequence, scores = ("".join((text or "").split()) for text in (record.sequence, record.quality))
+                if not sequence:
+                    raise ValueError(f"{record.name} has no bases: the file is cut short, or its lines end in CR alone")
+                if has_qualities and len(scores) != len(sequence):
+                    raise ValueError(f"{record.name} has no qualities, or too few")
+                qualities = np.frombuffer(scores.encode(), np.uint8) - 33 if scores else None
                 tags: list[Tag] = [("np", int(count), "i") for count in _PASSES.findall(record.comment or "")[:1]]
-                yield Draft(record.name or "", "".join((record.sequence or "").upper().split()), qualities, tags)
+                yield Draft(record.name or "", sequence.upper(), qualities, tags)
     except (OSError, ValueError) as error:
         raise GatejaxError(f"{path}: not a whole FASTA or FASTQ file ({error})") from error
     finally:

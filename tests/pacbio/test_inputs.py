@@ -141,6 +141,7 @@ BAD = {
     "bad.txt: not a .*FASTA": lambda a, c, bad: (a, saved(bad.with_suffix(".txt"), b"some words\n")),
     "bad.fq: not a whole": lambda a, c, bad: (a, saved(bad.with_suffix(".fq"), b"@m/1/ccs\nACGT\n+\nII")),
     "bad.fq: .* has no qualities": lambda a, c, bad: (a, saved(bad.with_suffix(".fq"), b"@m/1/ccs\nACG")),
+    "bad.fa: .* has no bases": lambda a, c, bad: (a, saved(bad.with_suffix(".fa"), b">m/1/ccs\rACGT\r")),
     "bad.sam: the file is truncated": lambda a, c, bad: (saved(bad.with_suffix(".sam"), b"@HD\tVN:1.6\nm/1/0"), c),
     "bad.xml: is XML": lambda a, c, bad: (saved(bad.with_suffix(".xml"), b"<?xml version='1.0'?>"), c),
     "bad.bam: not a BAM file, nor": lambda a, c, bad: (a, saved(bad, b"")),
