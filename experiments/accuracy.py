@@ -2,7 +2,7 @@
 
     GATEJAX_DATA=... python -m experiments.accuracy
 
-Two cores, two minutes. The network without evidence is not shipped: `experiments.train_polisher` makes it, and its
+Two cores, three minutes. The network without evidence is not shipped: `experiments.train_polisher` makes it, and its
 column is left out if it is not there. `--split validation` reads no test molecule, and is the one to tune with.
 """
 
@@ -18,6 +18,7 @@ from experiments.simulated_sets import TEST_MOLECULES, simulated
 from gatejax.evaluation.calibration import error_of, errors_by_quality
 from gatejax.evaluation.concordance import count_errors
 from gatejax.frozen.format import DEFAULT_POLISHER, load_model
+from gatejax.pacbio.align import align_all
 from gatejax.pacbio.caller import Caller
 from gatejax.pacbio.drafts import sequences_by_molecule
 from gatejax.pacbio.inputs import open_inputs
@@ -47,15 +48,16 @@ class Scored:
 
 def score(molecule: Molecule, truth: str, callers: dict[str, Caller]) -> Scored:
     reads = {name: finish(molecule, caller)[1] for name, caller in callers.items()}
-    calls = callers[GATE](encode(molecule.draft.sequence), molecule.passes, molecule.sn)
+    draft = encode(molecule.draft.sequence)
+    calls = callers[GATE](draft, molecule.passes or align_all(draft, molecule.unaligned), molecule.sn)
     return Scored(molecule, truth, reads, int((calls.source != Source.NETWORK).sum()))
 
 
-def with_assembly(name: str) -> list[tuple[Molecule, str]]:
+def with_assembly(name: str, subreads: str = "subreads_to_ccs.bam") -> list[tuple[Molecule, str]]:
     """The molecules that ccs polished, read as `gatejax polish` reads them."""
     folder = data_folder() / "pacbio" / name
     truths = sequences_by_molecule(folder / "truth.fasta")
-    with open_inputs(folder / "subreads_to_ccs.bam", folder / "ccs.bam") as inputs:
+    with open_inputs(folder / subreads, folder / "ccs.bam") as inputs:
         molecules = [one for one in inputs.molecules() if isinstance(one, Molecule) and one.draft.tag("rq") >= 0]
     return [(one, truths[molecule_name(one.draft.name)]) for one in molecules]
 
@@ -102,6 +104,7 @@ def main(
 
     real = {name: with_assembly(name) for name in ["hg002_test"] * (split == "test") + ["hg002_train"]}
     rows = [(f"`{name}` {one.draft.name.split('/')[1]}", [(one, truth)]) for name in real for one, truth in real[name]]
+    rows += [(f"`{name}`, both, unaligned", with_assembly(name, "subreads.bam")) for name in real]
     rows += [(f"`{name}`", with_reference(name)) for name in ("ecoli", "hg002_grch38", "hg002_no_kinetics")]
     scored = {title: [score(*pair, callers) for pair in pairs] for title, pairs in rows}
     print_table(["Real", *columns], (ablation_row(title, group) for title, group in scored.items()))
