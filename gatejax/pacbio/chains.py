@@ -10,7 +10,9 @@ from gatejax.pacbio.sequences import UNKNOWN, Bases
 
 SEED = 10
 _MAX_COPIES = 12  # Seeds that the template holds more often are skipped.
-_REPEAT_REACH, _REPEAT_SEEDS = 48, 20  # A position with this many such seeds this near is in a repeat.
+# A stretch this long with this many such seeds is a repeat. Satellites of diverged copies have fewer, and must keep
+# their rare seeds: those tell the copies apart.
+_REPEAT_LENGTH, _REPEAT_SEEDS = 200, 150
 _LOOK_BACK = 48
 _MAX_GAP = 2000  # Between two seeds of a chain, not counting repeats.
 
@@ -48,9 +50,12 @@ def index_seeds(template: Bases) -> Index:
         while other >= 0 and copies <= _MAX_COPIES:
             other, copies = earlier[other], copies + (seeds[other] == seed)
         common[position + 1] = common[position] + (copies > _MAX_COPIES)
+    repeat_end = 0
     for position in range(len(seeds)):
-        near = common[min(position + _REPEAT_REACH, len(seeds))] - common[max(position - _REPEAT_REACH, 0)]
-        in_repeats[position + 1] = in_repeats[position] + (near >= _REPEAT_SEEDS)
+        end = min(position + _REPEAT_LENGTH, len(seeds))
+        if common[end] - common[position] >= _REPEAT_SEEDS:
+            repeat_end = end
+        in_repeats[position + 1] = in_repeats[position] + (position < repeat_end)
     return Index(seeds, last, earlier, in_repeats)
 
 

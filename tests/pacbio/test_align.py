@@ -49,3 +49,14 @@ def test_a_long_tandem_repeat_is_followed_without_false_gaps(period, flanks):
     (one,) = align_all(mutate(template, 0.003, rng), [Subread(bases, bases * 0, bases * 0)])
     assert one.span > 0.98 * len(template)
     assert one.cigar[one.cigar[:, 0] != MATCH, 1].max() < 15
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_satellite_of_diverged_copies_keeps_its_register(seed):
+    rng = np.random.default_rng(seed)
+    higher_order = np.concatenate([mutate(DRAFT[:171], 0.12, rng) for _ in range(12)])
+    template = np.concatenate([mutate(higher_order, 0.02, rng) for _ in range(6)])
+    bases = mutate(template, 0.1, rng)
+    (one,) = align_all(template, [Subread(bases, bases * 0, bases * 0)])
+    assert one.span > 0.99 * len(template)
+    assert one.cigar[one.cigar[:, 0] != MATCH, 1].max() < 15
