@@ -2,7 +2,7 @@
 
     GATEJAX_DATA=... python -m experiments.accuracy
 
-Two cores, three minutes. The network without evidence is not shipped: `experiments.train_polisher` makes it, and its
+Two cores, two minutes. The network without evidence is not shipped: `experiments.train_polisher` makes it, and its
 column is left out if it is not there. `--split validation` reads no test molecule, and is the one to tune with.
 """
 

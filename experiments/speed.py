@@ -2,7 +2,7 @@
 
     GATEJAX_DATA=... python -m experiments.speed --tools FOLDER
 
-FOLDER holds `tile_molecules.py` and `deepconsensus_peer.sh`. Linux, an idle machine, five minutes. Each program runs
+FOLDER holds `tile_molecules.py` and `deepconsensus_peer.sh`. Linux, an idle machine, seven minutes. Each program runs
 on a small input and on a large one. The difference in CPU time gives its speed, start-up apart; start-up is the wall
 time of a run on one copy.
 """

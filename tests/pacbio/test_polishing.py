@@ -50,13 +50,12 @@ def test_senseless_options_are_refused(run, option):
         polish_folder(run, **option)
 
 
-# ccs makes 65 errors, and the gain in the DeepConsensus paper would leave 38.
-@pytest.mark.parametrize(("subreads", "most"), [("subreads_to_ccs.bam", 22), ("subreads.bam", 38)])
-def test_hg002_has_few_errors_and_honest_qualities(data, subreads, most):
+@pytest.mark.parametrize("subreads", ["subreads_to_ccs.bam", "subreads.bam"])
+def test_hg002_has_at_most_22_errors_and_honest_qualities(data, subreads):
     folder = data / "pacbio" / "hg002_test"
     reads = polish_folder(folder, subreads)
     assert len(reads) == 2
-    assert errors(reads, folder) <= most
+    assert errors(reads, folder) <= 22
     assert 0.5 < predicted_errors(reads) / errors(reads, folder) < 2
 
 
