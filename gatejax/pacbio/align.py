@@ -45,11 +45,12 @@ def align_all(draft: Bases, subreads: Sequence[Subread]) -> list[Pass]:
 def _fill(template: Bases, read: Bases, extend: bool) -> UInt8[np.ndarray, "moves"]:
     """Gotoh's alignment from the start of both: to the end of both or, with `extend`, to where it scores best."""
     rows, columns = len(template) + 1, len(read) + 1
-    # Bits 0 and 1: the best last move. Bits 2 and 3: whether an insertion, or a deletion, continues one.
+    # Row r holds `width` columns, from `first[r]` on.
     reach = _BAND + columns // rows + 1
-    trace = np.empty((rows, min(columns, 2 * reach + 1)), np.uint8)
-    width = trace.shape[1]
+    width = min(columns, 2 * reach + 1)
     first = np.minimum(np.maximum(np.arange(rows) * columns // rows - reach, 0), columns - width)
+    # Bits 0 and 1: the best last move. Bits 2 and 3: whether an insertion, or a deletion, continues one.
+    trace = np.empty((rows, width), np.uint8)
     best, deleting = _OPEN + _EXTEND * np.arange(columns), np.full(columns, _NEVER)
     best[0], best[width:], trace[0] = 0, _NEVER, INSERT | 4
     top, row_at, column_at = 0, 0, 0
