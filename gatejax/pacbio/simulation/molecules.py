@@ -82,4 +82,6 @@ def simulate_molecule(
 
     draft = crude_draft(subreads, subreads[1].bases)
     molecule = Molecule(Draft(f"{name}/ccs", decode(draft)), align_all(draft, subreads), sn=_SN)
-    return Simulated(molecule, [one for one in subreads if len(one.bases)], decode(template))
+    # Either strand of a heteroduplex may be the undamaged one, or a network would learn to trust the draft's.
+    truth = template if oddity == "one strand" or rng.random() < 0.5 else reverse_complement(other)
+    return Simulated(molecule, [one for one in subreads if len(one.bases)], decode(truth))
