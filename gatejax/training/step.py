@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Float, PyTree
 
@@ -21,21 +22,39 @@ class State(NamedTuple):
     step: ArrayLike
 
 
-Step = Callable[[State, Any], tuple[State, dict[str, Array]]]
+class Step(NamedTuple):
+    """Two programs, so that a new shape of batch does not compile the optimiser again."""
+
+    differentiate: Callable[..., tuple[tuple[Array, PyTree], PyTree]]
+    update: Callable[..., tuple[State, dict[str, Array]]]
+
+    def __call__(self, state: State, batch: Any, stop: bool = False) -> tuple[State, dict[str, Array]]:
+        """Takes a replicated state and a sharded batch. The metric `stop` is above 0 if any host asked for one."""
+        (loss, statistics), gradients = self.differentiate(state, batch)
+        state, metrics = self.update(state, statistics, gradients, np.full(jax.local_device_count(), stop, np.float32))
+        return state, {"loss": loss, **metrics}
 
 
 def initial_state(params: PyTree, optimiser: optax.GradientTransformation, statistics: PyTree = None) -> State:
-    return State(params, statistics, optimiser.init(params), jnp.int32(0))
+    return State(params, statistics, jax.jit(optimiser.init)(params), np.int32(0))
 
 
-def make_step(loss_function: LossFunction, optimiser: optax.GradientTransformation, seed: int) -> Step:
-    """The step takes a replicated state and a sharded batch.
+def matmul_precision(device: Any) -> str:
+    """Products take bfloat16 inputs where the device multiplies those natively. Everything else stays float32."""
+    if device.platform == "tpu":
+        return "bfloat16"
+    # On a GPU, JAX takes "bfloat16" to mean TensorFloat-32. NVIDIA's have had bfloat16 since compute capability 8.
+    capability = str(getattr(device, "compute_capability", "")).partition(".")[0]
+    return "BF16_BF16_F32" if capability.isdigit() and int(capability) >= 8 else "float32"
 
-    An example's key comes from the step and its place in the global batch, so the result does not depend on the
+
+def make_step(
+    loss_function: LossFunction, optimiser: optax.GradientTransformation, seed: int, precision: str = "float32"
+) -> Step:
+    """An example's key comes from the step and its place in the global batch, so the result does not depend on the
     number of devices, and a resumed run repeats an unbroken one.
     """
 
-    @on_every_device
     def differentiate(state: State, batch: Any) -> tuple[tuple[Array, PyTree], PyTree]:
         places = places_in_global_batch(len(jax.tree.leaves(batch)[0]))
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.fold_in(jax.random.key(seed), state.step), places)
@@ -44,18 +63,12 @@ def make_step(loss_function: LossFunction, optimiser: optax.GradientTransformati
             losses, statistics = loss_function(params, state.statistics, batch, keys)
             return losses.mean(), statistics
 
-        return mean_over_devices(jax.value_and_grad(mean_loss, has_aux=True)(state.params))
+        with jax.default_matmul_precision(precision):
+            return mean_over_devices(jax.value_and_grad(mean_loss, has_aux=True)(state.params))
 
-    @on_every_device
-    def update(state: State, statistics: PyTree, gradients: PyTree) -> tuple[State, Array]:
+    def update(state: State, statistics: PyTree, gradients: PyTree, stop: Array) -> tuple[State, dict[str, Array]]:
         updates, optimiser_state = optimiser.update(gradients, state.optimiser, state.params)
-        new = State(optax.apply_updates(state.params, updates), statistics, optimiser_state, state.step + 1)
-        return new, optax.tree.norm(gradients)
+        new = State(optax.apply_updates(state.params, updates), statistics, optimiser_state, jnp.add(state.step, 1))
+        return new, {"gradient_norm": optax.tree.norm(gradients), "stop": mean_over_devices(stop)}
 
-    # Two programs, so that a new shape of batch does not compile the optimiser again.
-    def step(state: State, batch: Any) -> tuple[State, dict[str, Array]]:
-        (loss, statistics), gradients = differentiate(state, batch)
-        state, norm = update(state, statistics, gradients)
-        return state, {"loss": loss, "gradient_norm": norm}
-
-    return step
+    return Step(on_every_device(differentiate), on_every_device(update))

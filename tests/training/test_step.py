@@ -1,4 +1,4 @@
-from itertools import count
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -6,40 +6,52 @@ import numpy as np
 import optax
 import pytest
 
+from experiments.paper_step import abstract_step
 from gatejax.errors import GatejaxError
-from gatejax.training.loop import train
-from gatejax.training.step import initial_state, make_step
+from gatejax.pacbio.learning.presets import TRAINING_PRESETS
+from gatejax.training.replication import check_batch, first_replica, replicate, shard
+from gatejax.training.step import initial_state, make_step, matmul_precision
+
+BATCH = np.random.default_rng(0).normal(size=(8, 3)).astype(np.float32)
 
 
 def noisy_loss(params, statistics, batch, keys):
     return (batch @ params - jax.vmap(jax.random.normal)(keys)) ** 2, batch.mean()
 
 
-def batches(start):
-    return (np.random.default_rng(step).normal(size=(8, 3)).astype(np.float32) for step in count(start))
-
-
-def last_state(optimiser, steps, state=None, loss=noisy_loss):
-    state = state or initial_state(jnp.ones(3), optimiser, jnp.zeros(()))
-    return list(train(state, make_step(loss, optimiser, seed=7), batches, steps, 100))[-1][0]
-
-
 def test_two_devices_take_the_step_that_one_would():
     assert jax.local_device_count() == 2
     keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.fold_in(jax.random.key(7), 0), jnp.arange(8))
-    gradient = jax.grad(lambda params: noisy_loss(params, None, next(batches(0)), keys)[0].mean())(jnp.ones(3))
-    state = last_state(optax.sgd(0.1), 1)  # Adam would hide a wrong factor.
+    gradient = jax.grad(lambda params: noisy_loss(params, None, BATCH, keys)[0].mean())(jnp.ones(3))
+    sgd = optax.sgd(0.1)  # Adam would hide a wrong factor.
+    state, _ = make_step(noisy_loss, sgd, 7)(replicate(initial_state(jnp.ones(3), sgd, jnp.zeros(()))), shard(BATCH))
+    state = first_replica(state)
     np.testing.assert_allclose(state.params, 1 - 0.1 * gradient, rtol=1e-5)
-    assert state.statistics == pytest.approx(next(batches(0)).mean(), abs=1e-6)
+    assert state.statistics == pytest.approx(BATCH.mean(), abs=1e-6)
 
 
-def test_a_resumed_run_repeats_an_unbroken_one():
-    adam = optax.adam(0.1)
-    resumed = last_state(adam, 6, last_state(adam, 3))
-    assert resumed.step == 6
-    np.testing.assert_array_equal(resumed.params, last_state(adam, 6).params)
+def test_on_a_gpu_the_products_of_gate_are_bfloat16_and_those_of_its_loss_are_not():
+    step, state, batch = abstract_step(TRAINING_PRESETS["tiny"], 4, 2, "BF16_BF16_F32")
+    text = jax.jit(step.differentiate).trace(state, batch).lower(lowering_platforms=("cuda",)).as_text()
+    products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
+    exact = [line for line in products if "lhs_precision_type = bf16" not in line]
+    assert len(products) > 20
+    assert ["HIGHEST" in line for line in exact] == [True, True]  # The loss's one, forwards and backwards.
 
 
-def test_a_loss_that_is_not_finite_stops_the_run():
-    with pytest.raises(GatejaxError, match="not finite at step 1"):
-        last_state(optax.sgd(0.1), 5, loss=lambda params, statistics, batch, _: (batch @ params * jnp.nan, statistics))
+@pytest.mark.parametrize(
+    ("device", "precision"),
+    [
+        ({"platform": "cpu"}, "float32"),
+        ({"platform": "tpu"}, "bfloat16"),
+        ({"platform": "gpu", "compute_capability": "7.5"}, "float32"),
+        ({"platform": "gpu", "compute_capability": "10.0"}, "BF16_BF16_F32"),
+    ],
+)
+def test_only_a_device_that_has_bfloat16_gets_it(device, precision):
+    assert matmul_precision(SimpleNamespace(**device)) == precision
+
+
+def test_a_batch_that_the_devices_do_not_divide_is_refused():
+    with pytest.raises(GatejaxError, match="a batch of 7 does not divide among 2 devices; 6 or 8 would"):
+        check_batch(7)

@@ -1,0 +1,97 @@
+"""Folders that may be local or in Google Cloud Storage."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from etils import epath
+
+from gatejax.errors import GatejaxError
+from gatejax.streaming.atomic import atomic_path
+
+CLOUD = "gs://"
+
+
+def locate(text: str | os.PathLike[str]) -> epath.Path:
+    """A `gs://` path stays as it is, where pathlib would drop a slash. A local one becomes absolute."""
+    text = os.fspath(text)
+    if "://" in text and not text.startswith(CLOUD):
+        raise GatejaxError(f"{text}: give a local folder or a {CLOUD} path")
+    return epath.Path(text if text.startswith(CLOUD) else os.path.abspath(text))
+
+
+@contextmanager
+def naming(path: epath.Path, verb: str) -> Iterator[None]:
+    """Turns a failure of the storage into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise GatejaxError(f"{path}: cannot {verb}: {error.strerror or error}") from error
+
+
+@contextmanager
+def held(lock: epath.Path, what: epath.Path) -> Iterator[None]:
+    """Keeps a second run from writing `what` meanwhile. A bucket has no locks, nor have some shared disks."""
+    if str(lock).startswith(CLOUD):
+        yield
+        return
+    with ExitStack() as stack:
+        with naming(what, "write"):
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            file = stack.enter_context(open(lock, "a"))
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise GatejaxError(f"{what}: another run is writing it") from error
+        except OSError:
+            pass
+        yield
+
+
+def write_whole(path: epath.Path, content: bytes) -> None:
+    """The file appears whole or not at all, as an object in a bucket always does."""
+    with naming(path, "write"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if str(path).startswith(CLOUD):
+            path.write_bytes(content)
+        else:
+            with atomic_path(Path(path)) as partial:
+                partial.write_bytes(content)
+
+
+def write_description(path: epath.Path, description: dict[str, Any], version: int) -> None:
+    """JSON with a line for each key, which keeps tables from burying the settings."""
+    items = ({"format_version": version} | description).items()
+    lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in items)
+    write_whole(path, f"{{\n{lines}\n}}\n".encode())
+
+
+def read_description(path: epath.Path, version: int, keys: list[str]) -> dict[str, Any]:
+    """Reads the keys, from a file of `version` or earlier."""
+    try:
+        with naming(path, "read"):
+            description = json.loads(path.read_bytes())
+        if description["format_version"] > version:
+            raise GatejaxError(
+                f"{path}: has format version {description['format_version']}, "
+                f"and this gatejax reads up to {version}; upgrade gatejax"
+            )
+        return {key: description[key] for key in keys}
+    except (ValueError, KeyError, TypeError) as error:
+        raise GatejaxError(f"{path}: is damaged, or not gatejax's ({type(error).__name__}: {error})") from error
+
+
+def differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
+    """Each as "key 1, not 2"."""
+    found = []
+    for key in stored | wanted:
+        old, new = stored.get(key), wanted.get(key)
+        if isinstance(old, dict) and isinstance(new, dict):
+            found += [f"{key} {difference}" for difference in differences(old, new)]
+        elif old != new:
+            found.append(f"{key} {old}, not {new}")
+    return found

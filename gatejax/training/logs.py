@@ -1,0 +1,50 @@
+"""A run's metrics, as JSON lines and for TensorBoard. Only host 0 writes."""
+
+import json
+import math
+import time
+from contextlib import suppress
+
+import jax
+from etils import epath
+from tensorboardX import SummaryWriter
+
+from gatejax.streaming.storage import naming, write_whole
+
+_SECONDS_BETWEEN_WRITES = 30
+
+
+class Log:
+    """Forgets what came after `start_step`, since a resumed run takes those steps again."""
+
+    def __init__(self, folder: epath.Path, start_step: int) -> None:
+        self._path, self._written = folder / "metrics.jsonl", time.monotonic()
+        self._lines: list[str] = []
+        self._board = None
+        if jax.process_index() == 0:
+            with naming(self._path, "write"):
+                for line in self._path.read_bytes().splitlines() if self._path.exists() else []:
+                    with suppress(ValueError, KeyError, TypeError):  # A damaged log is no reason to stop training.
+                        self._lines += [line.decode()] * (json.loads(line)["step"] <= start_step)
+                self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=start_step + 1)
+
+    def add(self, step: int, split: str, metrics: dict[str, float]) -> None:
+        if self._board:
+            finite = {name: value if math.isfinite(value) else None for name, value in metrics.items()}
+            self._lines.append(json.dumps({"step": step, "split": split} | finite))
+            for name, value in metrics.items():
+                self._board.add_scalar(f"{split}/{name}", value, step)
+            if time.monotonic() - self._written > _SECONDS_BETWEEN_WRITES:
+                self.flush()
+
+    def flush(self) -> None:
+        """Writes the whole file, since an object in a bucket cannot be appended to."""
+        if self._board:
+            write_whole(self._path, "".join(f"{line}\n" for line in self._lines).encode())
+            self._board.flush()
+            self._written = time.monotonic()
+
+    def close(self) -> None:
+        if self._board:
+            self.flush()
+            self._board.close()

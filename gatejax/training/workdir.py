@@ -1,0 +1,52 @@
+"""A run's work directory. docs/training.md defines the format."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import jax
+
+from gatejax.errors import GatejaxError
+from gatejax.streaming.storage import differences, held, locate, naming, read_description, write_description
+from gatejax.training.replication import from_every_host
+
+FORMAT_VERSION = 1
+
+
+class Workdir:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.folder = locate(path)
+        self.checkpoints, self.best = self.folder / "checkpoints", self.folder / "best"
+        self._description = self.folder / "run.json"
+
+    def read(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The settings and the details."""
+        with naming(self.folder, "read"):
+            if not self._description.exists():
+                raise GatejaxError(f"{self.folder}: is not the work directory of a training run: it has no run.json")
+        description = read_description(self._description, FORMAT_VERSION, ["settings", "details"])
+        return description["settings"], description["details"]
+
+    @contextmanager
+    def claimed(self, settings: dict[str, Any], details: dict[str, Any]) -> Iterator[None]:
+        """`settings` decide the result, and must be those of any run that is here. `details` may change."""
+        with held(self.folder / ".lock", self.folder) if jax.process_index() == 0 else nullcontext():
+            with naming(self.folder, "read"):
+                self._check(settings)
+                from_every_host(True)
+                if jax.process_index() == 0:
+                    write_description(self._description, {"settings": settings, "details": details}, FORMAT_VERSION)
+                from_every_host(True)
+                if not from_every_host(self._description.exists()).all():
+                    raise GatejaxError(f"{self.folder}: is not shared by all hosts; use a gs:// path or a shared disk")
+            yield
+
+    def _check(self, settings: dict[str, Any]) -> None:
+        if self.checkpoints.exists() or self.best.exists():
+            stored, _ = self.read()
+            if found := differences(stored, json.loads(json.dumps(settings))):
+                raise GatejaxError(
+                    f"{self.folder}: was made with {'; '.join(found)}. Give those settings, or another --workdir"
+                )
