@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 
 import gatejax
+from gatejax.pacbio.learning.sources import simulated_source
 from gatejax.pacbio.model import thaw
 from gatejax.pacbio.simulation.chemistry import measured_chemistries
 from gatejax.pacbio.simulation.genomes import random_template
 from gatejax.pacbio.simulation.molecules import simulate_molecule
 from gatejax.pacbio.simulation.run import Run, write_run
+from gatejax.streaming.chunks import Chunk
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -44,6 +46,16 @@ def polished(run):
     reads = gatejax.polish(run / "subreads_to_ccs.bam", run / "ccs.bam")
     assert len(reads) == 4
     return reads
+
+
+@pytest.fixture(scope="session")
+def dataset(tmp_path_factory):
+    """Simulated windows for `small` and `paper`, all of one depth, so that a network compiles once."""
+    from data_specs.preparation import prepare
+
+    folder = tmp_path_factory.mktemp("dataset")
+    prepare(simulated_source(Run(molecules=30, length=800, passes=9), Chunk()), folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,31 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import pysam
 
 from gatejax.evaluation.concordance import count_errors
 from gatejax.pacbio.drafts import sequences_by_molecule
 from gatejax.pacbio.records import molecule_name
+
+ROOT = Path(__file__).parents[1]
+GATEJAX = [sys.executable, "-m", "gatejax"]
+GATE_TPU = [sys.executable, ROOT / "experiments" / "gate_tpu.py"]
+
+
+def call(*command, cwd=None):
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=600)
+
+
+def damage(folder):
+    """Flips bytes in the middle of the largest file."""
+    path = max(
+        (one for one in Path(folder).rglob("*") if one.is_file() and one.name[0] != "_"), key=lambda f: f.stat().st_size
+    )
+    content = bytearray(path.read_bytes())
+    middle = slice(len(content) // 4, len(content) // 2)
+    content[middle] = bytes(byte ^ 1 for byte in content[middle])
+    path.write_bytes(content)
 
 
 def records(path):
@@ -44,3 +67,16 @@ def contents(reads):
 def errors(reads, folder):
     truth = sequences_by_molecule(folder / "truth.fasta")
     return sum(count_errors(read.sequence, truth[molecule_name(read.name)]) for read in reads)
+
+
+def windows_in(dataset, name):
+    """Every window of a dataset, as TFDS itself decodes it, by molecule and position."""
+    import tensorflow_datasets as tfds
+
+    import data_specs  # noqa: F401  # Keeps TFDS off the network.
+
+    windows = []
+    for folder in Path(dataset).glob(f"chunk-*/*/{name}/1.0.0"):
+        builder = tfds.builder_from_directory(folder)
+        windows += [one for split in builder.info.splits for one in builder.as_dataset(split).as_numpy_iterator()]
+    return sorted(windows, key=lambda window: (window["molecule"], window["position"]))

@@ -2,12 +2,14 @@
 
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 import gatejax
-from gatejax.cli import demo, polish, simulate
+from gatejax.cli import demo, export, polish, prepare, simulate, train
 from gatejax.errors import GatejaxError
 
 app = typer.Typer(
@@ -17,6 +19,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(polish.polish)
+app.add_typer(prepare.app, name="prepare")
+app.command()(train.train)
+app.command()(export.export)
 app.add_typer(simulate.app, name="simulate")
 app.command()(demo.demo)
 
@@ -36,10 +41,17 @@ def _options(
     """Make long sequencing reads accurate."""
 
 
-def main() -> None:
+@contextmanager
+def exit_cleanly() -> Iterator[None]:
+    """Ends with one line on a user's error."""
     # Schedulers stop a job with SIGTERM. Unwinding, as for Ctrl-C, removes the partial output.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        app(prog_name="gatejax")
+        yield
     except GatejaxError as error:
         sys.exit("gatejax: " + " ".join(str(error).splitlines()))
+
+
+def main() -> None:
+    with exit_cleanly():
+        app(prog_name="gatejax")

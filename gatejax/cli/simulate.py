@@ -8,17 +8,21 @@ from typer import Option, Typer
 
 app = Typer(help="Simulate a run, with its truth.", no_args_is_help=True)
 
+Molecules = Annotated[int, Option(min=1)]
+Length = Annotated[int, Option(min=100, max=100_000, help="Of each insert.")]
+Passes = Annotated[int | None, Option(min=1, max=1000, help="Full passes.", show_default="1 to 60, median 8")]
+Genome = Annotated[Path | None, Option(help="A FASTA to take inserts from.", show_default="random sequence")]
+Seed = Annotated[int, Option(min=0)]
+
 
 @app.command()
 def pacbio(
     output: Annotated[Path, Option("--output", "-o", help="The folder to write to.")],
-    molecules: Annotated[int, Option(min=1)] = 100,
-    length: Annotated[int, Option(min=100, max=100_000, help="Of each insert.")] = 10_000,
-    passes: Annotated[
-        int | None, Option(min=1, max=1000, help="Full passes.", show_default="1 to 60, median 8")
-    ] = None,
-    genome: Annotated[Path | None, Option(help="A FASTA to take inserts from.", show_default="random sequence")] = None,
-    seed: Annotated[int, Option(min=0)] = 0,
+    molecules: Molecules = 100,
+    length: Length = 10_000,
+    passes: Passes = None,
+    genome: Genome = None,
+    seed: Seed = 0,
 ) -> None:
     """Simulate PacBio subreads, their drafts and their alignments."""
     from gatejax.pacbio.simulation.run import FILES, Run, write_run

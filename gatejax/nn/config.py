@@ -1,6 +1,6 @@
 """GATE's sizes, and its presets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,14 @@ class GateConfig:
     evidence: bool
 
 
+_SMALL = GateConfig(
+    layers=2, width=64, heads=2, feed_forward=128, dropout=0.0,
+    columns=30, padding=2, passes=60, pass_width=32, evidence=True,
+)  # fmt: skip
 PRESETS = {
-    "small": GateConfig(
-        layers=2, width=64, heads=2, feed_forward=128, dropout=0.0,
-        columns=30, padding=2, passes=60, pass_width=32, evidence=True,
-    ),
+    "small": _SMALL,
+    "tiny": replace(_SMALL, layers=1, width=8, feed_forward=8, pass_width=4),
+    "no_evidence": replace(_SMALL, evidence=False),
     "paper": GateConfig(
         layers=6, width=560, heads=2, feed_forward=2048, dropout=0.1,
         columns=100, padding=20, passes=20, pass_width=0, evidence=False,

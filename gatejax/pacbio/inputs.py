@@ -1,7 +1,7 @@
 """Streams molecules from a BAM of subreads and a file of drafts."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import groupby
@@ -36,8 +36,8 @@ class Inputs:
     reference_lengths: Int32[np.ndarray, "references"]  # By number: a lookup by name would hash millions.
     drafts: DraftStore
 
-    def molecules(self) -> Iterator[Molecule | Skipped]:
-        """In the subreads' order, then the drafts that had none."""
+    def molecules(self, wanted: Callable[[str], bool] = lambda _: True) -> Iterator[Molecule | Skipped]:
+        """In the subreads' order, then the drafts that had none. `wanted` chooses by `movie/hole`."""
         any_subreads = any_aligned = any_matched = False
         for name, group in groupby(self._own_records(), _molecule_of):
             records = list(group)
@@ -52,12 +52,13 @@ class Inputs:
             drafts = self.drafts.take(name)
             self._check_references(aligned, drafts)
             any_matched = any_matched or bool(drafts)
-            yield from [_molecule(draft, records) for draft in drafts] or [Skipped(Outcome.NO_DRAFT)]
+            if wanted(name):
+                yield from [_molecule(draft, records) for draft in drafts] or [Skipped(Outcome.NO_DRAFT)]
         if any_subreads and self.drafts.count and not any_matched:
             raise GatejaxError(
                 f"{self.drafts.path}: has no draft for any molecule of {self.path}; is it from another run or shard?"
             )
-        yield from map(Molecule, self.drafts.untaken())
+        yield from (Molecule(draft) for draft in self.drafts.untaken() if wanted(molecule_name(draft.name)))
 
     def _own_records(self) -> Iterator[pysam.AlignedSegment]:
         """Leaves out secondary alignments, and subreads that a general aligner put on another molecule's draft."""

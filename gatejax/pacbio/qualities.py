@@ -1,16 +1,15 @@
 """Calibrated base qualities. A raw quality means different things by its source and by how clear its
 molecule is: the errors that no score foresaw are commonest in molecules that hold much doubt."""
 
-from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int64, UInt8
 
-from gatejax.evaluation.calibration import KNOTS, error_of, fit_curve, quality_of
+from gatejax.evaluation.calibration import KNOTS, error_of, quality_of
 from gatejax.evaluation.concordance import compare
-from gatejax.pacbio.sequences import Bases, decode
+from gatejax.pacbio.sequences import Bases
 
 MAX_QUALITY = 60
 # Classes 0 and 1 are bases that at most one, or two, passes cover. The rest go by their molecule's raw quality.
@@ -40,20 +39,9 @@ def uncalibrated() -> Float[np.ndarray, "source class knot"]:
 def calibrate(calls: Calls, curves: Float[np.ndarray, "source class knot"]) -> UInt8[np.ndarray, "length"]:
     place = np.clip(calls.raw / KNOTS[1], 0, len(KNOTS) - 1.001)
     knot = place.astype(int)
-    below = _curve_numbers(calls) * len(KNOTS) + knot
+    below = curve_numbers(calls) * len(KNOTS) + knot
     low, high = curves.take(below), curves.take(below + 1)
     return np.rint(np.clip(low + (place - knot) * (high - low), 0, MAX_QUALITY)).astype(np.uint8)
-
-
-def fit_curves(labelled: Sequence[tuple[Calls, str]]) -> Float[np.ndarray, "source class knot"]:
-    """From calls and their truths. A curve that has no bases stays uncalibrated."""
-    numbers = np.concatenate([_curve_numbers(calls).astype(np.uint8) for calls, _ in labelled])
-    raw = np.concatenate([calls.raw for calls, _ in labelled])
-    errors = np.concatenate([errors_by_base(decode(calls.bases), truth) for calls, truth in labelled])
-    curves = uncalibrated()
-    for number in np.unique(numbers):
-        curves.reshape(-1, len(KNOTS))[number] = fit_curve(raw[numbers == number], errors[numbers == number])
-    return curves
 
 
 def errors_by_base(read: str, truth: str) -> Int64[np.ndarray, "length"]:
@@ -65,7 +53,8 @@ def read_quality(qualities: UInt8[np.ndarray, "length"]) -> float:
     return float(quality_of(np.bincount(qualities) @ error_of(np.arange(int(qualities.max()) + 1)) / len(qualities)))
 
 
-def _curve_numbers(calls: Calls) -> Int64[np.ndarray, "length"]:
+def curve_numbers(calls: Calls) -> Int64[np.ndarray, "length"]:
+    """Which curve calibrates each base, counting through the classes of each source."""
     deep = calls.coverage > 2
     doubt = error_of(calls.raw[deep & (calls.raw < MAX_QUALITY)]).sum() / max(deep.sum(), 1)
     classes = np.where(deep, 2 + np.searchsorted(_CLASS_EDGES, quality_of(doubt)), calls.coverage == 2)

@@ -39,11 +39,14 @@ class Read:
         return f"<Read {self.name}: {len(self.sequence):,} bases, np {self.passes}, rq {self.rq:.6f}>"
 
 
+def aligned_passes(molecule: Molecule) -> list[Pass]:
+    aligned = align_all(encode(molecule.draft.sequence), molecule.unaligned) if molecule.unaligned else []
+    return [one for one in molecule.passes + aligned if not (molecule.single_strand and one.reverse)]
+
+
 def finish(molecule: Molecule, caller: Caller) -> tuple[Outcome, Read]:
     draft, bases = molecule.draft, encode(molecule.draft.sequence)
-    passes = molecule.passes + (align_all(bases, molecule.unaligned) if molecule.unaligned else [])
-    if molecule.single_strand:
-        passes = [one for one in passes if not one.reverse]
+    passes = aligned_passes(molecule)
     if not passes:
         return Outcome.NO_SUBREADS, _unchanged(draft)
 

@@ -7,13 +7,7 @@ import subprocess
 import sys
 import time
 
-from tests.helpers import header, records
-
-GATEJAX = [sys.executable, "-m", "gatejax"]
-
-
-def call(*command, cwd=None):
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=600)
+from tests.helpers import GATEJAX, call, header, records
 
 
 def test_simulate_then_polish(tmp_path):

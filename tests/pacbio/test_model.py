@@ -6,8 +6,8 @@ import pytest
 import gatejax
 from gatejax.frozen.format import save_model
 from gatejax.nn import PRESETS
+from gatejax.pacbio.learning.objective import initial_params
 from gatejax.pacbio.model import freeze, thaw
-from gatejax.pacbio.objective import initial_params
 from tests.helpers import contents
 
 

@@ -6,9 +6,12 @@ import pytest
 from gatejax.evaluation.concordance import count_errors
 from gatejax.nn.windows import ABSENT, REVERSE
 from gatejax.pacbio.align import align_all
-from gatejax.pacbio.labels import label_molecule
+from gatejax.pacbio.learning.labelled import labelled_whole
+from gatejax.pacbio.learning.labels import label_molecule
+from gatejax.pacbio.learning.objective import window_errors
+from gatejax.pacbio.learning.presets import TRAINING_PRESETS
+from gatejax.pacbio.learning.splits import Split
 from gatejax.pacbio.molecule import Subread
-from gatejax.pacbio.objective import window_errors
 from gatejax.pacbio.qualities import Source
 from gatejax.pacbio.sequences import decode, encode, reverse_complement
 from gatejax.pacbio.stitch import stitch
@@ -35,14 +38,14 @@ def test_windows_are_disjoint_and_hold_all_the_doubt_but_not_all_the_draft(space
 
 
 def test_labels_stitch_to_the_truth(one, spaced, model):
-    config = replace(model.config, evidence=False, padding=10)
-    windows, labels = label_molecule(spaced, one.molecule.sn, one.truth, config, model.settings)
+    config, settings = replace(model.config, padding=10), replace(model.settings, skip_below=-1)
+    preset = replace(TRAINING_PRESETS["small"], config=config, settings=settings)
+    windows, labels = label_molecule(labelled_whole(one.molecule, one.truth, Split.TRAIN), preset, model.prior).examples
     perfect = np.eye(5, dtype=np.float32)[labels]
+    assert decode(stitch(spaced, place_windows(spaced, config, settings), perfect, Source.SKIPPED).bases) == one.truth
     assert (
-        decode(stitch(spaced, place_windows(spaced, config, model.settings), perfect, Source.SKIPPED).bases)
-        == one.truth
+        window_errors(windows.draft, labels).sum() == count_errors(decode(spaced.evidence.tracks.draft), one.truth) > 0
     )
-    assert window_errors(windows.draft, labels) == count_errors(decode(spaced.evidence.tracks.draft), one.truth) > 0
 
 
 def test_the_doubt_of_a_dropped_column_goes_to_the_next_base(spaced):

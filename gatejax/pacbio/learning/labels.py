@@ -1,16 +1,19 @@
 """Training examples: windows, each with the bases that it should have been."""
 
+from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import UInt8
+from jaxtyping import Float, Int64, UInt8
 
-from gatejax.evaluation.concordance import compare
-from gatejax.nn.config import GateConfig
 from gatejax.nn.windows import Windows
+from gatejax.pacbio.error_model import ErrorModel
+from gatejax.pacbio.learning.labelled import Labelled, Sampling
+from gatejax.pacbio.learning.presets import Preset
 from gatejax.pacbio.sequences import UNKNOWN, decode, encode
-from gatejax.pacbio.windows import FeatureSettings, Spaced, cut_windows, place_windows
+from gatejax.pacbio.windows import Spaced, cut_windows, place_windows, space_molecule
 
 
 class Examples(NamedTuple):
@@ -18,24 +21,57 @@ class Examples(NamedTuple):
     labels: UInt8[np.ndarray, "batch padded_column"]  # Symbols 1 to 4, then zeros.
 
 
-def label_molecule(
-    spaced: Spaced, sn: tuple[float, ...], truth: str, config: GateConfig, settings: FeatureSettings
-) -> Examples:
-    """The windows that polishing would give the network, labelled from a truth in the draft's orientation.
+class LabelledWindows(NamedTuple):
+    examples: Examples
+    positions: Int64[np.ndarray, "batch"]  # Where each starts, in the draft as the evidence left it.
+    splits: UInt8[np.ndarray, "batch"]
+    dropped: Counter[str]  # By reason.
 
-    A window is left out if its label does not fit in it, holds an unknown base, or differs from the draft in a
-    third of its bases: there the truth is more likely misplaced than the draft wrong.
-    """
-    ranges = place_windows(spaced, config, settings)
-    concordance = compare(decode(spaced.evidence.tracks.draft), truth)
-    errors = np.diff(np.searchsorted(concordance.error_positions(), ranges))[:, 0]
-    bases, room = encode(truth), config.columns + config.padding
-    labels, usable = np.zeros((len(ranges), room), np.uint8), errors < config.columns / 3
-    for index, (start, end) in enumerate(concordance.truth_offsets()[ranges]):
-        usable[index] &= end - start <= room and UNKNOWN not in bases[start:end]
-        if usable[index]:
-            labels[index, : end - start] = 1 + bases[start:end]
-    return Examples(cut_windows(spaced, ranges[usable], sn, config.columns), labels[usable])
+
+def label_molecule(labelled: Labelled, preset: Preset, prior: ErrorModel) -> LabelledWindows:
+    """The windows that polishing would give the network, with their labels."""
+    molecule, config, sampling = labelled.molecule, preset.config, labelled.sampling
+    spaced = space_molecule(
+        encode(molecule.draft.sequence), molecule.passes, prior if config.evidence else None, preset.settings,
+        config.passes,
+    )  # fmt: skip
+    placing = replace(preset.settings, skip_below=-1.0) if sampling == Sampling.EVERYWHERE else preset.settings
+    ranges = place_windows(spaced, config, placing)
+
+    # With no placement, every window lies outside an empty stretch.
+    start, concordance = labelled.place(decode(spaced.evidence.tracks.draft)) or (0, None)
+    offsets = concordance.truth_offsets() if concordance else np.zeros(1, np.int64)
+    errors = np.diff(np.searchsorted(concordance.error_positions() if concordance else [], ranges - start))[:, 0]
+    first, last = offsets.take(ranges - start, mode="clip").T
+    truth, room = encode(labelled.truth.sequence), config.columns + config.padding
+    at = first[:, None] + np.arange(room)
+    labels = np.where(at < last[:, None], 1 + truth.take(at, mode="clip"), 0).astype(np.uint8)
+    splits = labelled.splits_at(first)
+    reasons = {
+        "too short a stretch for the evidence": np.full(len(ranges), config.evidence and sampling == Sampling.FRAGMENT),
+        "outside the truth's alignment": (ranges[:, 0] < start) | (ranges[:, 1] >= start + len(offsets)),
+        # There the truth is more likely misplaced than the draft wrong.
+        "a third of it differs from the truth": errors >= config.columns / 3,
+        "label longer than the window": last - first > room,
+        "unknown base in the truth": (labels == 1 + UNKNOWN).any(1),
+        "across two splits": splits != labelled.splits_at(last - 1),
+    }
+    if sampling in (Sampling.THINNED, Sampling.EVERYWHERE):
+        draws = np.random.default_rng(list(molecule.draft.name.encode())).random(len(ranges))
+        reasons["thinned out"] = draws >= (_chances(spaced, ranges) if config.evidence else 0.15)
+    kept, dropped = np.ones(len(ranges), bool), Counter[str]()
+    for reason, applies in reasons.items():
+        dropped[reason] = int((kept & applies).sum())
+        kept &= ~applies
+    examples = Examples(cut_windows(spaced, ranges[kept], molecule.sn, config.columns), labels[kept])
+    return LabelledWindows(examples, ranges[kept, 0], splits[kept], +dropped)
+
+
+def _chances(spaced: Spaced, ranges: Int64[np.ndarray, "windows 2"]) -> Float[np.ndarray, "windows"]:
+    """Of being kept. They depend only on the network's input, so thinning does not bias what it learns."""
+    odds = np.append(0, np.cumsum(np.exp(spaced.columns.log_odds).sum(1, dtype=float) - 1))
+    doubt = np.abs(np.diff(odds[spaced.columns.first[ranges]])[:, 0])
+    return np.clip(np.sqrt(doubt / 0.15), 0.2, 1) * min(1, (spaced.coverage.mean() / 5) ** 2)
 
 
 def take(examples: Examples, indices: np.ndarray | slice) -> Examples:

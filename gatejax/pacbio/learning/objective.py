@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, PyTree, UInt8
+from jaxtyping import Array, Float, Int64, PyTree, UInt8
 
 from gatejax.evaluation.concordance import count_errors
 from gatejax.nn import Gate, GateConfig, Windows, alignment_loss_from_logits
 from gatejax.nn.windows import ABSENT
-from gatejax.pacbio.labels import Examples
+from gatejax.pacbio.learning.labels import Examples
 from gatejax.pacbio.sequences import decode
 from gatejax.pacbio.windows import blank_windows
 from gatejax.training.step import LossFunction
@@ -36,10 +36,12 @@ def gate_loss(config: GateConfig, gamma: float = 10.0, epsilon: float = 0.1) -> 
     return loss
 
 
-def window_errors(symbols: UInt8[np.ndarray, "batch _column"], labels: UInt8[np.ndarray, "batch _label"]) -> int:
-    """The summed edit distance between calls, or drafts, and their labels."""
+def window_errors(
+    symbols: UInt8[np.ndarray, "batch _column"], labels: UInt8[np.ndarray, "batch _label"]
+) -> Int64[np.ndarray, "batch"]:
+    """The edit distances between calls, or drafts, and their labels."""
 
     def text(row: UInt8[np.ndarray, "column"]) -> str:
         return decode(row[row % ABSENT > 0] - 1)
 
-    return sum(count_errors(text(call), text(label)) for call, label in zip(symbols, labels, strict=True))
+    return np.array([count_errors(text(call), text(label)) for call, label in zip(symbols, labels, strict=True)], int)

@@ -1,5 +1,6 @@
 """Writes a simulated run as the files that a real one has, with its truth."""
 
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from gatejax.pacbio.drafts import read_drafts
 from gatejax.pacbio.headers import group_id, header_line
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass, Subread
 from gatejax.pacbio.sequences import Bases, decode, encode, reverse_complement
-from gatejax.pacbio.simulation.chemistry import measured_chemistries
+from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
 from gatejax.pacbio.simulation.genomes import draw_template, random_template
 from gatejax.pacbio.simulation.molecules import Simulated, draw_pass_count, simulate_molecule
 from gatejax.streaming.atomic import atomic_path
@@ -34,6 +35,19 @@ class Run:
     passes: int | None = None  # By default it varies.
     genome: Path | None = None  # By default, templates are random.
     seed: int = 0
+    chemistries: Sequence[Chemistry] = ()  # By default, the measured ones.
+
+
+def simulator(run: Run) -> Callable[[int], Simulated]:
+    """Gives the molecule in each hole."""
+    contigs, chemistries = _contigs(run.genome), run.chemistries or measured_chemistries()
+
+    def simulate(hole: int) -> Simulated:
+        rng = np.random.default_rng([run.seed, hole])
+        template = draw_template(contigs, run.length, rng) if contigs else random_template(run.length, rng)
+        return simulate_molecule(f"{MOVIE}/{hole}", template, run.passes or draw_pass_count(rng), chemistries, rng)
+
+    return simulate
 
 
 def write_run(run: Run, folder: Path) -> None:
@@ -41,13 +55,7 @@ def write_run(run: Run, folder: Path) -> None:
     for name in FILES:
         if (folder / name).exists():
             raise GatejaxError(f"{folder / name}: already exists; choose another folder")
-    contigs, chemistries = _contigs(run.genome), measured_chemistries()
-
-    def simulate(hole: int) -> Simulated:
-        rng = np.random.default_rng([run.seed, hole])
-        template = draw_template(contigs, run.length, rng) if contigs else random_template(run.length, rng)
-        return simulate_molecule(f"{MOVIE}/{hole}", template, run.passes or draw_pass_count(rng), chemistries, rng)
-
+    simulate = simulator(run)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -1,0 +1,162 @@
+"""The tf.data pipeline: this host's share of each global batch, in an order that the seed and the step decide."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain, repeat
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_datasets as tfds
+from jaxtyping import Bool
+
+from data_specs.records import examples_of, parse_batch
+from gatejax.errors import GatejaxError
+from gatejax.pacbio.learning.labels import Examples, take
+from gatejax.pacbio.learning.prepared import Part
+from gatejax.pacbio.learning.presets import Preset
+from gatejax.pacbio.learning.splits import Split
+from gatejax.streaming.workers import ordered_map
+
+_FILES_AT_ONCE = 16
+_SHUFFLE = 16_384  # Records. Each file was shuffled when it was written.
+
+
+class Piece(NamedTuple):
+    """A run of records in one file."""
+
+    file: str
+    skip: int
+    length: int
+
+
+def _between(pieces: Sequence[Piece], start: int, end: int) -> list[Piece]:
+    """Records `start:end` of the pieces laid end to end."""
+    found = []
+    for file, skip, length in pieces:
+        first, last = max(start, 0), min(end, length)
+        found += [Piece(file, skip + first, last - first)] * (first < last)
+        start, end = start - length, end - length
+    return found
+
+
+def _size(pieces: Sequence[Piece]) -> int:
+    return sum(piece.length for piece in pieces)
+
+
+def _files(pieces: Sequence[Piece]) -> tf.data.Dataset:
+    files, skips, lengths = zip(*pieces, strict=True)
+    return tf.data.Dataset.from_tensor_slices((list(files), np.array(skips), np.array(lengths)))
+
+
+def _records(file: tf.Tensor, skip: tf.Tensor, length: tf.Tensor) -> tf.data.Dataset:
+    def complain(name: tf.Tensor) -> tf.Tensor:
+        with tf.control_dependencies([tf.debugging.Assert(tf.strings.length(name) < 0, [name])]):
+            return tf.identity(name)
+
+    # TensorFlow names no file for a bad record, and takes a file that ends between records for whole. So a bad record
+    # ends the file, and reading past the end fails by name. Only the opening may fail itself, or it would be retried.
+    records = tf.data.TFRecordDataset(file, buffer_size=1 << 20)
+    opening, past_the_end = records.take(1).skip(1), tf.data.Dataset.from_tensors(file).map(complain)
+    return opening.concatenate(records.ignore_errors().skip(skip)).concatenate(past_the_end).take(length)
+
+
+class Pipeline:
+    """Windows fall into streams, by dataset and by number of pass rows, and a global batch comes from one stream.
+
+    So every host has the same shape at every step. Each host reads its own stretch of every stream.
+    """
+
+    def __init__(self, datasets: Sequence[Sequence[Part]], preset: Preset, host: int = 0, hosts: int = 1) -> None:
+        self._config, self._host, self._hosts = preset.config, host, hosts
+        self._streams: dict[Split, list[list[Piece]]] = {split: [] for split in Split}
+        for parts in datasets:
+            streams = defaultdict[str, list[Piece]](list)
+            for found in ordered_map(partial(_pieces_by_split, preset=preset), parts, _FILES_AT_ONCE):
+                for name, pieces in found.items():
+                    streams[name] += pieces
+            for name, pieces in sorted(streams.items()):
+                self._streams[Split[name.split("_")[0].upper()]].append(pieces)
+
+    def size(self, split: Split) -> int:
+        return sum(map(_size, self._streams[split]))
+
+    def _own(self, pieces: Sequence[Piece]) -> list[Piece]:
+        size = _size(pieces)
+        return _between(pieces, size * self._host // self._hosts, size * (self._host + 1) // self._hosts)
+
+    def batches(self, batch: int, seed: int, steps: int, start_step: int) -> Iterator[Examples]:
+        """This host's share of global batches `start_step:steps`. A stream is chosen as often as it is large."""
+        # A stream too small to give every host a window is left out.
+        streams = [pieces for pieces in self._streams[Split.TRAIN] if _size(pieces) >= self._hosts]
+        if not streams:
+            raise GatejaxError(f"{self.size(Split.TRAIN)} training windows are too few for {self._hosts} hosts")
+        sizes = np.array([_size(pieces) for pieces in streams])
+        choices = np.random.default_rng(seed).choice(len(streams), steps, p=sizes / sizes.sum())
+        own = batch // self._hosts
+        used = own * np.bincount(choices[:start_step], minlength=len(streams))
+        shuffled = [
+            _epochs(self._own(one), seed, int(done)).batch(own) for one, done in zip(streams, used, strict=True)
+        ]
+        chosen = tf.data.Dataset.choose_from_datasets(
+            shuffled, tf.data.Dataset.from_tensor_slices(choices[start_step:])
+        )
+        return self._read(chosen)
+
+    def tuning_batches(self, batch: int, limit: int) -> Iterator[tuple[Examples, Bool[np.ndarray, "batch"]]]:
+        """This host's share of about `limit` tuning windows, which are the same on any number of hosts.
+
+        Every host gets as many batches as the others, of the same shapes, with a mask that is false for padding.
+        """
+        share, own = min(limit / self.size(Split.TUNE), 1), batch // self._hosts
+        for stream in self._streams[Split.TUNE]:
+            count = int(np.ceil(share * _size(stream)))
+            pieces = self._own(_between(stream, 0, count))
+            # A host with no share pads with any window.
+            batches = self._read(_files(pieces or _between(stream, 0, 1)).flat_map(_records).batch(own))
+            first = next(batches)
+            for start, examples in zip(
+                range(0, -(-count // self._hosts), own), chain([first], batches, repeat(first)), strict=False
+            ):
+                yield take(examples, np.arange(own) % len(examples.labels)), start + np.arange(own) < _size(pieces)
+
+    def _read(self, records: tf.data.Dataset) -> Iterator[Examples]:
+        parsed = records.map(
+            partial(parse_batch, self._config), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True
+        )
+        try:
+            yield from map(examples_of, parsed.prefetch(4).as_numpy_iterator())
+        except tf.errors.OpError as error:
+            named = re.search(r"assertion failed: \[(.*)\]", error.message)
+            raise GatejaxError(f"a file is damaged or unreadable: {named[1] if named else error.message}") from error
+
+
+def _epochs(pieces: Sequence[Piece], seed: int, used: int) -> tf.data.Dataset:
+    """Endless, from record `used` on. Each epoch has its own seed, so a resumed run reads only its last again."""
+    size = _size(pieces)
+
+    def epoch(number: tf.Tensor) -> tf.data.Dataset:
+        options = {"seed": number * 1_000_003 + seed + 1, "reshuffle_each_iteration": False}
+        files = _files(pieces).shuffle(len(pieces), **options)
+        return files.interleave(_records, _FILES_AT_ONCE).shuffle(min(size, _SHUFFLE), **options)
+
+    return tf.data.Dataset.range(used // size, 2**40).flat_map(epoch).skip(used % size)
+
+
+def _pieces_by_split(part: Part, preset: Preset) -> dict[str, list[Piece]]:
+    folder = part.folder / part.windows_for(preset)["folder"]
+    try:
+        splits = tfds.builder_from_directory(os.fspath(folder)).info.splits
+        present = {path.name for path in folder.iterdir()}
+    except (OSError, ValueError, tf.errors.OpError) as error:
+        raise GatejaxError(f"{folder}: is damaged or unreadable ({error})") from error
+    for split in splits.values():
+        if missing := set(split.filenames) - present:
+            raise GatejaxError(f"{folder}: lacks {min(missing)}")
+    return {
+        name: [Piece(str(path), 0, length) for path, length in zip(split.filepaths, split.shard_lengths, strict=True)]
+        for name, split in splits.items()
+    }

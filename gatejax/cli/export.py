@@ -1,0 +1,43 @@
+"""`gatejax export`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gatejax.cli.compilation_cache import keep_compiled_networks
+from gatejax.cli.extras import allow_cloud_for
+from gatejax.streaming.progress import progress_bar
+
+
+def export(
+    workdir: Annotated[str, Argument(help="A training run's work directory: a folder or a gs:// path.")],
+    output: Annotated[str, Option("--output", "-o", help="The model's folder.")],
+    data: Annotated[
+        list[str] | None, Option(help="The dataset to calibrate on, if it has moved.", show_default="the run's")
+    ] = None,
+    calibration_bases: Annotated[
+        int | None, Option(min=1, help="The most to calibrate on.", show_default="12 million; 1 million for paper")
+    ] = None,
+    threads: Annotated[
+        int | None, Option("--threads", "-j", min=1, help="Molecules at once.", show_default="all cores")
+    ] = None,
+) -> None:
+    """Freeze a run's best checkpoint as a model, and calibrate its qualities."""
+    from gatejax.pacbio.learning import export as exporting
+    from gatejax.training.workdir import Workdir
+
+    allow_cloud_for([workdir, *(data or ([] if "://" in workdir else Workdir(workdir).read()[1]["data"]))])
+    keep_compiled_networks()
+    with progress_bar("Calibrating") as progress:
+        model = exporting.export(
+            workdir, output, data or (), bases=calibration_bases, threads=threads, progress=progress
+        )
+    made, tuning = model.provenance, model.provenance["tuning"]
+    print(
+        f"Wrote {output}, from step {made['best_step']:,} of {made['steps']:,}"
+        + ": no later step scored better on the tuning split" * (made["best_step"] == 0)
+        + f".\nErrors in {tuning['windows']:,} tuning windows: {tuning['draft_errors']:,} before the network, "
+        f"{tuning['errors']:,} after.\nMolecules that calibrated its qualities: {made['calibration_molecules']:,}.",
+        file=sys.stderr,
+    )

@@ -1,0 +1,114 @@
+"""`gatejax prepare`."""
+
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from gatejax.cli import simulate
+from gatejax.cli.extras import allow_cloud_for, need_train_extra
+from gatejax.streaming.chunks import Chunk
+from gatejax.streaming.progress import progress_bar
+
+if TYPE_CHECKING:
+    from gatejax.pacbio.learning.labelled import Source
+
+app = Typer(help="Make a dataset to train on.", no_args_is_help=True)
+
+Output = Annotated[str, Option("--output", "-o", help="The dataset: a folder or a gs:// path.")]
+Presets = Annotated[
+    list[str] | None, Option("--preset", help="Make windows for this preset. Repeatable.", show_default="small, paper")
+]
+Share = Annotated[str, Option("--chunk", help="i/N: only share i of N. All shares go to the same folder.")]
+Threads = Annotated[int | None, Option("--threads", "-j", min=1, help="Molecules at once.", show_default="all cores")]
+Bed = Annotated[Path | None, Option(help="DeepConsensus's BED file: each ccs read's contig.", readable=False)]
+Table = Annotated[
+    Path | None,
+    Option("--split-table", "--truth-split", help="Rows of a contig and its split, or its chromosome.", readable=False),
+]
+
+
+@app.command()
+def pacbio(
+    subreads: Annotated[Path, Argument(help="A BAM of subreads, aligned to the drafts or not.", readable=False)],
+    ccs: Annotated[Path, Option(help="The drafts, as BAM, FASTA or FASTQ.", readable=False)],
+    truth: Annotated[
+        Path,
+        Option("--truth", "--truth-to-ccs", help="An assembly as FASTA, or a truth_to_ccs.bam.", readable=False),
+    ],
+    output: Output,
+    truth_bed: Bed = None,
+    table: Table = None,
+    presets: Presets = None,
+    share: Share = "1/1",
+    threads: Threads = None,
+) -> None:
+    """Label a PacBio run from its truth."""
+    from gatejax.pacbio.learning.sources import real_source
+
+    _prepare(lambda chunk: real_source(subreads, ccs, truth, truth_bed, table, chunk), output, presets, share, threads)
+
+
+@app.command()
+def deepconsensus(
+    records: Annotated[list[Path], Argument(help="The TFRecords of `deepconsensus preprocess`.", readable=False)],
+    output: Output,
+    truth_bed: Bed = None,
+    table: Table = None,
+    presets: Presets = None,
+    share: Share = "1/1",
+    threads: Threads = None,
+) -> None:
+    """Import DeepConsensus's training examples."""
+
+    def open_source(chunk: Chunk) -> AbstractContextManager["Source"]:
+        from data_specs.deepconsensus import imported_source
+
+        return imported_source(records, truth_bed, table, chunk)
+
+    _prepare(open_source, output, presets, share, threads)
+
+
+@app.command()
+def simulated(
+    output: Output,
+    molecules: simulate.Molecules = 100,
+    length: simulate.Length = 10_000,
+    passes: simulate.Passes = None,
+    genome: simulate.Genome = None,
+    seed: simulate.Seed = 0,
+    presets: Presets = None,
+    share: Share = "1/1",
+    threads: Threads = None,
+) -> None:
+    """Label simulated PacBio molecules."""
+    from gatejax.pacbio.learning.sources import simulated_source
+    from gatejax.pacbio.simulation.run import Run
+
+    run = Run(molecules, length, passes, genome, seed)
+    _prepare(lambda chunk: nullcontext(simulated_source(run, chunk)), output, presets, share, threads)
+
+
+def _prepare(
+    open_source: Callable[[Chunk], AbstractContextManager["Source"]],
+    output: str,
+    presets: list[str] | None,
+    share: str,
+    threads: int | None,
+) -> None:
+    need_train_extra()
+    allow_cloud_for([output])
+    chunk = Chunk.parse(share)
+    from data_specs.preparation import DEFAULT_PRESETS, prepare, reserve_chunk
+
+    names = presets or DEFAULT_PRESETS
+    reserve_chunk(output, names, chunk)  # Before the minutes that indexing a large truth takes.
+    with open_source(chunk) as source, progress_bar("Labelling") as progress:
+        manifest = prepare(source, output, names, chunk, threads=threads, progress=progress)
+    print(manifest, file=sys.stderr)
+    for split in ("train", "tune"):
+        if chunk.count == 1 and not any(windows["kept"][split] for windows in manifest.windows.values()):
+            print(f"The {split} split is empty: training needs another dataset beside this one.", file=sys.stderr)

@@ -1,0 +1,43 @@
+"""`gatejax train`, and the options that it shares with `experiments/gate_tpu.py`."""
+
+import signal
+from typing import Annotated
+
+from typer import Exit, Option
+
+from gatejax.cli.compilation_cache import keep_compiled_networks
+from gatejax.cli.extras import allow_cloud_for, need_train_extra
+from gatejax.streaming.progress import progress_bar
+
+_PRESETS = "the preset's"
+
+
+def train(
+    data: Annotated[list[str], Option(help="A prepared dataset: a folder or a gs:// path. Repeat it for several.")],
+    workdir: Annotated[str, Option(help="For checkpoints and logs: a folder or a gs:// path. Run again, it resumes.")],
+    preset: Annotated[
+        str | None, Option(help="small, paper, no_evidence, or tiny for a trial.", show_default="small")
+    ] = None,
+    init_from: Annotated[str | None, Option(help="Fine-tune this: a shipped model's name, or a folder.")] = None,
+    batch: Annotated[int | None, Option(help="Windows a step, over all devices.", show_default=_PRESETS)] = None,
+    epochs: Annotated[float | None, Option(help="Passes over the training split.", show_default=_PRESETS)] = None,
+    steps: Annotated[int | None, Option(help="Instead of --epochs.")] = None,
+    learning_rate: Annotated[float | None, Option(show_default="the preset's; half of it to fine-tune")] = None,
+    seed: Annotated[int, Option(help="Of the first weights, the data's order and dropout.")] = 0,
+    evaluate_every: Annotated[int | None, Option(help="Steps.", show_default="a tenth of the run")] = None,
+    save_every: Annotated[int, Option(help="Steps between checkpoints.")] = 500,
+) -> None:
+    """Train a polisher, or fine-tune one."""
+    need_train_extra()
+    allow_cloud_for([*data, workdir])
+    keep_compiled_networks()
+    from data_specs.pipeline import Pipeline
+    from gatejax.pacbio.learning.trainer import Training, train_polisher
+
+    asked = Training(
+        data, workdir, preset, init_from, batch, epochs, steps, learning_rate, seed, evaluate_every, save_every
+    )
+    with progress_bar("Training") as progress:
+        finished = train_polisher(asked, Pipeline, progress)
+    if not finished:
+        raise Exit(128 + signal.SIGTERM)

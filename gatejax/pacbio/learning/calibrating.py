@@ -1,0 +1,61 @@
+"""Fits a model's quality curves on the tuning split."""
+
+from collections.abc import Callable, Iterable
+from itertools import starmap
+
+import numpy as np
+from jaxtyping import Float
+
+from gatejax.evaluation.calibration import KNOTS, fit_curve
+from gatejax.pacbio.caller import Caller
+from gatejax.pacbio.learning.labelled import Labelled
+from gatejax.pacbio.learning.splits import Split
+from gatejax.pacbio.model import PolishingModel
+from gatejax.pacbio.qualities import Calls, curve_numbers, uncalibrated
+from gatejax.pacbio.sequences import decode, encode
+from gatejax.streaming.workers import ordered_map
+
+_THIN_EVERY = 40  # Few molecules have only one or two passes, so some are also called from that many.
+Scored = Float[np.ndarray, "3 bases"]  # Each base's curve, its raw quality, and the errors charged to it.
+
+
+def fit_curves(
+    model: PolishingModel,
+    molecules: Iterable[Labelled],
+    fallback: Float[np.ndarray, "source class knot"] | None,
+    threads: int,
+    each: Callable[[int], None],
+) -> Float[np.ndarray, "source class knot"]:
+    """Where the molecules hold too few errors to tell, a curve follows `fallback`. `each` gets the bases of each."""
+    callers = [Caller(model), Caller(model, evidence_only=True)]
+
+    def score(numbered: tuple[int, Labelled]) -> tuple[Labelled, list[Scored]]:
+        number, one = numbered
+        draft, passes = encode(one.molecule.draft.sequence), one.molecule.passes
+        subsets = [passes, passes[1:2], passes[1:3]] if number % _THIN_EVERY == 0 and len(passes) > 3 else [passes]
+        calls = [(caller(draft, some, one.molecule.sn), one) for caller in callers for some in subsets]
+        return one, list(starmap(_score, calls))
+
+    scored = [np.empty((3, 0), np.float32)]
+    for one, more in ordered_map(score, enumerate(molecules), threads):
+        scored += more
+        each(len(one.truth.sequence))
+    numbers, raw, errors = np.concatenate(scored, axis=1)
+    curves = uncalibrated()
+    for number, curve in enumerate(curves.reshape(-1, len(KNOTS))):
+        own = None if fallback is None else fallback.reshape(-1, len(KNOTS))[number]
+        curve[:] = fit_curve(raw[numbers == number], errors[numbers == number].astype(int), own)
+    return curves
+
+
+def _score(calls: Calls, labelled: Labelled) -> Scored:
+    if not (placed := labelled.place(decode(calls.bases))):
+        return np.empty((3, 0), np.float32)
+    start, concordance = placed
+    offsets = concordance.truth_offsets()[:-1]
+    errors, inside = (
+        np.bincount(concordance.error_positions(), minlength=len(offsets)),
+        slice(start, start + len(offsets)),
+    )
+    columns = np.stack([curve_numbers(calls)[inside], calls.raw[inside], errors], dtype=np.float32)
+    return columns[:, labelled.splits_at(offsets) == Split.TUNE]

@@ -1,0 +1,52 @@
+"""The split of each draft, from DeepConsensus's BED file and table of contigs."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from threading import Lock
+
+from gatejax.errors import GatejaxError
+from gatejax.pacbio.learning.labelled import Dropped
+from gatejax.pacbio.learning.splits import Split, Splitter, read_split_table, splitter_for_names
+from gatejax.pacbio.learning.tables import rows_of
+from gatejax.pacbio.records import molecule_name
+
+
+class Places:
+    """With no BED file, it splits by molecule. Safe to share between threads."""
+
+    def __init__(self, bed: Path | None, table: Path | None, cleanup: ExitStack) -> None:
+        self.splitter, self._has_bed, self._lock = Splitter(), bed is not None, Lock()
+        if bed is None:
+            if table:
+                raise GatejaxError(f"{table}: needs --truth-bed, to tell which contig each truth is from")
+            return
+        # A row for each molecule of a cell: SQLite spills them to the temporary folder.
+        self._database = cleanup.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
+        self._database.execute("CREATE TABLE places (draft TEXT PRIMARY KEY, contig TEXT)")
+        self._database.executemany("INSERT OR IGNORE INTO places VALUES (?, ?)", _read_bed(bed))
+        contigs = [contig for (contig,) in self._database.execute("SELECT DISTINCT contig FROM places")]
+        if not contigs:
+            raise GatejaxError(f"{bed}: has no rows")
+        self.splitter = read_split_table(table) if table else splitter_for_names(c for c in contigs if not c.isdigit())
+        if table and not self.splitter.contigs.keys() & contigs:
+            raise GatejaxError(f"{table}: names no contig of {bed}, such as {contigs[0]}")
+
+    def split_of(self, draft: str) -> Split | Dropped:
+        row = ("",)
+        if self._has_bed:
+            with self._lock:
+                row = self._database.execute("SELECT contig FROM places WHERE draft = ?", (draft,)).fetchone()
+        if row is None:
+            return Dropped.NOT_IN_BED
+        splits = self.splitter.of_bases(molecule_name(draft), row[0], 0, 1)
+        return Dropped.NO_SPLIT if splits is None else Split(splits[0])
+
+
+def _read_bed(path: Path) -> Iterator[tuple[str, str]]:
+    """Each draft's name, and its contig."""
+    for number, (contig, start, end, name, *_) in rows_of(path, 4, header=("track", "browser", "chrom", "contig")):
+        if not (start.isdigit() and end.isdigit()):
+            raise GatejaxError(f"{path}: line {number} is not a contig, a start, an end and a ccs read's name")
+        yield name, contig

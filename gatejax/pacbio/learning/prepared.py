@@ -1,0 +1,111 @@
+"""A prepared dataset's folders and their manifests. docs/datasets.md defines the format."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from etils import epath
+
+from gatejax.errors import GatejaxError
+from gatejax.pacbio.learning.presets import Preset
+from gatejax.streaming.chunks import Chunk
+from gatejax.streaming.storage import differences, locate, naming, read_description, write_description
+from gatejax.streaming.workers import ordered_map
+
+FORMAT_VERSION = 1
+MANIFEST = "prepared.json"
+_CHUNK = re.compile(r"chunk-(\d{5})-of-(\d{5})")
+_READERS = 16  # Listing a bucket waits on the network, not on cores.
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Of one chunk. It is written last, and so marks the chunk as whole."""
+
+    origin: str
+    split: str
+    chemistries: list[str]
+    molecules: dict[str, int]  # "labelled", and each reason for dropping one.
+    # By name: `features`, the TFDS dataset's `folder`, a `checksum`, counts `kept` by split and `dropped` by reason.
+    windows: dict[str, dict[str, Any]]
+    tuning_molecules: list[str]  # The files that hold them.
+    error_model: dict[str, Any]
+
+    def __str__(self) -> str:
+        lines = [f"Split {self.split}", f"{sum(self.molecules.values()):>12,}  molecules"]
+        lines += [f"{count:>12,}    {fate}" for fate, count in self.molecules.items()]
+        for name, windows in self.windows.items():
+            dropped = {f"dropped: {reason}": count for reason, count in windows["dropped"].items()}
+            lines.append(f"{Counter(windows['kept'] | dropped).total():>12,}  windows for the {name} preset")
+            lines += [f"{count:>12,}    {fate}" for fate, count in (windows["kept"] | dropped).items()]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A chunk on disk."""
+
+    folder: epath.Path
+    manifest: Manifest
+
+    def windows_for(self, preset: Preset) -> dict[str, Any]:
+        stored = self.manifest.windows
+        if preset.windows not in stored:
+            raise GatejaxError(
+                f"{self.folder.parent}: has windows for the {' and '.join(stored)} preset, not for {preset.windows}; "
+                f"prepare it with --preset {preset.windows}"
+            )
+        if found := differences(stored[preset.windows]["features"], preset.features):
+            raise GatejaxError(f"{self.folder.parent}: was made for other features: {'; '.join(found)}")
+        return stored[preset.windows]
+
+
+def chunk_folder(dataset: epath.Path, chunk: Chunk) -> epath.Path:
+    return dataset / f"chunk-{chunk.number:05}-of-{chunk.count:05}"
+
+
+def write_manifest(folder: epath.Path, manifest: Manifest) -> None:
+    write_description(folder / MANIFEST, asdict(manifest), FORMAT_VERSION)
+
+
+def chunks_in(dataset: epath.Path) -> list[tuple[epath.Path, Chunk]]:
+    with naming(dataset, "read"):
+        folders = sorted(dataset.iterdir()) if dataset.is_dir() else []
+    return [(one, Chunk(*map(int, found.groups()))) for one in folders if (found := _CHUNK.fullmatch(one.name))]
+
+
+def open_dataset(path: str | os.PathLike[str]) -> list[Part]:
+    """The chunks in a folder and in the folders directly under it. A set that is not whole is refused."""
+    root = locate(path)
+    with naming(root, "read"):
+        if not root.is_dir():
+            raise GatejaxError(f"{root}: no such folder")
+        folders = [root, *(one for one in sorted(root.iterdir()) if not _CHUNK.fullmatch(one.name))]
+    chunks = [chunk for found in ordered_map(chunks_in, folders, _READERS) for chunk in found]
+    if not chunks:
+        raise GatejaxError(f"{root}: is not a dataset; `gatejax prepare` makes one")
+    parts = list(ordered_map(_read_part, (folder for folder, _ in chunks), _READERS))
+    sets = defaultdict(list)
+    for part, (folder, chunk) in zip(parts, chunks, strict=True):
+        sets[folder.parent].append((chunk, part.manifest))
+    for folder, members in sets.items():
+        _check_whole(folder, members)
+    return parts
+
+
+def _read_part(folder: epath.Path) -> Part:
+    if not (folder / MANIFEST).exists():
+        raise GatejaxError(f"{folder}: was never finished; run its `gatejax prepare` again")
+    keys = [field.name for field in fields(Manifest)]
+    return Part(folder, Manifest(**read_description(folder / MANIFEST, FORMAT_VERSION, keys)))
+
+
+def _check_whole(folder: epath.Path, members: Sequence[tuple[Chunk, Manifest]]) -> None:
+    if len(kinds := {f"{chunk.count} chunks of {one.origin}, split {one.split}" for chunk, one in members}) > 1:
+        raise GatejaxError(f"{folder}: mixes {' with '.join(sorted(kinds)[:2])}")
+    count = members[0][0].count
+    if missing := sorted(set(range(1, count + 1)) - {chunk.number for chunk, _ in members}):
+        raise GatejaxError(f"{folder}: lacks {len(missing)} of its {count} chunks, first {missing[0]}/{count}")

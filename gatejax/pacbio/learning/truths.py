@@ -1,0 +1,108 @@
+"""Finds the truth of a draft: by mapping it to an assembly, or in DeepConsensus's `truth_to_ccs.bam`."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+
+from gatejax.errors import GatejaxError
+from gatejax.pacbio.bam import open_bam, records_of
+from gatejax.pacbio.drafts import read_drafts
+from gatejax.pacbio.files import kind_of
+from gatejax.pacbio.learning.labelled import Dropped, Truth
+from gatejax.pacbio.learning.places import Places
+from gatejax.pacbio.learning.splits import read_split_table, splitter_for_assembly
+from gatejax.pacbio.molecule import Draft
+from gatejax.pacbio.records import molecule_name
+from gatejax.pacbio.sequences import decode, encode, reverse_complement
+
+_SCHEMA = """
+    PRAGMA journal_mode = OFF;
+    CREATE TABLE truths (draft TEXT PRIMARY KEY, length INTEGER, start INTEGER, end INTEGER, sequence TEXT);
+"""
+
+
+class Assembly:
+    """Safe to share between threads."""
+
+    def __init__(self, path: Path, table: Path | None) -> None:
+        import mappy  # Of the `train` extra.
+
+        lengths: dict[str, int] = {}
+        for contig in read_drafts(path):  # mappy would take a damaged file for a short one.
+            if contig.name in lengths:
+                raise GatejaxError(f"{path}: two contigs are named {contig.name}")
+            lengths[contig.name] = len(contig.sequence)
+        if not lengths:
+            raise GatejaxError(f"{path}: holds no sequence")
+        self.splitter = read_split_table(table) if table else splitter_for_assembly(lengths)
+        if table and not self.splitter.contigs.keys() & lengths:
+            raise GatejaxError(f"{table}: names no contig of {path}, whose first is {next(iter(lengths))}")
+        self._aligner = mappy.Aligner(str(path.absolute()), preset="map-hifi")
+
+    def truth_of(self, draft: Draft) -> Truth | Dropped:
+        """From the primary alignment, whatever its mapping quality: in a diploid assembly that is often 0."""
+        hit = next((hit for hit in self._aligner.map(draft.sequence) if hit.is_primary), None)
+        if hit is None:
+            return Dropped.UNMAPPED
+        bases = encode(self._aligner.seq(hit.ctg, hit.r_st, hit.r_en))
+        splits = self.splitter.of_bases(molecule_name(draft.name), hit.ctg, hit.r_st, len(bases))
+        if splits is None:
+            return Dropped.NO_SPLIT
+        sequence = decode(bases if hit.strand > 0 else reverse_complement(bases))
+        return Truth(sequence, hit.q_st, hit.q_en, splits[:: hit.strand])
+
+
+class AlignedTruths:
+    """Kept in a private SQLite database, as the drafts are, so the BAM needs no order and no index.
+
+    Safe to share between threads.
+    """
+
+    def __init__(
+        self, path: Path, bed: Path | None, table: Path | None, wanted: Callable[[str], bool], cleanup: ExitStack
+    ) -> None:
+        self._path, self._places, self._lock = path, Places(bed, table, cleanup), Lock()
+        self._database = cleanup.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
+        self._database.executescript(_SCHEMA)
+        self.splitter = self._places.splitter
+        with open_bam(path) as bam:
+            lengths = bam.lengths
+            for one in records_of(bam, path):
+                name, sequence = one.reference_name or "", one.query_alignment_sequence
+                if not (one.is_unmapped or one.is_secondary or one.is_supplementary) and wanted(molecule_name(name)):
+                    row = name, lengths[one.reference_id], one.reference_start, one.reference_end, sequence
+                    self._database.execute("INSERT OR IGNORE INTO truths VALUES (?, ?, ?, ?, ?)", row)
+
+    def truth_of(self, draft: Draft) -> Truth | Dropped:
+        query = "SELECT length, start, end, sequence FROM truths WHERE draft = ?"
+        with self._lock:
+            row = self._database.execute(query, (draft.name,)).fetchone()
+        if row is None or not row[3]:
+            return Dropped.UNMAPPED
+        length, start, end, sequence = row
+        if length != len(draft.sequence):
+            raise GatejaxError(
+                f"{self._path}: was aligned to a {draft.name} of {length} bases, not {len(draft.sequence)}"
+            )
+        if not start < (end or 0) <= length:
+            return Dropped.MALFORMED
+        split = self._places.split_of(draft.name)
+        return (
+            split
+            if isinstance(split, Dropped)
+            else Truth(sequence, start, end, np.full(len(sequence), split, np.uint8))
+        )
+
+
+def open_truth(
+    path: Path, bed: Path | None, table: Path | None, wanted: Callable[[str], bool], cleanup: ExitStack
+) -> Assembly | AlignedTruths:
+    if kind_of(path) == "BAM":
+        return AlignedTruths(path, bed, table, wanted, cleanup)
+    if bed:
+        raise GatejaxError(f"{bed}: goes with a truth_to_ccs.bam, but {path} is an assembly, which needs none")
+    return Assembly(path, table)

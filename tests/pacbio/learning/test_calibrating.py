@@ -1,0 +1,27 @@
+from dataclasses import replace
+
+import numpy as np
+
+from gatejax.pacbio.learning.calibrating import fit_curves
+from gatejax.pacbio.learning.labelled import labelled_whole
+from gatejax.pacbio.learning.splits import Split
+from gatejax.pacbio.sequences import decode, encode
+from gatejax.pacbio.simulation.genomes import mutate
+
+
+def test_errors_lower_the_qualities_only_if_they_lie_in_the_tuning_split(simulate, model):
+    one = simulate(length=4000)
+    wrong = decode(mutate(encode(one.truth[:2000]), 0.03, np.random.default_rng(0)))
+    whole = labelled_whole(one.molecule, wrong + one.truth[2000:], Split.TUNE)
+
+    def most_lowered(first_half):
+        splits = np.where(np.arange(len(whole.truth.splits)) < len(wrong), first_half, Split.TUNE)
+        labelled = replace(whole, truth=replace(whole.truth, splits=splits))
+        return (model.curves - fit_curves(model, [labelled], model.curves, 1, lambda _: None)).max()
+
+    assert most_lowered(Split.TUNE) > 10 > most_lowered(Split.TRAIN)
+
+
+def test_a_curve_with_no_bases_is_the_fallback_or_else_cautious(model):
+    np.testing.assert_allclose(fit_curves(model, [], model.curves, 1, print), model.curves, atol=0.01)
+    assert fit_curves(model, [], None, 1, print).max() < 40

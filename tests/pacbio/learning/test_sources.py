@@ -1,0 +1,97 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from gatejax.errors import GatejaxError
+from gatejax.pacbio.drafts import sequences_by_molecule
+from gatejax.pacbio.learning.labelled import Dropped, Labelled
+from gatejax.pacbio.learning.sources import real_source
+from gatejax.pacbio.learning.splits import Split
+from gatejax.pacbio.records import molecule_name
+from gatejax.pacbio.sequences import decode, encode, reverse_complement
+from gatejax.streaming.chunks import Chunk
+
+
+def results(folder, truth, bed=None, table=None, chunk=Chunk(), subreads="subreads_to_ccs.bam"):  # noqa: B008
+    with real_source(folder / subreads, folder / "ccs.bam", truth, bed, table, chunk) as source:
+        return [task() for task in source.tasks]
+
+
+def truths(found):
+    return {molecule_name(one.molecule.draft.name): one.truth for one in found if isinstance(one, Labelled)}
+
+
+def junk(length):
+    return decode(np.random.default_rng(length).integers(4, size=length))
+
+
+@pytest.mark.parametrize("subreads", ["subreads_to_ccs.bam", "subreads.bam"])
+def test_the_truth_is_found_on_either_strand_and_only_where_it_reaches(subreads, run, tmp_path):
+    known = sequences_by_molecule(run / "truth.fasta")
+    forward, reverse, half, absent = known
+    contigs = [known[forward].lower(), decode(reverse_complement(encode(known[reverse])))]
+    contigs = [junk(700) + contigs[0] + junk(800) + contigs[1] + junk(900), known[half][700:]]
+    (tmp_path / "assembly.fa").write_text("".join(f">tig{i} note\r\n{text}\r\n" for i, text in enumerate(contigs)))
+    found = results(run, tmp_path / "assembly.fa", subreads=subreads)
+    assert found[3] == Dropped.UNMAPPED
+    for name, expected in [(forward, known[forward]), (reverse, known[reverse]), (half, known[half][700:])]:
+        assert truths(found)[name].sequence in expected
+        assert len(truths(found)[name].sequence) > len(expected) - 10
+    assert 680 < truths(found)[half].start < 720
+    assert absent not in truths(found)
+
+
+def test_splits_follow_the_truth_onto_its_reverse_strand(run, tmp_path):
+    name, text = next(iter(sequences_by_molecule(run / "truth.fasta").items()))
+    (tmp_path / "assembly.fa").write_text(
+        f">tig\n{junk(7500)}{decode(reverse_complement(encode(text)))}{junk(20_000)}\n"
+    )
+    splits = truths(results(run, tmp_path / "assembly.fa"))[name].splits
+    assert (splits[20:980] == Split.TUNE).all()  # Bases 8,000 to 9,000 of the contig.
+    assert (splits[1020:] == Split.TRAIN).all()
+
+
+def test_deepconsensus_truth_files_agree_with_mapping(data):
+    folder = data / "pacbio" / "hg002_train"
+    found = results(folder, folder / "truth_to_ccs.bam", folder / "truth.bed", folder / "truth_split.tsv")
+    assert Counter(one for one in found if isinstance(one, Dropped)) == dict.fromkeys(
+        [Dropped.FEW_PASSES, Dropped.FAR, Dropped.UNMAPPED], 1
+    )
+    mapped = truths(results(folder, folder / "truth.fasta"))
+    assert mapped.keys() == truths(found).keys()
+    for name, truth in truths(found).items():
+        assert mapped[name].sequence[20:-20] in truth.sequence  # The aligners clip the ends differently.
+        assert abs(len(mapped[name].sequence) - len(truth.sequence)) < 40
+        assert (truth.splits == Split.TRAIN).all()
+
+
+def test_a_bed_file_and_a_table_decide_the_split(data, tmp_path):
+    folder = data / "pacbio" / "hg002_train"
+    (tmp_path / "bed").write_text("".join((folder / "truth.bed").read_text().splitlines(keepends=True)[1:]))
+    (tmp_path / "table").write_text("tig00021280\tchr21\n")
+    found = results(folder, folder / "truth_to_ccs.bam", tmp_path / "bed", tmp_path / "table")
+    assert found[:2] == [Dropped.NOT_IN_BED, Dropped.NO_SPLIT]
+    assert [set(truth.splits) for truth in truths(found).values()] == [{Split.TUNE}]
+
+
+def test_chunks_share_out_the_molecules(run):
+    shares = [list(truths(results(run, run / "truth.fasta", chunk=Chunk(number, 3)))) for number in (1, 2, 3)]
+    assert sorted(name for share in shares for name in share) == sorted(sequences_by_molecule(run / "truth.fasta"))
+    assert max(map(len, shares)) < 4
+
+
+@pytest.mark.parametrize(
+    ("truth", "bed", "table", "cause"),
+    [
+        ("truth.fasta", "truth.bed", None, "is an assembly, which needs none"),
+        ("truth.fasta", None, "truth_split.tsv", "names no contig of"),
+        ("truth_to_ccs.bam", None, "truth_split.tsv", "needs --truth-bed"),
+        ("truth_to_ccs.bam", "truth_split.tsv", None, "fewer than 4 columns"),
+        ("absent.fasta", None, None, "no such file"),
+    ],
+)
+def test_truth_files_that_do_not_go_together_are_refused(truth, bed, table, cause, data):
+    folder = data / "pacbio" / "hg002_train"
+    with pytest.raises(GatejaxError, match=cause):
+        results(folder, *(name and folder / name for name in (truth, bed, table)))
