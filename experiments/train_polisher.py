@@ -2,74 +2,81 @@
 
     GATEJAX_DATA=... python -m experiments.train_polisher
 
-Two cores and 10 GB; the model card gives the time and the scores to expect. Run again, it resumes. It writes
-WORK/default/model and WORK/no_evidence/model; `--ship` also copies the first into the package.
+It prepares, trains and exports with the code of those commands. Two cores and 5 GB; the model card gives the time and
+the scores to expect. Run again, it resumes. It writes WORK/small/model and WORK/no_evidence/model; `--ship` copies the
+first into the package, unless real molecules veto it.
 """
 
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import jax
 import typer
 
-import gatejax
-from experiments import polisher_training
-from experiments.polisher_examples import DEEP_SHARDS, SHARD_MOLECULES, VALIDATION_MOLECULES, VARIANTS, write_examples
-from experiments.real_molecules import PRIOR_SETS, fit_prior, real_molecules
-from experiments.simulated_sets import simulated
-from gatejax.frozen.format import DEFAULT_POLISHER, SHIPPED, save_model
+from data_specs.pipeline import Pipeline
+from data_specs.preparation import prepare
+from experiments.polisher_examples import real_source, simulated_source, with_fewer_passes
+from experiments.real_molecules import PRIOR_SETS, SETS, fit_prior, real_molecules
+from gatejax.evaluation.concordance import count_errors
+from gatejax.frozen.format import DEFAULT_POLISHER, SHIPPED, load_model
 from gatejax.pacbio.caller import Caller
-from gatejax.pacbio.model import PolishingModel, freeze
-from gatejax.pacbio.qualities import Calls, fit_curves, uncalibrated
-from gatejax.pacbio.sequences import encode
-from gatejax.streaming.workers import available_cores, ordered_map
+from gatejax.pacbio.learning.export import export
+from gatejax.pacbio.learning.prepared import MANIFEST, chunk_folder
+from gatejax.pacbio.learning.trainer import Training, train_polisher
+from gatejax.pacbio.model import thaw
+from gatejax.pacbio.reads import finish
+from gatejax.streaming.chunks import Chunk
+from gatejax.streaming.storage import locate
 
-CALIBRATION_MOLECULES = {"default": 2000, "no_evidence": 200}
-CHEMISTRIES = ["Sequel", "Sequel II"]
+CHUNKS = 5
+BATCH = 64
+CALIBRATION_BASES = {"small": 10_000_000, "no_evidence": 1_000_000}
 
 
-def calibrated(model: PolishingModel, molecules: int) -> PolishingModel:
-    """Fits the quality curves on simulated validation molecules that chose no checkpoint."""
-    callers = [Caller(model), Caller(model, evidence_only=True)]
+def prepare_data(work: Path, molecules: int) -> list[Path]:
+    prior = fit_prior([one for source in PRIOR_SETS for one in real_molecules(source)])
+    chunks = [Chunk(number + 1, CHUNKS) for number in range(CHUNKS)]
+    jobs = [("real", Chunk(), real_source(prior)), *(("simulated", c, simulated_source(molecules, c)) for c in chunks)]
+    for name, chunk, source in jobs:
+        if not (chunk_folder(locate(work / name), chunk) / MANIFEST).exists():
+            print(prepare(source, work / name, list(CALIBRATION_BASES), chunk, prior=prior), flush=True)
+    return [work / "simulated", work / "real"]
 
-    def call(number: int) -> list[tuple[Calls, str]]:
-        one = simulated("validation", VALIDATION_MOLECULES + number)
-        draft, passes = encode(one.molecule.draft.sequence), one.molecule.passes
-        # Few molecules have only one or two passes, so some are also called from that many.
-        subsets = [passes, passes[1:2], passes[1:3]] if number % 40 == 0 and len(passes) > 3 else [passes]
-        return [(caller(draft, some, one.molecule.sn), one.truth) for caller in callers for some in subsets]
 
-    labelled = [pair for pairs in ordered_map(call, range(molecules), available_cores()) for pair in pairs]
-    return replace(model, curves=fit_curves(labelled))
+def held_out_errors(model: str | Path) -> tuple[int, int]:
+    """Of the evidence alone and of the model, on real molecules that gave no training window, at several depths."""
+    shipped, own = thaw(load_model()), thaw(load_model(model))
+    callers = Caller(own, evidence_only=True), Caller(own)
+    held_out = (real for name in SETS for real in real_molecules(name) if real.held_out)
+    molecules = [one for real in held_out for one in with_fewer_passes(real, shipped.prior, copies=6)]
+    evidence, network = (
+        sum(count_errors(finish(one.molecule, caller)[1].sequence, one.truth.sequence) for one in molecules)
+        for caller in callers
+    )
+    return evidence, network
 
 
 def main(
     work: Path = Path("runs/polisher"),
-    shards: int = 48,
+    molecules: int = 12_000,
     steps: int = 100_000,
     no_evidence_steps: int = 10_000,
     ship: bool = False,
 ) -> None:
     jax.config.update("jax_num_cpu_devices", 2)  # Two small replicas are faster than one on two cores.
-    prior = fit_prior([one for source in PRIOR_SETS for one in real_molecules(source)])
-    write_examples(work, prior, shards)
-    for variant, own_steps in {"default": steps, "no_evidence": no_evidence_steps}.items():
-        params = polisher_training.train_variant(work, variant, own_steps)
-        model = PolishingModel(*VARIANTS[variant], prior, uncalibrated(), params)
-        provenance = {
-            "recipe": "experiments/train_polisher.py",
-            "gatejax": gatejax.__version__,
-            "variant": variant,
-            "simulated_molecules": (shards + DEEP_SHARDS) * SHARD_MOLECULES,
-            "steps": own_steps,
-            "batch": polisher_training.BATCH,
-            "seed": polisher_training.SEED,
-        }
-        frozen = freeze(calibrated(model, CALIBRATION_MOLECULES[variant]), CHEMISTRIES, provenance)
-        save_model(frozen, work / variant / "model")
+    data = prepare_data(work, molecules)
+    for preset, own_steps in {"small": steps, "no_evidence": no_evidence_steps}.items():
+        run, model = work / preset / "run", work / preset / "model"
+        if not train_polisher(Training(data, run, preset, batch=BATCH, steps=own_steps), Pipeline):
+            raise typer.Exit(1)
+        if not model.exists():
+            export(run, model, bases=CALIBRATION_BASES[preset], shipped_fallback=False)
+    evidence, network = held_out_errors(work / "small" / "model")
+    print(f"Errors on held-out real molecules: {evidence:,} by the evidence alone, {network:,} with the network")
+    if network > evidence:
+        raise SystemExit("The network makes the held-out real molecules worse.")
     if ship:
-        shutil.copytree(work / "default" / "model", SHIPPED / DEFAULT_POLISHER, dirs_exist_ok=True)
+        shutil.copytree(work / "small" / "model", SHIPPED / DEFAULT_POLISHER, dirs_exist_ok=True)
 
 
 if __name__ == "__main__":
