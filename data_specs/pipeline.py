@@ -1,7 +1,6 @@
 """The tf.data pipeline: this host's share of each global batch, in an order that the seed and the step decide."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -53,15 +52,18 @@ def _files(pieces: Sequence[Piece]) -> tf.data.Dataset:
 
 
 def _records(file: tf.Tensor, skip: tf.Tensor, length: tf.Tensor) -> tf.data.Dataset:
-    def complain(name: tf.Tensor) -> tf.Tensor:
-        with tf.control_dependencies([tf.debugging.Assert(tf.strings.length(name) < 0, [name])]):
-            return tf.identity(name)
+    records = tf.data.TFRecordDataset(file, buffer_size=1 << 20).skip(skip).take(length)
+    return records.apply(tf.data.experimental.assert_cardinality(length))  # A file may end between two records.
 
-    # TensorFlow names no file for a bad record, and takes a file that ends between records for whole. So a bad record
-    # ends the file, and reading past the end fails by name. Only the opening may fail itself, or it would be retried.
-    records = tf.data.TFRecordDataset(file, buffer_size=1 << 20)
-    opening, past_the_end = records.take(1).skip(1), tf.data.Dataset.from_tensors(file).map(complain)
-    return opening.concatenate(records.ignore_errors().skip(skip)).concatenate(past_the_end).take(length)
+
+def _first_damaged(pieces: Sequence[Piece]) -> str | None:
+    """TensorFlow's errors name no file, so each is read alone."""
+    for piece in pieces:
+        try:
+            _files([piece]).flat_map(_records).reduce(0, lambda count, _: count + 1)
+        except tf.errors.OpError:
+            return piece.file
+    return None
 
 
 class Pipeline:
@@ -104,7 +106,7 @@ class Pipeline:
         chosen = tf.data.Dataset.choose_from_datasets(
             shuffled, tf.data.Dataset.from_tensor_slices(choices[start_step:])
         )
-        return self._read(chosen)
+        return self._read(chosen, [piece for stream in streams for piece in self._own(stream)])
 
     def tuning_batches(self, batch: int, limit: int) -> Iterator[tuple[Examples, Bool[np.ndarray, "batch"]]]:
         """This host's share of about `limit` tuning windows, which are the same on any number of hosts.
@@ -115,23 +117,24 @@ class Pipeline:
         for stream in self._streams[Split.TUNE]:
             count = int(np.ceil(share * _size(stream)))
             pieces = self._own(_between(stream, 0, count))
-            # A host with no share pads with any window.
-            batches = self._read(_files(pieces or _between(stream, 0, 1)).flat_map(_records).batch(own))
+            read = pieces or _between(stream, 0, 1)  # A host with no share pads with any window.
+            batches = self._read(_files(read).flat_map(_records).batch(own), read)
             first = next(batches)
             for start, examples in zip(
                 range(0, -(-count // self._hosts), own), chain([first], batches, repeat(first)), strict=False
             ):
                 yield take(examples, np.arange(own) % len(examples.labels)), start + np.arange(own) < _size(pieces)
 
-    def _read(self, records: tf.data.Dataset) -> Iterator[Examples]:
+    def _read(self, records: tf.data.Dataset, pieces: Sequence[Piece]) -> Iterator[Examples]:
         parsed = records.map(
             partial(parse_batch, self._config), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True
         )
         try:
             yield from map(examples_of, parsed.prefetch(4).as_numpy_iterator())
         except tf.errors.OpError as error:
-            named = re.search(r"assertion failed: \[(.*)\]", error.message)
-            raise GatejaxError(f"a file is damaged or unreadable: {named[1] if named else error.message}") from error
+            if damaged := _first_damaged(pieces):
+                raise GatejaxError(f"{damaged}: is damaged or unreadable; prepare its chunk again") from error
+            raise GatejaxError(f"the dataset could not be read: {error.message}") from error
 
 
 def _epochs(pieces: Sequence[Piece], seed: int, used: int) -> tf.data.Dataset:

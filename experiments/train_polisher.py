@@ -59,8 +59,8 @@ def held_out_errors(model: str | Path) -> tuple[int, int]:
 def main(
     work: Path = Path("runs/polisher"),
     molecules: int = 12_000,
-    steps: int = 100_000,
-    no_evidence_steps: int = 10_000,
+    steps: int = 75_000,
+    no_evidence_steps: int = 7_500,
     ship: bool = False,
 ) -> None:
     jax.config.update("jax_num_cpu_devices", 2)  # Two small replicas are faster than one on two cores.

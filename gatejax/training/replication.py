@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Int32
 
 from gatejax.errors import GatejaxError
@@ -21,7 +22,8 @@ def on_every_device(function: Callable[..., Tree]) -> Callable[..., Tree]:
 
 def mean_over_devices(tree: Tree) -> Tree:
     """Within `on_every_device`: the mean over all devices of all hosts."""
-    return jax.lax.pmean(tree, _AXIS)
+    flat, restore = ravel_pytree(tree)  # CPUs would wait for each other once for every array.
+    return restore(jax.lax.pmean(flat, _AXIS))
 
 
 def places_in_global_batch(per_device: int) -> Int32[Array, "batch"]:

@@ -1,4 +1,5 @@
 import shutil
+import sys
 from collections import Counter
 
 import numpy as np
@@ -14,7 +15,7 @@ from gatejax.pacbio.learning.sources import simulated_source
 from gatejax.pacbio.learning.splits import Split
 from gatejax.pacbio.simulation.run import Run
 from gatejax.streaming.chunks import Chunk
-from tests.helpers import damage, windows_in
+from tests.helpers import ROOT, call, damage, windows_in
 
 SMALL = TRAINING_PRESETS["small"]
 
@@ -75,6 +76,15 @@ def test_an_epoch_shows_each_window_once_in_an_order_of_its_own(dataset):
 def test_the_order_follows_from_the_seed_and_the_step(start, mixed):
     whole, resumed = ([*map(identities, pipeline(mixed, 1, 2).batches(32, 5, 150, step))] for step in (0, start))
     assert resumed == whole[start:]
+
+
+def test_a_pipeline_can_be_dropped_while_it_reads_ahead(dataset):
+    script = (
+        "from tests.data_specs.test_pipeline import pipeline\n"
+        f"windows = pipeline({str(dataset)!r})\n"
+        "print(len([next(windows.batches(64, seed, 100, 0)) for seed in range(10)]))"
+    )
+    assert call(sys.executable, "-c", script, cwd=ROOT).stdout == "10\n"
 
 
 @pytest.mark.parametrize("limit", [10**6, 20])

@@ -53,7 +53,7 @@ def launched(options, hosts, devices):
 
 
 def finish(processes, status=0):
-    messages = [process.communicate(timeout=300)[1] for process in processes]
+    messages = [process.communicate(timeout=200)[1] for process in processes]
     assert [process.returncode for process in processes] == [status] * len(processes), messages
     return messages
 
@@ -114,20 +114,20 @@ def test_two_hosts_read_disjoint_windows_and_get_the_gradients_of_one_device(dat
 
 
 def test_one_signalled_host_stops_both_and_other_devices_resume(dataset, tmp_path):
-    options = "--data", dataset, "--workdir", tmp_path, "--preset", "tiny", "--steps", 600, "--save-every", 50
+    options = "--data", dataset, "--workdir", tmp_path, "--preset", "tiny", "--steps", 300, "--save-every", 50
     with launched(options, hosts=2, devices=2) as processes:
         wait_for(tmp_path / "checkpoints" / "50", processes)
         processes[1].terminate()
         message, _ = finish(processes, 128 + signal.SIGTERM)
     stopped = int(re.search(r"Stopped and saved at step (\d+)", message)[1])
-    assert 50 < stopped == last(tmp_path)["step"] < 600
+    assert 50 < stopped == last(tmp_path)["step"] < 300
 
     damage(tmp_path / "checkpoints" / str(stopped))
     with launched(options, hosts=2, devices=1) as processes:
         message, _ = finish(processes)
     assert f"{stopped} is damaged" in message
     assert f"Resuming from step {(stopped - 1) // 50 * 50}" in message
-    assert last(tmp_path)["step"] == 600
+    assert last(tmp_path)["step"] == 300
 
 
 def test_a_killed_run_ends_with_the_parameters_of_an_unbroken_one(dataset, tmp_path):
