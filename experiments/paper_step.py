@@ -7,6 +7,7 @@ python -m experiments.paper_step overfit   # Real steps on a CPU, on four simula
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -40,7 +41,7 @@ def abstract_step(preset: Preset, rows: int, cores: int, precision: str) -> tupl
     labels = np.zeros((PER_CORE, config.columns + config.padding), np.uint8)
     arguments = state, Examples(blank_windows(PER_CORE, rows, config.columns), labels)
     state, batch = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((cores, *leaf.shape), leaf.dtype), arguments)
-    return make_step(gate_loss(config), optimiser, 0, precision), state, batch
+    return make_step(gate_loss(config), optimiser, 0, precision, preset.at_once), state, batch
 
 
 def traced(preset: Preset, rows: int, cores: int, precision: str) -> list[jax.stages.Traced]:
@@ -51,8 +52,11 @@ def traced(preset: Preset, rows: int, cores: int, precision: str) -> list[jax.st
 
 
 def flops_a_window(preset: Preset, rows: int) -> float:
-    """As XLA counts them, which takes the alignment loss's loop once."""
-    return traced(preset, rows, 1, "float32")[0].lower().compile().cost_analysis()["flops"] / PER_CORE
+    """As XLA counts them, which takes a loop's body once. So the batch is not cut in pieces here."""
+    return (
+        traced(replace(preset, at_once=PER_CORE), rows, 1, "float32")[0].lower().compile().cost_analysis()["flops"]
+        / PER_CORE
+    )
 
 
 def size_of(tree: PyTree) -> int:
@@ -78,19 +82,15 @@ def lower() -> None:
 def cost() -> None:
     _, state, _ = abstract_step(PAPER, 20, 1, "float32")
     print(f"Parameters: {sum(leaf.size for leaf in jax.tree.leaves(state.params)):,}")
-    gradients, update = (program.lower().compile() for program in traced(PAPER, 20, 1, "float32"))
-    flops = gradients.cost_analysis()["flops"] + update.cost_analysis()["flops"]
+    flops = PER_CORE * flops_a_window(PAPER, 20)
     seconds = flops / V3_FLOPS
     print(f"FLOPs: {flops / PER_CORE:.3g} a window, {flops:.3g} a core, {flops * CORES:.3g} a step")
     print(f"At v3's peak: {seconds:.3f} s a step, and {8 * PER_CORE / seconds:,.0f} windows a second for 8 cores")
-    memory = gradients.memory_analysis()
-    parts = {
-        "parameters and Adam's moments, old and new": 2 * size_of(state),
-        "gradients": memory.output_size_in_bytes,
-        "activations and other temporaries": memory.temp_size_in_bytes,
-    }
-    for name, size in (parts | {"in all": sum(parts.values())}).items():
-        print(f"Memory, {name}: {size / 2**30:.2f} GiB")
+    for at_once in PAPER.at_once, PER_CORE:
+        memory = traced(replace(PAPER, at_once=at_once), 20, 1, "float32")[0].lower().compile().memory_analysis()
+        sizes = 2 * size_of(state), memory.output_size_in_bytes, memory.temp_size_in_bytes
+        parts = zip(["old and new state", "gradients", "activations", "in all"], [*sizes, sum(sizes)], strict=True)
+        print(f"GiB with {at_once} at once:", ", ".join(f"{name} {size / 2**30:.2f}" for name, size in parts))
 
 
 @app.command()

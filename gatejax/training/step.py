@@ -1,6 +1,7 @@
 """One step of training, as a pure function."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -49,22 +50,31 @@ def matmul_precision(device: Any) -> str:
 
 
 def make_step(
-    loss_function: LossFunction, optimiser: optax.GradientTransformation, seed: int, precision: str = "float32"
+    loss_function: LossFunction,
+    optimiser: optax.GradientTransformation,
+    seed: int,
+    precision: str = "float32",
+    at_once: int | None = None,
 ) -> Step:
-    """An example's key comes from the step and its place in the global batch, so the result does not depend on the
+    """A device with more than `at_once` examples takes them in equal pieces, which bounds its memory.
+
+    An example's key comes from the step and its place in the global batch, so the result does not depend on the
     number of devices, and a resumed run repeats an unbroken one.
     """
 
     def differentiate(state: State, batch: Any) -> tuple[tuple[Array, PyTree], PyTree]:
-        places = places_in_global_batch(len(jax.tree.leaves(batch)[0]))
-        keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.fold_in(jax.random.key(seed), state.step), places)
+        size = len(jax.tree.leaves(batch)[0])
+        step_key = jax.random.fold_in(jax.random.key(seed), state.step)
+        keyed = batch, jax.vmap(jax.random.fold_in, (None, 0))(step_key, places_in_global_batch(size))
 
-        def mean_loss(params: PyTree) -> tuple[Array, PyTree]:
-            losses, statistics = loss_function(params, state.statistics, batch, keys)
+        def mean_loss(params: PyTree, piece: tuple[Any, Array]) -> tuple[Array, PyTree]:
+            losses, statistics = loss_function(params, state.statistics, *piece)
             return losses.mean(), statistics
 
+        pieces = next(count for count in range(1, size + 1) if size % count == 0 and size <= count * (at_once or size))
         with jax.default_matmul_precision(precision):
-            return mean_over_devices(jax.value_and_grad(mean_loss, has_aux=True)(state.params))
+            of_piece = partial(jax.value_and_grad(mean_loss, has_aux=True), state.params)
+            return mean_over_devices(of_piece(keyed) if pieces == 1 else _mean_over_pieces(of_piece, keyed, pieces))
 
     def update(state: State, statistics: PyTree, gradients: PyTree, stop: Array) -> tuple[State, dict[str, Array]]:
         updates, optimiser_state = optimiser.update(gradients, state.optimiser, state.params)
@@ -72,3 +82,12 @@ def make_step(
         return new, {"gradient_norm": optax.tree.norm(gradients), "stop": mean_over_devices(stop)}
 
     return Step(on_every_device(differentiate), on_every_device(update))
+
+
+def _mean_over_pieces(function: Callable[[PyTree], PyTree], batch: PyTree, pieces: int) -> PyTree:
+    def add(total: PyTree, piece: PyTree) -> tuple[PyTree, None]:
+        return jax.tree.map(lambda old, new: old + new / pieces, total, function(piece)), None
+
+    stacked = jax.tree.map(lambda leaf: leaf.reshape(pieces, -1, *leaf.shape[1:]), batch)
+    shapes = jax.eval_shape(function, jax.tree.map(lambda leaf: leaf[0], stacked))
+    return jax.lax.scan(add, jax.tree.map(lambda one: jnp.zeros(one.shape, one.dtype), shapes), stacked)[0]

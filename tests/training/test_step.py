@@ -19,12 +19,15 @@ def noisy_loss(params, statistics, batch, keys):
     return (batch @ params - jax.vmap(jax.random.normal)(keys)) ** 2, batch.mean()
 
 
-def test_two_devices_take_the_step_that_one_would():
+@pytest.mark.parametrize("at_once", [None, 3, 1])
+def test_two_devices_take_the_step_that_one_would_also_in_pieces(at_once):
     assert jax.local_device_count() == 2
     keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.fold_in(jax.random.key(7), 0), jnp.arange(8))
     gradient = jax.grad(lambda params: noisy_loss(params, None, BATCH, keys)[0].mean())(jnp.ones(3))
     sgd = optax.sgd(0.1)  # Adam would hide a wrong factor.
-    state, _ = make_step(noisy_loss, sgd, 7)(replicate(initial_state(jnp.ones(3), sgd, jnp.zeros(()))), shard(BATCH))
+    state, _ = make_step(noisy_loss, sgd, 7, at_once=at_once)(
+        replicate(initial_state(jnp.ones(3), sgd, jnp.zeros(()))), shard(BATCH)
+    )
     state = first_replica(state)
     np.testing.assert_allclose(state.params, 1 - 0.1 * gradient, rtol=1e-5)
     assert state.statistics == pytest.approx(BATCH.mean(), abs=1e-6)

@@ -17,6 +17,7 @@ class Preset:
     optimiser: Optimiser
     batch: int
     epochs: float
+    at_once: int = 256  # The most windows that a device differentiates together.
 
     @property
     def features(self) -> dict[str, Any]:
@@ -32,7 +33,15 @@ TRAINING_PRESETS = {
     "tiny": Preset(PRESETS["tiny"], _DOUBTS, "small", _MUON, batch=16, epochs=2),
     "no_evidence": Preset(PRESETS["no_evidence"], FeatureSettings(0.2, 0.0), "no_evidence", _MUON, batch=256, epochs=6),
     # Any pass's insertion gets a column, as in the paper.
-    "paper": Preset(PRESETS["paper"], FeatureSettings(0.0, 0.0), "paper", Optimiser("adam", 1e-4), 32_768, epochs=50),
+    "paper": Preset(
+        PRESETS["paper"],
+        FeatureSettings(0.0, 0.0),
+        "paper",
+        Optimiser("adam", 1e-4),
+        batch=32_768,
+        epochs=50,
+        at_once=128,
+    ),
 }
 
 

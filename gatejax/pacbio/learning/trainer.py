@@ -69,12 +69,7 @@ def train_polisher(
     parts = [part for dataset in datasets for part in dataset]
     _check_parts(parts, preset)
     pipeline = open_pipeline(datasets, preset, jax.process_index(), jax.process_count())
-    for split, name in [(Split.TRAIN, "training"), (Split.TUNE, "tuning")]:
-        if not pipeline.size(split):
-            raise GatejaxError(
-                f"{', '.join(map(str, asked.data))}: the {name} split is empty "
-                f"(it was split {parts[0].manifest.split}); prepare more molecules, or give --split-table"
-            )
+    _check_sizes(asked, preset, pipeline, parts)
     steps = asked.steps or math.ceil(preset.epochs * pipeline.size(Split.TRAIN) / preset.batch)
     workdir = Workdir(asked.workdir)
     with workdir.claimed(_settings(asked, preset, parts, steps, frozen), _details(asked, parts, frozen)):
@@ -87,10 +82,11 @@ def train_polisher(
 
 def _job(asked: Training, preset: Preset, pipeline: Pipeline, steps: int, initial: PolishingModel | None) -> Job:
     optimiser, precision = preset.optimiser.build(steps), matmul_precision(jax.devices()[0])
-    tuning_batch = max(preset.batch, _LEAST_TUNING_BATCH * jax.device_count())
+    devices = jax.device_count()
+    tuning_batch = min(max(preset.batch, _LEAST_TUNING_BATCH * devices), preset.at_once * devices)
     return Job(
         initial_state(initial.params if initial else initial_params(preset.config, asked.seed), optimiser),
-        make_step(gate_loss(preset.config), optimiser, asked.seed, precision),
+        make_step(gate_loss(preset.config), optimiser, asked.seed, precision, preset.at_once),
         partial(pipeline.batches, preset.batch, asked.seed, steps),
         make_evaluation(preset.config, precision, partial(pipeline.tuning_batches, tuning_batch, TUNING_WINDOWS)),
         steps,
@@ -140,6 +136,18 @@ def _check_parts(parts: list[Part], preset: Preset) -> None:
                 f"{part.folder}: was made for other features than {parts[0].folder}: its evidence started from "
                 "another error model; prepare both with one release of gatejax"
             )
+
+
+def _check_sizes(asked: Training, preset: Preset, pipeline: Pipeline, parts: list[Part]) -> None:
+    data = ", ".join(map(str, asked.data))
+    for split, name in [(Split.TRAIN, "training"), (Split.TUNE, "tuning")]:
+        if not pipeline.size(split):
+            raise GatejaxError(
+                f"{data}: the {name} split is empty (it was split {parts[0].manifest.split}); "
+                "prepare more molecules, or prepare them with another --split-table"
+            )
+    if (size := pipeline.size(Split.TRAIN)) < preset.batch:
+        raise GatejaxError(f"{data}: has {size:,} training windows, under one batch of {preset.batch:,}; lower --batch")
 
 
 def _settings(
