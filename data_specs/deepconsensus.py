@@ -49,11 +49,13 @@ def imported_source(paths: Sequence[Path], bed: Path | None, table: Path | None,
             raise GatejaxError(f"{path}: no such file")
     if len({path.resolve() for path in paths}) < len(paths):
         raise GatejaxError("a file is given twice")
-    named = [None if bed else _split_in_name(path) for path in paths]
-    if any(split is None for split in named) and any(split is not None for split in named):
-        raise GatejaxError(f"{paths[named.index(None)]}: its name gives no split, as the others' do; import it alone")
     with ExitStack() as cleanup:
         places = Places(bed, table, cleanup)
+        named = [None if places.splitter.contigs else _split_in_name(path) for path in paths]
+        if any(split is None for split in named) and any(split is not None for split in named):
+            raise GatejaxError(
+                f"{paths[named.index(None)]}: its name gives no split, as the others' do; import it alone"
+            )
 
         def tasks() -> Iterator[Task]:
             for path, split in zip(paths, named, strict=True):
@@ -67,8 +69,12 @@ def imported_source(paths: Sequence[Path], bed: Path | None, table: Path | None,
 
 def _split_in_name(path: Path) -> Split | None:
     """Such as eval.tfrecord.gz, or train/examples-00001.tfrecord.gz."""
-    words = [*re.split(r"[^a-z]+", path.name.lower()), path.absolute().parent.name]
-    return next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
+    if (folder := path.absolute().parent.name.lower()) in SPLIT_WORDS:
+        return SPLIT_WORDS[folder]
+    splits = {SPLIT_WORDS[word] for word in re.split(r"[^a-z]+", path.name.lower()) if word in SPLIT_WORDS}
+    if len(splits) > 1:
+        raise GatejaxError(f"{path}: its name gives two splits; put it in a folder named train, eval or test")
+    return next(iter(splits), None)
 
 
 def _stretches(path: Path) -> Iterator[list[_Window]]:

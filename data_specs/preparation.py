@@ -13,18 +13,20 @@ from gatejax.errors import GatejaxError
 from gatejax.frozen.format import load_model
 from gatejax.pacbio.error_model import ErrorModel
 from gatejax.pacbio.learning.labelled import Dropped, Labelled, Source
-from gatejax.pacbio.learning.prepared import MANIFEST, Manifest, chunk_folder, chunks_in, write_manifest
+from gatejax.pacbio.learning.prepared import MANIFEST, Manifest, check_siblings, chunk_folder, chunks_in, write_manifest
 from gatejax.pacbio.learning.presets import preset_named
 from gatejax.pacbio.learning.splits import Split
 from gatejax.pacbio.learning.tuning_molecules import KEPT_BASES, TuningMolecules
 from gatejax.pacbio.model import thaw
-from gatejax.streaming.chunks import Chunk
+from gatejax.pacbio.records import molecule_name
+from gatejax.streaming.chunks import Chunk, stable_draw
 from gatejax.streaming.storage import held, locate, naming
 from gatejax.streaming.workers import available_cores
 
 DEFAULT_PRESETS = ("small", "paper")
 _LABELLED = "labelled"
 _PATIENCE = 10_000  # With no label after this many molecules, the rest will have none either.
+_SAMPLE = 16
 _SMALL_CHUNK = 20  # One of fewer molecules may have no label by chance.
 
 
@@ -35,7 +37,7 @@ def reserve_chunk(output: str | os.PathLike[str], presets: Sequence[str], chunk:
         if other.count != chunk.count:
             raise GatejaxError(f"{dataset}: already holds a dataset in {other.count} chunks; choose another folder")
         if other == chunk and (folder / MANIFEST).exists():
-            raise GatejaxError(f"{folder}: is already prepared; choose another folder, or remove it")
+            raise GatejaxError(f"{folder}: is already prepared; remove it to prepare it again")
     return chunk_folder(dataset, chunk), names
 
 
@@ -53,6 +55,8 @@ def prepare(
     folder, _ = reserve_chunk(output, presets, chunk)
     with held(folder.with_name(f".{folder.name}.lock"), folder):
         _, names = reserve_chunk(output, presets, chunk)  # Another run may have finished it just now.
+        with naming(folder.parent, "read"):
+            check_siblings(folder.parent, source.origin, source.split)
         try:
             with naming(folder, "write"):
                 folder.rmtree(missing_ok=True)  # What an interrupted run left.
@@ -77,12 +81,16 @@ def _write(
     progress: Callable[[int, int], None],
 ) -> Manifest:
     fates, tuning = Counter({_LABELLED: 0}), TuningMolecules(folder, KEPT_BASES // chunk.count)
+    sample: list[tuple[int, str]] = []
 
     def count(one: Labelled | Dropped) -> None:
         fates[f"dropped: {one}" if isinstance(one, Dropped) else _LABELLED] += 1
         progress(fates.total(), max(source.total, fates.total()))
-        if isinstance(one, Labelled) and Split.TUNE in one.truth.splits:
-            tuning.add(one)
+        if isinstance(one, Labelled):
+            name = _identity(one, source)
+            sample[:] = sorted({*sample, (stable_draw(f"sample {name}", 2**62), name)})[:_SAMPLE]
+            if Split.TUNE in one.truth.splits:
+                tuning.add(one)
         if not fates[_LABELLED] and fates.total() == _PATIENCE:
             raise _nothing_labelled(source, fates)
 
@@ -102,7 +110,16 @@ def _write(
             "dropped": dict(builder.dropped),
         }
     tables = {name: table.tolist() for name, table in prior._asdict().items()}
-    return Manifest(source.origin, source.split, source.chemistries, dict(fates), windows, tuning.flush(), tables)
+    chosen = [name for _, name in sample]
+    return Manifest(
+        source.origin, source.split, source.chemistries, dict(fates), windows, tuning.flush(), chosen, tables
+    )
+
+
+def _identity(one: Labelled, source: Source) -> str:
+    """Every simulated run uses the same names."""
+    draft = one.molecule.draft
+    return molecule_name(draft.name) + f" (simulated, {stable_draw(draft.sequence, 2**32):08x})" * source.simulated
 
 
 def _nothing_labelled(source: Source, fates: Counter[str]) -> GatejaxError:

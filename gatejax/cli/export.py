@@ -41,3 +41,5 @@ def export(
         f"{tuning['errors']:,} after.\nMolecules that calibrated its qualities: {made['calibration_molecules']:,}.",
         file=sys.stderr,
     )
+    if tuning["errors"] >= tuning["draft_errors"]:
+        print("This network removes no errors. Train for longer, or with --init-from gate-small.", file=sys.stderr)

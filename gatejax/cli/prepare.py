@@ -111,4 +111,7 @@ def _prepare(
     print(manifest, file=sys.stderr)
     for split in ("train", "tune"):
         if chunk.count == 1 and not any(windows["kept"][split] for windows in manifest.windows.values()):
-            print(f"The {split} split is empty: training needs another dataset beside this one.", file=sys.stderr)
+            print(
+                f"The {split} split is empty: prepare these reads with another --split-table, or add other reads.",
+                file=sys.stderr,
+            )

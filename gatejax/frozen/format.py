@@ -44,6 +44,8 @@ def load_model(model: str | os.PathLike[str] = DEFAULT_POLISHER) -> FrozenModel:
     if not os.path.isdir(folder):
         raise GatejaxError(f"{model}: neither a folder nor a shipped model ({', '.join(shipped)})")
     path = folder / "model.json"
+    if os.path.exists(folder / "run.json") and not os.path.exists(path):
+        raise GatejaxError(f"{model}: is a training run, not a model; make one of it with `gatejax export`")
     try:
         description = json.loads(path.read_bytes())
         if description["format_version"] > FORMAT_VERSION:

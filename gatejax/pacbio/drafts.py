@@ -17,7 +17,7 @@ from gatejax.pacbio.records import molecule_name
 _DNA = re.compile(r"[ACGTNRYKMSWBDHV]*")
 _READ_NAME = re.compile(r"[!-?A-~]{1,254}")  # What SAM allows.
 _PASSES = re.compile(r"\bnp:i:(\d{1,9})\b")
-_SUBREAD_NAME = re.compile(r"[^/]+/\d+/\d+_\d+")
+SUBREAD_NAME = re.compile(r"[^/]+/\d+/\d+_\d+")
 
 
 def draft_header(path: Path) -> list[str]:
@@ -32,7 +32,7 @@ def read_drafts(path: Path) -> Generator[Draft, None, None]:
     for draft in _from_bam(path) if file_kind == "BAM" else _from_text(path, file_kind == "FASTQ"):
         if not _READ_NAME.fullmatch(draft.name):
             raise GatejaxError(f"{path}: {draft.name[:60]!r} is not a valid read name")
-        if _SUBREAD_NAME.fullmatch(draft.name):
+        if SUBREAD_NAME.fullmatch(draft.name):
             raise GatejaxError(f"{path}: holds subreads ({draft.name}), not ccs reads; are the two inputs swapped?")
         if not _DNA.fullmatch(draft.sequence):
             raise GatejaxError(f"{path}: the sequence of {draft.name} is not DNA")

@@ -31,6 +31,11 @@ def naming(path: epath.Path, verb: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise GatejaxError(f"{path}: cannot {verb}: {error.strerror or error}") from error
+    except Exception as error:
+        # A bucket fails with the errors of TensorFlow or of Google's client, which this layer does not import.
+        if not type(error).__module__.startswith(("tensorflow.", "google.")):
+            raise
+        raise GatejaxError(f"{path}: cannot {verb}: {error}") from error
 
 
 @contextmanager

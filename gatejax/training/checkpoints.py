@@ -4,9 +4,11 @@ They hold no sharding, so they open on any number of devices, and a checksum, si
 """
 
 import secrets
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import jax
@@ -37,15 +39,19 @@ def unflatten(arrays: Arrays, like: PyTree, folder: epath.Path) -> PyTree:
     return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in wanted])
 
 
+def numbers_in(folder: epath.Path) -> list[int]:
+    """Of the finished checkpoints, newest first."""
+    with naming(folder, "read"):
+        return sorted(ocp.utils.checkpoint_steps(folder), reverse=True) if folder.exists() else []
+
+
 def newest(folder: epath.Path, say: Callable[[str], None], set_aside: bool) -> Arrays | None:
     """The newest checkpoint that is intact, or None if there never was one.
 
     With `set_aside`, damaged ones that are newer are renamed, so that their numbers can be written again.
     """
     damaged: list[epath.Path] = []
-    with naming(folder, "read"):
-        numbers = sorted(ocp.utils.checkpoint_steps(folder), reverse=True) if folder.exists() else []
-    for number in numbers:
+    for number in numbers_in(folder):
         arrays = _read(folder / str(number))
         if not from_every_host(arrays is not None).all():
             damaged.append(folder / str(number))
@@ -68,7 +74,15 @@ def _read(path: epath.Path) -> Arrays | None:
         arrays = ocp.PyTreeCheckpointHandler(multiprocessing_options=_this_host()).restore(path / "default")
         return arrays if arrays.pop(_CHECKSUM) == _checksum(arrays) else None
     except Exception:  # Orbax, TensorStore and json each raise their own.
+        _hush_abandoned_reads()
         return None
+
+
+@cache
+def _hush_abandoned_reads() -> None:
+    """When one array fails, Orbax closes its event loop on the others, and each then prints a traceback."""
+    usual = sys.unraisablehook
+    sys.unraisablehook = lambda raised: None if str(raised.exc_value) == "Event loop is closed" else usual(raised)
 
 
 def _this_host() -> ocp.options.MultiprocessingOptions:

@@ -9,7 +9,9 @@ import jax
 from etils import epath
 from tensorboardX import SummaryWriter
 
+from gatejax.errors import GatejaxError
 from gatejax.streaming.storage import naming, write_whole
+from gatejax.training.messages import say
 
 _SECONDS_BETWEEN_WRITES = 30
 
@@ -40,9 +42,13 @@ class Log:
     def flush(self) -> None:
         """Writes the whole file, since an object in a bucket cannot be appended to."""
         if self._board:
-            write_whole(self._path, "".join(f"{line}\n" for line in self._lines).encode())
-            self._board.flush()
             self._written = time.monotonic()
+            try:
+                write_whole(self._path, "".join(f"{line}\n" for line in self._lines).encode())
+                with naming(self._path.parent, "write for TensorBoard"):
+                    self._board.flush()
+            except GatejaxError as error:
+                say(f"{error}; training goes on")
 
     def close(self) -> None:
         if self._board:

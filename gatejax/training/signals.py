@@ -1,9 +1,11 @@
-"""Turns SIGTERM and Ctrl-C into a request to stop, so that the loop can save first."""
+"""Turns SIGTERM, a hang-up and Ctrl-C into a request to stop, so that the loop can save first."""
 
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_SIGNALS = [signal.SIGTERM, signal.SIGINT, signal.SIGHUP]
 
 
 @contextmanager
@@ -16,8 +18,9 @@ def stop_requests() -> Iterator[list[int]]:
             raise KeyboardInterrupt
         received.append(number)
 
-    numbers = [signal.SIGTERM, signal.SIGINT] if threading.current_thread() is threading.main_thread() else []
-    handlers = {number: signal.signal(number, note) for number in numbers}
+    numbers = _SIGNALS if threading.current_thread() is threading.main_thread() else []
+    # nohup asks for SIGHUP to be ignored.
+    handlers = {one: signal.signal(one, note) for one in numbers if signal.getsignal(one) != signal.SIG_IGN}
     try:
         yield received
     finally:

@@ -10,6 +10,7 @@ import jax
 
 from gatejax.errors import GatejaxError
 from gatejax.streaming.storage import differences, held, locate, naming, read_description, write_description
+from gatejax.training.checkpoints import numbers_in
 from gatejax.training.replication import from_every_host
 
 FORMAT_VERSION = 1
@@ -34,9 +35,14 @@ class Workdir:
         """`settings` decide the result, and must be those of any run that is here. `details` may change."""
         with held(self.folder / ".lock", self.folder) if jax.process_index() == 0 else nullcontext():
             with naming(self.folder, "read"):
-                self._check(settings)
+                # A run that failed before its first checkpoint, for want of memory perhaps, left only its step 0.
+                begun = bool(numbers_in(self.checkpoints)) or numbers_in(self.best) not in ([], [1])
+                if begun:
+                    self._check(settings)
                 from_every_host(True)
                 if jax.process_index() == 0:
+                    if not begun and self._description.exists():
+                        (self.best / "1").rmtree(missing_ok=True)
                     write_description(self._description, {"settings": settings, "details": details}, FORMAT_VERSION)
                 from_every_host(True)
                 if not from_every_host(self._description.exists()).all():
@@ -44,9 +50,7 @@ class Workdir:
             yield
 
     def _check(self, settings: dict[str, Any]) -> None:
-        if self.checkpoints.exists() or self.best.exists():
-            stored, _ = self.read()
-            if found := differences(stored, json.loads(json.dumps(settings))):
-                raise GatejaxError(
-                    f"{self.folder}: was made with {'; '.join(found)}. Give those settings, or another --workdir"
-                )
+        if found := differences(self.read()[0], json.loads(json.dumps(settings))):
+            raise GatejaxError(
+                f"{self.folder}: was made with {'; '.join(found)}. Give those settings, or another --workdir"
+            )

@@ -72,6 +72,14 @@ def test_only_a_bucket_lets_googles_libraries_look_for_credentials(path, barred,
     assert os.environ["NO_GCE_CHECK"] == barred
 
 
+def test_a_refusal_by_the_bucket_is_a_message(bucket, monkeypatch):
+    bucket.mkdir()
+    refusal = tf.errors.PermissionDeniedError(None, None, "403")
+    monkeypatch.setattr(gpath._GPath, "_backend", Mock(**{"isdir.side_effect": refusal}))
+    with pytest.raises(GatejaxError, match=f"{BUCKET}/data: cannot read: 403"):
+        open_dataset(f"{BUCKET}/data")
+
+
 def test_other_addresses_are_refused():
     with pytest.raises(GatejaxError, match="give a local folder or a gs:// path"):
         locate("s3://bucket/data")

@@ -17,7 +17,7 @@ from data_specs.preparation import prepare
 from gatejax.errors import GatejaxError
 from gatejax.pacbio import caller
 from gatejax.pacbio.learning.objective import initial_params
-from gatejax.pacbio.learning.prepared import open_dataset
+from gatejax.pacbio.learning.prepared import check_disjoint, open_dataset
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS
 from gatejax.pacbio.learning.sources import real_source, simulated_source
 from gatejax.pacbio.learning.tuning_molecules import TuningMolecules, read_tuning_molecules
@@ -100,7 +100,11 @@ def test_a_finished_chunk_is_never_replaced_and_an_unfinished_one_is_never_read(
     for chunk, cause in [(Chunk(1, 2), "already prepared"), (Chunk(), "already holds a dataset in 2 chunks")]:
         with pytest.raises(GatejaxError, match=cause):
             run(chunk)
+    with pytest.raises(GatejaxError, match=r"was made from .* seed 0.* not from .* seed 1"):
+        run(Chunk(2, 2), seed=1)
+    (first := tmp_path / "chunk-00001-of-00002").rename(tmp_path / "elsewhere")  # As if both ran at once.
     run(Chunk(2, 2), seed=1)
+    (tmp_path / "elsewhere").rename(first)
     with pytest.raises(GatejaxError, match=r"mixes .* seed 0.* with .* seed 1"):
         open_dataset(tmp_path)
     (tmp_path / "chunk-00002-of-00002" / "prepared.json").unlink()
@@ -117,6 +121,19 @@ def test_a_chunk_that_is_being_written_is_left_alone(tmp_path):
 
     manifest = prepare(simulated_source(RUN, Chunk()), tmp_path, ["small"], progress=intrude)
     assert len(windows_in(tmp_path, "small")) == sum(manifest.windows["small"]["kept"].values())
+
+
+def test_reads_that_were_prepared_twice_are_refused_and_other_simulations_are_not(data, tmp_path):
+    folder = data / "pacbio" / "hg002_train"
+    prepare_real(folder, tmp_path / "real" / "a")
+    prepare_real(folder, tmp_path / "real" / "b", "truth_to_ccs.bam", "subreads.bam")
+    with pytest.raises(GatejaxError, match=r"real/a and .*real/b: both hold m54238"):
+        check_disjoint(open_dataset(tmp_path / "real"))
+    for seed in 0, 1:
+        prepare(simulated_source(replace(RUN, seed=seed), Chunk()), tmp_path / "made" / str(seed), ["small"])
+    check_disjoint(parts := open_dataset(tmp_path / "made"))
+    with pytest.raises(GatejaxError, match="both hold"):
+        check_disjoint(parts + open_dataset(tmp_path / "made" / "1"))
 
 
 def test_a_newer_format_is_refused_by_name(dataset, tmp_path):

@@ -3,7 +3,9 @@
 import json
 import shutil
 import signal
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 import jax.numpy as jnp
@@ -66,9 +68,10 @@ def test_both_logs_hold_every_evaluation(unbroken):
     assert [(e.step, v.simple_value) for e in events for v in e.summary.value if v.tag == "tune/loss"] == expected
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-def test_a_signal_saves_and_the_resumed_run_repeats_an_unbroken_one(number, unbroken, tmp_path):
-    workdir, handler = Workdir(tmp_path), signal.getsignal(number)
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_signal_saves_and_the_resumed_run_repeats_an_unbroken_one(number, unbroken, tmp_path, request):
+    workdir, handler = Workdir(tmp_path), signal.default_int_handler
+    request.addfinalizer(partial(signal.signal, number, signal.signal(number, handler)))  # It may have been ignored.
     assert not train(JOB, workdir, lambda done, _: done == 13 and signal.raise_signal(number))
     assert 13 < last(workdir)["step"] <= 15
     assert signal.getsignal(number) == handler
@@ -112,8 +115,8 @@ def test_a_loss_that_is_not_finite_stops_the_run_before_it_is_saved(step, tmp_pa
 def test_other_settings_are_refused_by_name(tmp_path):
     workdir, settings = Workdir(tmp_path), {"batch": 8, "network": {"width": 4, "layers": 1}}
     for place in "here", "moved":
-        with workdir.claimed(settings, {"data": place}):
-            Saver(workdir.checkpoints).close()
+        with workdir.claimed(settings, {"data": place}), closing(Saver(workdir.checkpoints)) as saver:
+            saver.save({"step": np.ones(1)})
     with (
         pytest.raises(GatejaxError, match=r"was made with batch 8, not 16; network width 4, not 6\."),
         workdir.claimed({"batch": 16, "network": {"width": 6, "layers": 1}}, {}),
@@ -126,3 +129,19 @@ def test_two_runs_cannot_share_a_work_directory(tmp_path):
     first, second = (Workdir(tmp_path).claimed({}, {}) for _ in range(2))
     with first, pytest.raises(GatejaxError, match="another run is writing it"), second:
         pass
+
+
+def test_a_run_that_saved_only_step_0_leaves_its_directory_to_other_settings(tmp_path):
+    workdir = Workdir(tmp_path)
+    with workdir.claimed({"batch": 8}, {}), pytest.raises(GatejaxError, match="not finite at step 1"):
+        train(replace(JOB, batches=lambda start: batches(start, lambda _: np.nan)), workdir)
+    assert last(workdir, "best")["step"] == 0
+    with workdir.claimed({"batch": 4}, {}):
+        assert last(workdir, "best") is None
+
+
+def test_a_log_that_cannot_be_written_costs_no_checkpoint(tmp_path, capsys):
+    workdir = Workdir(tmp_path)
+    assert train(JOB, workdir, lambda done, _: done == 1 and (tmp_path / "metrics.jsonl").mkdir())
+    assert "training goes on" in capsys.readouterr().err
+    assert last(workdir)["step"] == 30

@@ -29,7 +29,9 @@ class Places:
         contigs = [contig for (contig,) in self._database.execute("SELECT DISTINCT contig FROM places")]
         if not contigs:
             raise GatejaxError(f"{bed}: has no rows")
-        self.splitter = read_split_table(table) if table else splitter_for_names(c for c in contigs if not c.isdigit())
+        self.splitter = (
+            read_split_table(table) if table else splitter_for_names([c for c in contigs if not c.isdigit()])
+        )
         if table and not self.splitter.contigs.keys() & contigs:
             raise GatejaxError(f"{table}: names no contig of {bed}, such as {contigs[0]}")
 
@@ -46,7 +48,7 @@ class Places:
 
 def _read_bed(path: Path) -> Iterator[tuple[str, str]]:
     """Each draft's name, and its contig."""
-    for number, (contig, start, end, name, *_) in rows_of(path, 4, header=("track", "browser", "chrom", "contig")):
+    for number, (contig, start, end, name, *_) in rows_of(path, 4, ("start", "chromstart", "begin")):
         if not (start.isdigit() and end.isdigit()):
             raise GatejaxError(f"{path}: line {number} is not a contig, a start, an end and a ccs read's name")
         yield name, contig

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
+from itertools import islice
 from typing import Any
 
 from etils import epath
@@ -32,6 +33,7 @@ class Manifest:
     # By name: `features`, the TFDS dataset's `folder`, a `checksum`, counts `kept` by split and `dropped` by reason.
     windows: dict[str, dict[str, Any]]
     tuning_molecules: list[str]  # The files that hold them.
+    sample: list[str]  # Molecules chosen by their names alone, which any other chunk of the same reads would choose.
     error_model: dict[str, Any]
 
     def __str__(self) -> str:
@@ -96,9 +98,29 @@ def open_dataset(path: str | os.PathLike[str]) -> list[Part]:
     return parts
 
 
+def check_siblings(dataset: epath.Path, origin: str, split: str) -> None:
+    """Before a chunk is made: that a finished one beside it came from the same inputs."""
+    finished = (folder for folder, _ in chunks_in(dataset) if (folder / MANIFEST).exists())
+    for other in map(_read_part, islice(finished, 1)):
+        if (other.manifest.origin, other.manifest.split) != (origin, split):
+            raise GatejaxError(f"{other.folder}: was made from {other.manifest.origin}, not from {origin}")
+
+
+def check_disjoint(parts: Sequence[Part]) -> None:
+    """Reads that were prepared twice may have been split differently, and so be both trained and tuned on."""
+    owners: dict[str, Part] = {}
+    for part in parts:
+        for molecule in part.manifest.sample:
+            if (owner := owners.setdefault(molecule, part)) is not part:
+                raise GatejaxError(
+                    f"{owner.folder.parent} and {part.folder.parent}: both hold {molecule}; train on one of them"
+                )
+
+
 def _read_part(folder: epath.Path) -> Part:
-    if not (folder / MANIFEST).exists():
-        raise GatejaxError(f"{folder}: was never finished; run its `gatejax prepare` again")
+    with naming(folder, "read"):
+        if not (folder / MANIFEST).exists():
+            raise GatejaxError(f"{folder}: was never finished; run its `gatejax prepare` again")
     keys = [field.name for field in fields(Manifest)]
     return Part(folder, Manifest(**read_description(folder / MANIFEST, FORMAT_VERSION, keys)))
 

@@ -1,6 +1,7 @@
 """Sources of labelled molecules: a real run with a truth, or a simulated one."""
 
 import sqlite3
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -20,6 +21,7 @@ from gatejax.pacbio.reads import aligned_passes
 from gatejax.pacbio.simulation.run import Run, simulator
 from gatejax.pacbio.windows import LEAST_COVERAGE
 from gatejax.streaming.chunks import Chunk
+from gatejax.streaming.storage import locate, naming
 
 # One pass is nearer to its template than this, so a draft that is further off has the wrong truth.
 _MOST_ERRORS = 0.15
@@ -33,6 +35,8 @@ def real_source(
 ) -> Iterator[Source]:
     with ExitStack() as cleanup:
         inputs = cleanup.enter_context(open_inputs(subreads, ccs))
+        if truth.exists() and (truth.samefile(subreads) or truth.samefile(ccs)):
+            raise GatejaxError(f"{truth}: is given as the reads and as their truth")
         try:
             truths = open_truth(truth, bed, table, chunk.holds, cleanup)
         except sqlite3.OperationalError as error:
@@ -48,9 +52,13 @@ def real_source(
 
 
 def origin_of(paths: Sequence[Path]) -> str:
-    named = [f"{path.name} ({path.stat().st_size:,} bytes)" for path in paths]
-    rest = f", and {len(paths) - 5} more of {sum(path.stat().st_size for path in paths[5:]):,} bytes"
-    return ", ".join(named[:5]) + rest * (len(paths) > 5)
+    """Names the files, with a checksum of their sizes and first megabytes."""
+    checksum = 0
+    for path in paths:
+        with naming(locate(path), "read"), path.open("rb") as file:
+            checksum = zlib.crc32(f"{path.stat().st_size}".encode() + file.read(1 << 20), checksum)
+    names = ", ".join(path.name for path in paths[:5]) + f" and {len(paths) - 5} more" * (len(paths) > 5)
+    return f"{names} (checksum {checksum:08x})"
 
 
 def _label(item: Molecule | Skipped, truths: Assembly | AlignedTruths) -> Labelled | Dropped:

@@ -1,7 +1,7 @@
 """Which part of a truth is for training, which for tuning, and which is held out."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -24,9 +24,11 @@ SPLIT_WORDS = {split.name.lower(): split for split in Split} | {"eval": Split.TU
 _TENTHS = np.array([Split.TRAIN] * 8 + [Split.TUNE, Split.TEST], np.uint8)
 _HUMAN = {"19": Split.TEST, "20": Split.TEST, "21": Split.TUNE, "22": Split.TUNE}
 # Such as chr7, chr7_MATERNAL, chr7_KI270803v1_alt and HG002#1#chr7.
-_CHROMOSOME = re.compile(r"(?:.*[#_.])?chr([1-9]\d?|X|Y)(?:[_.].*)?|([1-9]\d?|X|Y)", re.IGNORECASE)
+_CHROMOSOME = re.compile(r"(?:.*[#_.])?chr0?([1-9]\d?|X|Y)(?:[_.].*)?|0?([1-9]\d?|X|Y)", re.IGNORECASE)
+_NOT_HUMAN = re.compile(r"chr(Z|W|\d+[A-Z])", re.IGNORECASE)
 BY_MOLECULE = "by molecule: eight in ten train, one tunes, one tests"
 _PAPER = "by chromosome, as in the paper: 1 to 18, X and Y train, 21 and 22 tune, 19 and 20 test"
+_HEADINGS = ("split", "set", "chromosome", "chrom", "chr")
 _LEAST_CHROMOSOME = 10_000_000  # Assemblers also call small contigs 1, 2, 3.
 _LEAST_REGION, _MOST_REGION = 1000, 1_000_000
 
@@ -63,7 +65,7 @@ def splitter_for_assembly(lengths: dict[str, int]) -> Splitter:
     return Splitter(description, offsets=offsets, region=region)
 
 
-def splitter_for_names(contigs: Iterable[str]) -> Splitter:
+def splitter_for_names(contigs: Sequence[str]) -> Splitter:
     human = _human_splits(contigs, last_numbers=(21, 22))
     return Splitter(_PAPER, human) if Split.TRAIN in human.values() else Splitter()
 
@@ -71,7 +73,7 @@ def splitter_for_names(contigs: Iterable[str]) -> Splitter:
 def read_split_table(path: Path) -> Splitter:
     """Each row is a contig, then either its split or its chromosome."""
     table: dict[str, str] = {}
-    for number, (contig, value, *_) in rows_of(path, 2, header=("contig", "name")):
+    for number, (contig, value, *_) in rows_of(path, 2, _HEADINGS):
         if table.setdefault(contig, value) != value:
             raise GatejaxError(f"{path}: line {number} gives {contig} as {value}, after {table[contig]}")
     values = sorted(set(table.values()), key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(12), name))
@@ -81,15 +83,18 @@ def read_split_table(path: Path) -> Splitter:
         if others := [value for value in values if value.lower() not in SPLIT_WORDS]:
             raise GatejaxError(f"{path}: {others[0]} is not train, tune or test")
         description, splits = "by contig, as the table says", {value: SPLIT_WORDS[value.lower()] for value in values}
-    elif splits := _human_splits(values, last_numbers=(20, 21, 22)):
+    # A short table may list only some human chromosomes. A full one that ends at 19 or 20 is a mouse's or a rat's.
+    elif splits := _human_splits(values, last_numbers=(21, 22) if len(values) >= 10 else (19, 20, 21, 22)):
         description = _PAPER
     else:
         description, splits = _last_chromosomes(path, values)
     return Splitter(description, {contig: splits[value] for contig, value in table.items() if value in splits})
 
 
-def _human_splits(names: Iterable[str], last_numbers: tuple[int, ...]) -> dict[str, Split]:
+def _human_splits(names: Sequence[str], last_numbers: tuple[int, ...]) -> dict[str, Split]:
     """Empty unless the highest chromosome number is one of `last_numbers`."""
+    if any(map(_NOT_HUMAN.fullmatch, names)):
+        return {}
     found = {name: match[1] or match[2] for name in names if (match := _CHROMOSOME.fullmatch(name))}
     if max((int(number) for number in found.values() if number.isdigit()), default=0) not in last_numbers:
         return {}

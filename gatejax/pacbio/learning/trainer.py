@@ -3,6 +3,7 @@
 import math
 import os
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -14,7 +15,7 @@ from gatejax.errors import GatejaxError
 from gatejax.frozen.format import FrozenModel, load_model
 from gatejax.pacbio.learning.labels import Examples
 from gatejax.pacbio.learning.objective import gate_loss, initial_params
-from gatejax.pacbio.learning.prepared import Part, open_dataset
+from gatejax.pacbio.learning.prepared import Part, check_disjoint, open_dataset
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS, Preset, preset_named
 from gatejax.pacbio.learning.splits import Split
 from gatejax.pacbio.learning.tuning import MaskedBatches, make_evaluation
@@ -73,6 +74,8 @@ def train_polisher(
     steps = asked.steps or math.ceil(preset.epochs * pipeline.size(Split.TRAIN) / preset.batch)
     workdir = Workdir(asked.workdir)
     with workdir.claimed(_settings(asked, preset, parts, steps, frozen), _details(asked, parts, frozen)):
+        for rule, count in Counter(part.manifest.split for part in parts).items():
+            say(f"Chunks of data: {count}, split {rule}")
         say(
             f"Training on {pipeline.size(Split.TRAIN):,} windows for {steps:,} steps of {preset.batch:,}; "
             f"hosts: {jax.process_count()}, {jax.devices()[0].device_kind} devices: {jax.device_count()}"
@@ -125,12 +128,9 @@ def _preset_of(model: PolishingModel, asked: Training) -> Preset:
 
 
 def _check_parts(parts: list[Part], preset: Preset) -> None:
-    seen = set()
+    check_disjoint(parts)
     for part in parts:
         part.windows_for(preset)
-        if str(part.folder) in seen:
-            raise GatejaxError(f"{part.folder.parent}: is given twice")
-        seen.add(str(part.folder))
         if preset.config.evidence and part.manifest.error_model != parts[0].manifest.error_model:
             raise GatejaxError(
                 f"{part.folder}: was made for other features than {parts[0].folder}: its evidence started from "

@@ -10,7 +10,7 @@ import numpy as np
 
 from gatejax.errors import GatejaxError
 from gatejax.pacbio.bam import open_bam, records_of
-from gatejax.pacbio.drafts import read_drafts
+from gatejax.pacbio.drafts import SUBREAD_NAME, read_drafts
 from gatejax.pacbio.files import kind_of
 from gatejax.pacbio.learning.labelled import Dropped, Truth
 from gatejax.pacbio.learning.places import Places
@@ -73,6 +73,8 @@ class AlignedTruths:
             lengths = bam.lengths
             for one in records_of(bam, path):
                 name, sequence = one.reference_name or "", one.query_alignment_sequence
+                if SUBREAD_NAME.fullmatch(one.query_name or ""):
+                    raise GatejaxError(f"{path}: holds subreads ({one.query_name}), not truths")
                 if not (one.is_unmapped or one.is_secondary or one.is_supplementary) and wanted(molecule_name(name)):
                     row = name, lengths[one.reference_id], one.reference_start, one.reference_end, sequence
                     self._database.execute("INSERT OR IGNORE INTO truths VALUES (?, ?, ?, ?, ?)", row)

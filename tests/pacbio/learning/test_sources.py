@@ -88,6 +88,8 @@ def test_chunks_share_out_the_molecules(run):
         ("truth.fasta", None, "truth_split.tsv", "names no contig of"),
         ("truth_to_ccs.bam", None, "truth_split.tsv", "needs --truth-bed"),
         ("truth_to_ccs.bam", "truth_split.tsv", None, "fewer than 4 columns"),
+        ("subreads_to_ccs.bam", None, None, "as the reads and as their truth"),
+        ("subreads.bam", None, None, "holds subreads"),
         ("absent.fasta", None, None, "no such file"),
     ],
 )

@@ -8,9 +8,9 @@ from gatejax.streaming.chunks import Chunk
 TRAIN, TUNE, TEST = Split
 
 
-@pytest.mark.parametrize("form", ["chr{}", "{}", "chr{}_MATERNAL", "HG002#1#chr{}"])
+@pytest.mark.parametrize("form", ["chr{}", "{}", "Chr{}", "chr{}_MATERNAL", "HG002#1#chr{}"])
 def test_human_names_get_the_papers_split(form):
-    names = [*map(str, range(1, 23)), "X", "Y"]
+    names = [*(f"{number:02}" if form == "Chr{}" else number for number in range(1, 23)), "X", "Y"]
     splitter = splitter_for_assembly({form.format(name): 50_000_000 for name in names} | {"chrUn_1": 9, "chrM": 9})
     assert list(splitter.contigs.values()) == [TRAIN] * 18 + [TEST, TEST, TUNE, TUNE, TRAIN, TRAIN]
     assert splitter.of_bases("movie/1", "chrM", 0, 5) is None
@@ -22,6 +22,7 @@ def test_human_names_get_the_papers_split(form):
         ({f"chr{number}": 10**8 for number in range(1, 20)}, "by region"),  # A mouse.
         ({f"chr{number}": 10**8 for number in range(1, 30)}, "by region"),  # A cow.
         ({str(number): 10**5 for number in range(1, 23)}, "by region"),  # A bacterium in pieces.
+        ({f"chr{number}": 10**8 for number in [*range(1, 23), "Z"]}, "by region"),  # A bird.
         ({"chr21": 10**7}, "by region"),
         ({"amplicon": 1500}, "by molecule"),
     ],
@@ -49,6 +50,7 @@ def test_every_chunk_has_molecules_of_every_split():
         "a\ttrain\nb\ttune\nc\ttest\n",
         '\ufeffcontig,split\r\n"a",Train\r\n\r\nb,eval\r\n# held out\r\nc,TEST',
         "a \t chr7\nb \t chr22\nc \t chr19\nd \t chrM\n",
+        "scaffold,chromosome\na,I\nb,II\nc,III\n",
         "a scaffold_2\nb scaffold_9\nc scaffold_10\n",
     ],
 )
@@ -72,3 +74,8 @@ def test_a_bad_table_is_refused(content, cause, tmp_path):
     (tmp_path / "table").write_bytes(content)
     with pytest.raises(GatejaxError, match=cause):
         read_split_table(tmp_path / "table")
+
+
+def test_a_table_of_twenty_chromosomes_is_not_taken_for_a_human_one(tmp_path):
+    (tmp_path / "table").write_text("".join(f"tig{number} Chr{number:02}\n" for number in range(1, 21)))
+    assert list(read_split_table(tmp_path / "table").contigs.values()) == [TRAIN] * 16 + [TUNE] * 2 + [TEST] * 2

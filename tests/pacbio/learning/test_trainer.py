@@ -74,7 +74,7 @@ def test_an_empty_split_is_refused(split, cause, simulate, tmp_path):
 def test_a_dataset_made_for_other_features_is_refused(dataset, tmp_path):
     path = next(shutil.copytree(dataset, tmp_path / "other").glob("*/prepared.json"))
     manifest = json.loads(path.read_text())
-    manifest["error_model"]["pw"] = []
+    manifest["error_model"]["pw"] = manifest["sample"] = []
     path.write_text(json.dumps(manifest))
     with pytest.raises(GatejaxError, match="another error model"):
         train_polisher(Training([dataset, tmp_path / "other"], tmp_path / "run"), Pipeline)
