@@ -2,7 +2,7 @@
 
 python -m experiments.paper_step lower     # Lowers it for TPU, at 128 cores of 256 windows.
 python -m experiments.paper_step cost      # FLOPs and memory for one core, from XLA's CPU compiler.
-python -m experiments.paper_step overfit   # Real steps on a CPU, on four simulated windows. Three minutes.
+python -m experiments.paper_step overfit   # Real steps on a CPU, on four simulated windows. Two minutes.
 """
 
 import re
@@ -94,7 +94,7 @@ def cost() -> None:
 
 
 @app.command()
-def overfit(steps: int = 200) -> None:
+def overfit(steps: int = 600) -> None:
     labelled = next(iter(simulated_source(Run(molecules=1, length=3000, passes=3), Chunk()).tasks))()
     assert isinstance(labelled, Labelled)
     examples = take(label_molecule(labelled, PAPER, thaw(load_model()).prior).examples, slice(10, 14))

@@ -1,5 +1,7 @@
 """The paper's embedding stack: every feature of every pass, side by side."""
 
+from functools import partial
+
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -9,6 +11,8 @@ from gatejax.nn.windows import ABSENT, SYMBOLS, AnyArray, Windows
 KINETICS_CAP = 9
 SN_CAP = 15
 _SIZE, _STRAND_SIZE = 8, 2
+# Flax's default starts smaller than the positional encodings, which would drown the bases.
+_Embed = partial(nn.Embed, embedding_init=nn.initializers.normal(1.0))
 
 
 class StackedEmbedding(nn.Module):
@@ -28,17 +32,17 @@ class StackedEmbedding(nn.Module):
             return jnp.broadcast_to(values[..., None], (*values.shape, columns))
 
         def kinetics(name: str, levels: AnyArray) -> Array:
-            return nn.Embed(KINETICS_CAP + 1, _SIZE, name=name)(jnp.clip(rows(levels) - 1, 0, KINETICS_CAP))
+            return _Embed(KINETICS_CAP + 1, _SIZE, name=name)(jnp.clip(rows(levels) - 1, 0, KINETICS_CAP))
 
-        symbol = nn.Embed(SYMBOLS, _SIZE, name="bases")
+        symbol = _Embed(SYMBOLS, _SIZE, name="bases")
         sn = jnp.clip(jnp.round(windows.sn), 0, SN_CAP).astype(jnp.int32)
         # The paper has one symbol for gaps and padding.
         features = [
             symbol(rows(windows.bases) % ABSENT),
             kinetics("pw", windows.pw),
             kinetics("ip", windows.ip),
-            nn.Embed(3, _STRAND_SIZE, name="strand")(rows(along_columns(windows.strand))),
+            _Embed(3, _STRAND_SIZE, name="strand")(rows(along_columns(windows.strand))),
             symbol(windows.draft[:, None].astype(jnp.int32) % ABSENT),
-            nn.Embed(SN_CAP + 1, _SIZE, name="sn")(along_columns(sn)),
+            _Embed(SN_CAP + 1, _SIZE, name="sn")(along_columns(sn)),
         ]
         return jnp.concatenate([part.transpose(0, 2, 1, 3).reshape(batch, columns, -1) for part in features], -1)
