@@ -1,16 +1,17 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: demo test lint
 
 demo: $(VENV)/installed
 	$(BIN)/gatejax demo
 
-test: $(VENV)/installed
+test: $(VENV)/extras
 	$(BIN)/pytest
 
-lint: $(VENV)/installed
+lint: $(VENV)/extras
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -18,5 +19,9 @@ lint: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) .
+	touch $@
+
+$(VENV)/extras: $(VENV)/installed
+	$(INSTALL) '.[train,dev]'
 	touch $@
