@@ -2,7 +2,7 @@
 
     python -m experiments.fine_tuning
 
-Two cores, five minutes. It simulates a run and its genome as files, and gives them to `gatejax prepare pacbio`,
+Two cores, four minutes. It simulates a run and its genome as files, and gives them to `gatejax prepare pacbio`,
 `train --init-from`, `export` and `polish`. The score is on a second run, from another genome.
 """
 
