@@ -17,7 +17,7 @@ from gatejax.pacbio.learning.prepared import MANIFEST, Manifest, check_siblings,
 from gatejax.pacbio.learning.presets import preset_named
 from gatejax.pacbio.learning.splits import Split
 from gatejax.pacbio.learning.tuning_molecules import KEPT_BASES, TuningMolecules
-from gatejax.pacbio.model import thaw
+from gatejax.pacbio.model import plain_tables, thaw
 from gatejax.pacbio.records import molecule_name
 from gatejax.streaming.chunks import Chunk, stable_draw
 from gatejax.streaming.storage import held, locate, naming
@@ -62,11 +62,9 @@ def prepare(
                 folder.rmtree(missing_ok=True)  # What an interrupted run left.
                 manifest = _write(source, folder, names, chunk, prior or thaw(load_model()).prior, threads, progress)
             write_manifest(folder, manifest)
-        except BaseException as error:
+        except BaseException:
             with suppress(OSError, tf.errors.OpError):
                 folder.rmtree(missing_ok=True)
-            if isinstance(error, tf.errors.OpError):
-                raise GatejaxError(f"{folder}: cannot write: {error.message}") from error
             raise
     return manifest
 
@@ -109,8 +107,7 @@ def _write(
             "kept": dict(builder.kept),
             "dropped": dict(builder.dropped),
         }
-    tables = {name: table.tolist() for name, table in prior._asdict().items()}
-    chosen = [name for _, name in sample]
+    chosen, tables = [name for _, name in sample], plain_tables(prior)
     return Manifest(
         source.origin, source.split, source.chemistries, dict(fates), windows, tuning.flush(), chosen, tables
     )

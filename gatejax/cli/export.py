@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from gatejax.cli.compilation_cache import keep_compiled_networks
 from gatejax.cli.extras import allow_cloud_for
+from gatejax.cli.options import Threads
 from gatejax.streaming.progress import progress_bar
 
 
@@ -19,9 +20,7 @@ def export(
     calibration_bases: Annotated[
         int | None, Option(min=1, help="The most to calibrate on.", show_default="12 million; 1 million for paper")
     ] = None,
-    threads: Annotated[
-        int | None, Option("--threads", "-j", min=1, help="Molecules at once.", show_default="all cores")
-    ] = None,
+    threads: Threads = None,
 ) -> None:
     """Freeze a run's best checkpoint as a model, and calibrate its qualities."""
     from gatejax.pacbio.learning import export as exporting

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 import gatejax
 from gatejax.cli.compilation_cache import keep_compiled_networks
+from gatejax.cli.options import Threads
 from gatejax.streaming.progress import progress_bar
 
 
@@ -27,9 +28,7 @@ def polish(
     ],
     ccs: Annotated[Path | None, Option(help="Required. The drafts, as BAM, FASTA or FASTQ.", readable=False)] = None,
     model: Annotated[str, Option(help="A shipped model's name, or a model's folder.")] = "gate-small",
-    threads: Annotated[
-        int | None, Option("--threads", "-j", min=1, help="Molecules at once.", show_default="all cores")
-    ] = None,
+    threads: Threads = None,
     min_quality: Annotated[float, Option(min=0, help="Filter reads of a lower predicted quality (Phred).")] = 20,
     min_length: Annotated[int, Option(min=0, help="Filter shorter reads.")] = 0,
     evidence_only: Annotated[

@@ -10,6 +10,7 @@ from typer import Argument, Option, Typer
 
 from gatejax.cli import simulate
 from gatejax.cli.extras import allow_cloud_for, need_train_extra
+from gatejax.cli.options import Threads
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.progress import progress_bar
 
@@ -23,7 +24,6 @@ Presets = Annotated[
     list[str] | None, Option("--preset", help="Make windows for this preset. Repeatable.", show_default="small, paper")
 ]
 Share = Annotated[str, Option("--chunk", help="i/N: only share i of N. All shares go to the same folder.")]
-Threads = Annotated[int | None, Option("--threads", "-j", min=1, help="Molecules at once.", show_default="all cores")]
 Bed = Annotated[Path | None, Option(help="DeepConsensus's BED file: each ccs read's contig.", readable=False)]
 Table = Annotated[
     Path | None,

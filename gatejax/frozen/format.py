@@ -1,6 +1,5 @@
 """A frozen model is a folder with `model.json` and `model.safetensors`. docs/models.md defines both."""
 
-import json
 import os
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -12,6 +11,7 @@ from safetensors.numpy import load, save
 
 from gatejax.errors import GatejaxError
 from gatejax.streaming.atomic import atomic_path
+from gatejax.streaming.descriptions import description_text, parse_description
 
 FORMAT_VERSION = 1
 DEFAULT_POLISHER = "gate-small"
@@ -47,13 +47,7 @@ def load_model(model: str | os.PathLike[str] = DEFAULT_POLISHER) -> FrozenModel:
     if os.path.exists(folder / "run.json") and not os.path.exists(path):
         raise GatejaxError(f"{model}: is a training run, not a model; make one of it with `gatejax export`")
     try:
-        description = json.loads(path.read_bytes())
-        if description["format_version"] > FORMAT_VERSION:
-            raise GatejaxError(
-                f"{path}: has format version {description['format_version']}, "
-                f"and this gatejax reads up to {FORMAT_VERSION}; upgrade gatejax"
-            )
-        described = {name: description[name] for name in _DESCRIBED}
+        described = parse_description(path.read_bytes(), str(path), FORMAT_VERSION, _DESCRIBED)
         path = folder / "model.safetensors"
         return FrozenModel(**described, params=load(path.read_bytes()), source=str(model))
     except OSError as error:
@@ -64,10 +58,8 @@ def load_model(model: str | os.PathLike[str] = DEFAULT_POLISHER) -> FrozenModel:
 
 def save_model(model: FrozenModel, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    description = {"format_version": FORMAT_VERSION} | {name: getattr(model, name) for name in _DESCRIBED}
-    # A line for each key keeps the tables from burying the settings.
-    lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in description.items())
+    description = description_text({name: getattr(model, name) for name in _DESCRIBED}, FORMAT_VERSION)
     with atomic_path(folder / "model.json") as text, atomic_path(folder / "model.safetensors") as weights:
         # safetensors silently scrambles an array that is not contiguous.
         weights.write_bytes(save({name: np.ascontiguousarray(array) for name, array in model.params.items()}))
-        text.write_text(f"{{\n{lines}\n}}\n")
+        text.write_text(description)

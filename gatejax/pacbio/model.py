@@ -29,12 +29,17 @@ class PolishingModel:
     params: PyTree
 
 
+def plain_tables(prior: ErrorModel) -> dict[str, Any]:
+    """As models and datasets store it."""
+    return {name: table.tolist() for name, table in prior._asdict().items()}
+
+
 def freeze(model: PolishingModel, chemistries: list[str], provenance: dict[str, Any]) -> FrozenModel:
     return FrozenModel(
         task=TASK,
         architecture=asdict(model.config),
         features={"version": FEATURES_VERSION} | asdict(model.settings),
-        error_model={name: table.tolist() for name, table in model.prior._asdict().items()},
+        error_model=plain_tables(model.prior),
         calibration={source.name.lower(): model.curves[source].round(2).tolist() for source in Source},
         chemistries=chemistries,
         provenance=provenance,

@@ -1,7 +1,6 @@
 """Folders that may be local or in Google Cloud Storage."""
 
 import fcntl
-import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,6 +11,7 @@ from etils import epath
 
 from gatejax.errors import GatejaxError
 from gatejax.streaming.atomic import atomic_path
+from gatejax.streaming.descriptions import description_text, parse_description
 
 CLOUD = "gs://"
 
@@ -69,23 +69,14 @@ def write_whole(path: epath.Path, content: bytes) -> None:
 
 
 def write_description(path: epath.Path, description: dict[str, Any], version: int) -> None:
-    """JSON with a line for each key, which keeps tables from burying the settings."""
-    items = ({"format_version": version} | description).items()
-    lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in items)
-    write_whole(path, f"{{\n{lines}\n}}\n".encode())
+    write_whole(path, description_text(description, version).encode())
 
 
 def read_description(path: epath.Path, version: int, keys: list[str]) -> dict[str, Any]:
     """Reads the keys, from a file of `version` or earlier."""
     try:
         with naming(path, "read"):
-            description = json.loads(path.read_bytes())
-        if description["format_version"] > version:
-            raise GatejaxError(
-                f"{path}: has format version {description['format_version']}, "
-                f"and this gatejax reads up to {version}; upgrade gatejax"
-            )
-        return {key: description[key] for key in keys}
+            return parse_description(path.read_bytes(), str(path), version, keys)
     except (ValueError, KeyError, TypeError) as error:
         raise GatejaxError(f"{path}: is damaged, or not gatejax's ({type(error).__name__}: {error})") from error
 

@@ -20,7 +20,7 @@ from gatejax.training.checkpoints import newest
 from gatejax.training.messages import say
 from gatejax.training.workdir import Workdir
 
-_STACKED_BASES = 1_000_000  # The paper's network calls about a thousand bases a CPU-second.
+_STACKED_BASES = 1_000_000  # The paper's network is slow on a CPU.
 _RECORDED = ("data", "init_from", "optimiser", "learning_rate", "batch", "steps", "seed")
 
 
