@@ -6,14 +6,15 @@ from functools import partial
 import numpy as np
 
 from experiments.real_molecules import SETS, Real, model_labelled_truth, real_molecules
-from experiments.simulated_sets import simulated
+from experiments.simulated_sets import simulated, subreads_and_truth
 from gatejax.pacbio.align import align_all
+from gatejax.pacbio.drafting import Drafter
 from gatejax.pacbio.error_model import ErrorModel
-from gatejax.pacbio.learning.labelled import Labelled, Sampling, Source, Task, labelled_whole
+from gatejax.pacbio.learning.labelled import Dropped, Labelled, Sampling, Source, Task, labelled_whole
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS
 from gatejax.pacbio.learning.splits import Split
-from gatejax.pacbio.molecule import Draft, Molecule
-from gatejax.pacbio.sequences import decode
+from gatejax.pacbio.molecule import Draft, Molecule, Subread, Undrafted
+from gatejax.pacbio.sequences import decode, oriented
 from gatejax.pacbio.simulation.molecules import crude_draft
 from gatejax.pacbio.windows import space_molecule
 from gatejax.streaming.chunks import Chunk
@@ -21,6 +22,8 @@ from gatejax.streaming.chunks import Chunk
 DEEP_EVERY = 24  # Without some molecules of 12 to 60 passes, the network spoils reads of 30 passes or more.
 # `experiments.accuracy --split validation` scores the molecules before these, so nothing is chosen or fitted on them.
 TUNING = range(400, 2400)
+OWN_TUNING = range(2400, 3000)
+_BY_REGION = "by region: each split has its own stretch of every genome"
 CHEMISTRIES = ["Sequel", "Sequel II"]
 
 
@@ -33,36 +36,66 @@ def simulated_source(molecules: int, chunk: Chunk) -> Source:
     tasks += [partial(label, Split.TRAIN, Sampling.THINNED, number) for number in range(molecules)]
     tasks += [partial(label, Split.TRAIN, Sampling.EVERYWHERE, number) for number in range(molecules // DEEP_EVERY)]
     own = tasks[chunk.number - 1 :: chunk.count]
-    split = "by region: each split has its own stretch of every genome"
-    return Source(own, f"{molecules} simulated molecules", split, CHEMISTRIES, len(own), simulated=True)
+    return Source(own, f"{molecules} simulated molecules", _BY_REGION, CHEMISTRIES, len(own), simulated=True)
 
 
-def real_source(prior: ErrorModel) -> Source:
+def own_drafts_source(numbers: range, prior: ErrorModel) -> Source:
+    """Other molecules than `simulated_source` takes, with the drafts that `gatejax polish` makes from subreads."""
+
+    def label(split: Split, sampling: Sampling, number: int) -> Labelled | Dropped:
+        name = "train" if split == Split.TRAIN else "validation"
+        subreads, truth = subreads_and_truth(name, number, sampling == Sampling.EVERYWHERE)
+        if (molecule := own_draft(f"{name}/{number}", subreads, prior)) is None:
+            return Dropped.NO_DRAFT
+        return labelled_whole(molecule, oriented(truth, molecule.draft.sequence), split, sampling)
+
+    tasks: list[Task] = [partial(label, Split.TUNE, Sampling.POLISHED, number) for number in OWN_TUNING]
+    tasks += [partial(label, Split.TRAIN, Sampling.THINNED, number) for number in numbers]
+    tasks += [partial(label, Split.TRAIN, Sampling.EVERYWHERE, number) for number in numbers[::DEEP_EVERY]]
+    origin = f"{len(numbers)} simulated molecules, drafted by gatejax"
+    return Source(tasks, origin, _BY_REGION, CHEMISTRIES, len(tasks), simulated=True)
+
+
+def own_draft(name: str, subreads: list[Subread], prior: ErrorModel) -> Molecule | None:
+    (drafted,) = Drafter(prior)(Undrafted(name, subreads, closed=(True, True)))
+    return drafted if isinstance(drafted, Molecule) else None
+
+
+def real_source(prior: ErrorModel, own_drafts: bool = False) -> Source:
     """Too few to tune on, so they only train. The held-out ones can veto the result."""
     kept = (real for name in SETS for real in real_molecules(name) if not real.held_out)
-    tasks = (partial(lambda one: one, one) for real in kept for one in with_fewer_passes(real, prior, copies=40))
-    return Source(tasks, "the real training sets", "by molecule: all train", CHEMISTRIES, 0)
+    labelled = (one for real in kept for one in with_fewer_passes(real, prior, 20 if own_drafts else 40, own_drafts))
+    tasks = (partial(lambda one: one, one) for one in labelled)
+    return Source(
+        tasks, "the real training sets" + ", drafted by gatejax" * own_drafts, "by molecule: all train", CHEMISTRIES, 0
+    )
 
 
-def with_fewer_passes(real: Real, prior: ErrorModel, copies: int) -> Iterator[Labelled]:
+def with_fewer_passes(real: Real, prior: ErrorModel, copies: int, own_drafts: bool = False) -> Iterator[Labelled]:
     """A real molecule as it is, then with fewer passes and a draft made from those alone.
 
     A truth that rests on the passes' own consensus is used only for subsets much smaller than the whole.
     """
     spaced = space_molecule(real.draft, real.passes, prior, TRAINING_PRESETS["small"].settings, 60)
-    label = partial(
-        labelled_whole, truth=model_labelled_truth(real, spaced), split=Split.TRAIN, sampling=Sampling.THINNED
-    )
+    truth = model_labelled_truth(real, spaced)
+
+    def label(molecule: Molecule) -> Labelled:
+        return labelled_whole(molecule, oriented(truth, molecule.draft.sequence), Split.TRAIN, Sampling.THINNED)
+
     full = [one for one in real.passes if one.span > 0.9 * len(real.draft)]
-    if real.reference:
+    if real.reference and not own_drafts:
         yield label(Molecule(Draft(real.name, decode(real.draft)), real.passes))
     most = min(len(full) - 1, 10) if real.reference else len(full) // 2
-    rng = np.random.default_rng(list(real.name.encode()))
+    rng = np.random.default_rng([*real.name.encode(), *[1] * own_drafts])
     for copy in range(copies if most >= 4 else 0):
         chosen = sorted(
             (full[i] for i in rng.permutation(len(full))[: rng.integers(4, most + 1)]), key=lambda p: p.reverse
         )
-        if not chosen[0].reverse:
-            subreads = [one.subread for one in chosen]
+        subreads = [one.subread for one in chosen]
+        if own_drafts:
+            # Preparing refuses a name that two datasets hold, so these get a movie of their own.
+            if molecule := own_draft(f"own-{real.name}/{copy}", subreads, prior):
+                yield label(molecule)
+        elif not chosen[0].reverse:
             draft = crude_draft(subreads, subreads[0].bases)
             yield label(Molecule(Draft(f"{real.name}/{copy}", decode(draft)), align_all(draft, subreads)))

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import pysam
 
-from gatejax.evaluation.concordance import compare, count_errors
+from gatejax.evaluation.concordance import compare
 from gatejax.pacbio.align import align_all
 from gatejax.pacbio.drafts import sequences_by_molecule
 from gatejax.pacbio.error_model import Counts, ErrorModel, plain_model, reestimate
 from gatejax.pacbio.evidence import sample_paths
 from gatejax.pacbio.molecule import Pass
 from gatejax.pacbio.records import molecule_name, subread_of
-from gatejax.pacbio.sequences import Bases, decode, encode, reverse_complement
+from gatejax.pacbio.sequences import Bases, decode, encode, oriented
 from gatejax.pacbio.simulation.molecules import crude_draft
 from gatejax.pacbio.tracks import best_passes, lay_out
 from gatejax.pacbio.windows import Spaced
@@ -74,10 +74,7 @@ def real_molecules(source: str) -> Iterator[Real]:
             else:
                 continue
             passes = best_passes(align_all(draft, subreads))
-            reference = references.get(name)
-            if reference:
-                both = reference, decode(reverse_complement(encode(reference)))
-                reference = both[int(np.argmin([count_errors(decode(draft), strand) for strand in both]))]
+            reference = oriented(references[name], decode(draft)) if name in references else None
             if sum(one.span for one in passes) >= 5 * len(draft):
                 yield Real(source, name, draft, passes, reference)
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from experiments.real_molecules import data_folder
 from gatejax.pacbio.drafts import sequences_by_molecule
+from gatejax.pacbio.molecule import Subread
 from gatejax.pacbio.sequences import Bases, encode
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
 from gatejax.pacbio.simulation.genomes import draw_template, mutate, random_template
-from gatejax.pacbio.simulation.molecules import Simulated, draw_pass_count, simulate_molecule
+from gatejax.pacbio.simulation.molecules import Simulated, draw_pass_count, read_molecule, with_crude_draft
 
 # Each split has its own stretch of every genome.
 SPLITS = {"train": (0.0, 0.8), "validation": (0.8, 0.9), "test": (0.9, 1.0)}
@@ -40,6 +41,10 @@ def _chemistries() -> list[Chemistry]:
 
 
 def simulated(split: str, number: int, deep: bool = False) -> Simulated:
+    return with_crude_draft(f"{split}/{number}", *subreads_and_truth(split, number, deep))
+
+
+def subreads_and_truth(split: str, number: int, deep: bool = False) -> tuple[list[Subread], str]:
     rng = np.random.default_rng([list(SPLITS).index(split), number, *[1] * deep])
     kind = rng.choice(list(SHARES), p=list(SHARES.values()))
     template = random_template(LENGTH, rng) if kind == "random" else draw_template(_contigs(kind, split), LENGTH, rng)
@@ -50,4 +55,4 @@ def simulated(split: str, number: int, deep: bool = False) -> Simulated:
         passes = int(rng.integers(3, 9))  # Most errors, and so most of what there is to learn, lie in these.
     if deep:
         passes = int(np.exp(rng.uniform(np.log(12), np.log(60))))
-    return simulate_molecule(f"{split}/{number}", template, passes, _chemistries(), rng, odd=0.08)
+    return read_molecule(template, passes, _chemistries(), rng, odd=0.08)

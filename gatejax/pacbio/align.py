@@ -4,11 +4,12 @@ Time and memory grow in line with the length. A subread with a missed adapter gi
 """
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 from jaxtyping import Int32, Int64, UInt8
 
-from gatejax.pacbio.chains import SEED, best_chain, index_seeds
+from gatejax.pacbio.chains import NOISY_REPEAT_SEEDS, REPEAT_SEEDS, SEED, Index, best_chain, index_seeds
 from gatejax.pacbio.compiled import compiled, widen
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass, Subread
 from gatejax.pacbio.sequences import UNKNOWN, Bases, reverse_complement
@@ -18,27 +19,64 @@ _EXTENSION = 400  # Bases tried at a time beyond the outermost seeds.
 _MIN_PIECE = 100  # Shorter leftovers of a subread are not tried.
 _SAME, _DIFFERENT, _OPEN, _EXTEND = 2, -4, -3, -1  # A gap of k bases scores _OPEN + k * _EXTEND.
 _NEVER = -(10**8)
+# In a noisy draft one copy of a duplication can look better than the right one, so jumping to it must cost more.
+_DRIFT_COST, _NOISY_DRIFT_COST = 0.05, 0.3
+# Where seeds fail, a subread of about the draft's length is aligned from end to end.
+_FITS, _SHORT = (0.85, 1.25), 300
+_LEAST_SCORE = 0.2  # For each base. Two passes score about 0.8 against each other, and unrelated sequences below 0.
 
 
-def align_all(draft: Bases, subreads: Sequence[Subread]) -> list[Pass]:
-    """Passes for the subreads, or the parts of them, that come from this draft. The rest are left out."""
+def align_all(draft: Bases, subreads: Sequence[Subread], noisy: bool = False) -> list[Pass]:
+    """Passes for the subreads, or the parts of them, that come from this draft. The rest are left out.
+
+    A `noisy` draft has about as many errors as a subread.
+    """
     strands = draft, reverse_complement(draft)
-    indexes = [index_seeds(strand) for strand in strands]
+    indexes = [index_seeds(strand, NOISY_REPEAT_SEEDS if noisy else REPEAT_SEEDS) for strand in strands]
     passes = []
     for subread in subreads:
-        pieces = [(0, len(subread.bases))]
-        while pieces:
-            first, last = pieces.pop()
-            piece = subread.bases[first:last]
-            chains = [best_chain(piece, index) for index in indexes]
-            reverse = chains[1][1] > chains[0][1]
-            chain, score = chains[reverse]
-            if score < max(1.5 * SEED, min(50, 0.12 * min(len(piece), len(draft)))):
-                continue
-            start, offset, end, cigar = _join(strands[reverse], piece, chain)
-            passes.append(Pass(subread, reverse, start, first + offset, cigar))
-            pieces += [(a, b) for a, b in [(first, first + offset), (first + end, last)] if b - a >= _MIN_PIECE]
+        own = _by_seeds(strands, indexes, subread, _NOISY_DRIFT_COST if noisy else _DRIFT_COST)
+        fits = _FITS[0] <= len(subread.bases) / max(len(draft), 1) <= _FITS[1]
+        if fits and all(one.span < 0.9 * len(draft) for one in own) and _has_few_seeds(indexes[0]):
+            whole = [end_to_end(draft, subread, reverse) for reverse in (False, True)]
+            score, best = max(((_score(strands[one.reverse], one), one) for one in whole), key=itemgetter(0))
+            own = [best] if score > _LEAST_SCORE * len(draft) else own
+        passes += own
     return passes
+
+
+def end_to_end(draft: Bases, subread: Subread, reverse: bool) -> Pass:
+    """The whole subread against the whole of one strand, with no seeds."""
+    moves = _fill(reverse_complement(draft) if reverse else draft, subread.bases, False)
+    return Pass(subread, reverse, 0, 0, _runs(moves))
+
+
+def _by_seeds(strands: Sequence[Bases], indexes: Sequence[Index], subread: Subread, drift_cost: float) -> list[Pass]:
+    passes, pieces = [], [(0, len(subread.bases))]
+    while pieces:
+        first, last = pieces.pop()
+        piece = subread.bases[first:last]
+        chains = [best_chain(piece, index, drift_cost) for index in indexes]
+        reverse = chains[1][1] > chains[0][1]
+        chain, score = chains[reverse]
+        if score < max(1.5 * SEED, min(50, 0.12 * min(len(piece), len(strands[0])))):
+            continue
+        start, offset, end, cigar = _join(strands[reverse], piece, chain)
+        passes.append(Pass(subread, reverse, start, first + offset, cigar))
+        pieces += [(a, b) for a, b in [(first, first + offset), (first + end, last)] if b - a >= _MIN_PIECE]
+    return passes
+
+
+def _has_few_seeds(index: Index) -> bool:
+    """A draft that is short, or mostly a tandem repeat."""
+    return len(np.unique(index.seeds)) < max(_SHORT, 0.7 * len(index.seeds))
+
+
+def _score(strand: Bases, one: Pass) -> int:
+    """Of an alignment from end to end."""
+    moves, gaps = np.repeat(one.cigar[:, 0], one.cigar[:, 1]), one.cigar[one.cigar[:, 0] != MATCH, 1]
+    same = strand[moves[moves != INSERT] == MATCH] == one.subread.bases[moves[moves != DELETE] == MATCH]
+    return int(np.where(same, _SAME, _DIFFERENT).sum() + (_OPEN + _EXTEND * gaps).sum())
 
 
 @compiled
@@ -116,9 +154,14 @@ def _join(
         size, along, across = size + matches, gap_along + matches, gap_across + matches
     tail = _extend(template[along:], read[across:])
     moves[size : size + len(tail)] = tail
-    cigar, runs = np.zeros((size + len(tail), 2), np.int32), 0
-    for move in moves[: size + len(tail)]:
+    return start, offset, across + (tail != DELETE).sum(), _runs(moves[: size + len(tail)])
+
+
+@compiled
+def _runs(moves: UInt8[np.ndarray, "moves"]) -> Int32[np.ndarray, "runs 2"]:
+    cigar, runs = np.zeros((len(moves), 2), np.int32), 0
+    for move in moves:
         runs += runs == 0 or cigar[runs - 1, 0] != move
         cigar[runs - 1, 0] = move
         cigar[runs - 1, 1] += 1
-    return start, offset, across + (tail != DELETE).sum(), cigar[:runs].copy()
+    return cigar[:runs].copy()

@@ -12,7 +12,8 @@ SEED = 10
 _MAX_COPIES = 12  # Seeds that the template holds more often are skipped.
 # A stretch this long with this many such seeds is a repeat. Satellites of diverged copies have fewer, and must keep
 # their rare seeds: those tell the copies apart.
-_REPEAT_LENGTH, _REPEAT_SEEDS = 200, 150
+_REPEAT_LENGTH, REPEAT_SEEDS = 200, 150
+NOISY_REPEAT_SEEDS = 25  # For a template that is a single pass, in which errors break most seeds.
 _LOOK_BACK = 48
 _MAX_GAP = 2000  # Between two seeds of a chain, not counting repeats.
 
@@ -38,7 +39,7 @@ def _seeds(bases: Bases) -> Int64[np.ndarray, "length"]:
 
 
 @compiled
-def index_seeds(template: Bases) -> Index:
+def index_seeds(template: Bases, repeat_seeds: int) -> Index:
     seeds = _seeds(template)
     last, earlier = np.full(4 * len(seeds) + 1, -1, np.int32), np.empty(len(seeds), np.int32)
     for position, seed in enumerate(seeds):
@@ -53,17 +54,18 @@ def index_seeds(template: Bases) -> Index:
     repeat_end = 0
     for position in range(len(seeds)):
         end = min(position + _REPEAT_LENGTH, len(seeds))
-        if common[end] - common[position] >= _REPEAT_SEEDS:
+        if common[end] - common[position] >= repeat_seeds:
             repeat_end = end
         in_repeats[position + 1] = in_repeats[position] + (position < repeat_end)
     return Index(seeds, last, earlier, in_repeats)
 
 
 @compiled
-def best_chain(read: Bases, index: Index) -> tuple[Int64[np.ndarray, "anchors 2"], float]:
+def best_chain(read: Bases, index: Index, drift_cost: float) -> tuple[Int64[np.ndarray, "anchors 2"], float]:
     """The best collinear chain of seeds, as their last bases in (template, read), and about how many bases match.
 
     It steps over repeats. A rare seed there is mostly an error, which a read's errors match anywhere in the repeat.
+    Each base of a long gap costs `drift_cost`.
     """
     seeds, last, earlier, in_repeats = index.seeds, index.last, index.earlier, index.in_repeats
     anchors, count = np.empty((len(read) * _MAX_COPIES + 1, 2), np.int64), 0
@@ -85,7 +87,7 @@ def best_chain(read: Bases, index: Index) -> tuple[Int64[np.ndarray, "anchors 2"
             skipped = in_repeats[anchors[here, 0]] - in_repeats[anchors[other, 0]]
             if 0 < along <= _MAX_GAP + skipped and 0 < across <= _MAX_GAP + 1.2 * skipped:
                 drift = max(abs(along - across) - skipped // 10, 0)
-                cost = min(0.5 * drift, 12 + 0.05 * drift) + 0.02 * (along - skipped)
+                cost = min(0.5 * drift, 12 + drift_cost * drift) + 0.02 * (along - skipped)
                 offer = scores[other] + min(along, across, SEED) - cost
                 if offer > score:
                     score, link = offer, other

@@ -13,10 +13,10 @@ from gatejax.pacbio.edits import ADDED, KINDS, REMOVED, UNSCORED
 from gatejax.pacbio.error_model import Counts, ErrorModel, contexts_of, no_counts, reestimate, tabulate
 from gatejax.pacbio.gaps import fill_gaps
 from gatejax.pacbio.hmm import count_paths, new_band, retrace
-from gatejax.pacbio.molecule import Pass
+from gatejax.pacbio.molecule import Pass, subreads_of
 from gatejax.pacbio.sequences import Bases, reverse_complement
 from gatejax.pacbio.tracks import Tracks, best_passes, coverage_of, lay_out
-from gatejax.pacbio.votes import vote
+from gatejax.pacbio.votes import as_replacements, vote
 
 PSEUDO_COUNTS = 300.0
 _FIT_ROUNDS = 3
@@ -80,9 +80,8 @@ def converge(tracks: Tracks, model: ErrorModel) -> tuple[Evidence, int]:
         contexts, band = strand_contexts(tracks.draft), new_band(len(tracks.draft))
         retrace(tracks, contexts, tables, band, stale, 0)
         new = editing.nominate(tracks, coverage_of(tracks), rows, stale)
-        votes.append(
-            vote(tracks, contexts, tables, band, new, editing.surroundings(tracks.draft, new[:, 0].copy(), 16))
-        )
+        near = editing.surroundings(tracks.draft, new[:, 0].copy(), 16)
+        votes.append(vote(tracks, contexts, tables, band, as_replacements(tracks.draft, new), near))
         rows[new[:, 0], new[:, 1]] = len(scores) + np.arange(len(new))
         scores = np.append(scores, votes[-1].sum(0) + _LENGTH_PRIOR[new[:, 1]])
         winners = _winners(rows, scores, stale)
@@ -141,5 +140,4 @@ def weigh(draft: Bases, passes: Sequence[Pass], prior: ErrorModel, crude: bool =
 
 
 def _realign(draft: Bases, passes: Sequence[Pass]) -> list[Pass]:
-    subreads = {id(one.subread): one.subread for one in passes}
-    return best_passes(align_all(draft, list(subreads.values())))
+    return best_passes(align_all(draft, subreads_of(passes)))

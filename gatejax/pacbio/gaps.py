@@ -7,9 +7,8 @@ stretch is copied from a pass, errors and all, and the evidence then corrects it
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float, Int64
 
-from gatejax.pacbio.molecule import DELETE, INSERT, Pass
+from gatejax.pacbio.molecule import Pass
 from gatejax.pacbio.sequences import Bases, reverse_complement
 
 _STEP = 12
@@ -22,7 +21,7 @@ def fill_gaps(draft: Bases, passes: Sequence[Pass]) -> Bases | None:
     grid = np.arange(0, len(draft), _STEP)
     if len(passes) < _LEAST_PASSES or len(grid) <= _REACH:
         return None
-    cursors = np.stack([_cursors(one, grid, len(draft)) for one in passes])
+    cursors = np.stack([one.cursors(grid, len(draft)) for one in passes])
     lengths = np.abs(cursors[:, _REACH:] - cursors[:, :-_REACH])
     covered = ~np.isnan(lengths)
     usual = np.nansum(lengths, 1) / np.maximum(covered.sum(1), 1)
@@ -41,13 +40,3 @@ def fill_gaps(draft: Bases, passes: Sequence[Pass]) -> Bases | None:
         pieces += [draft[done : grid[step]], reverse_complement(copied) if source.reverse else copied]
         done = grid[step + _REACH]
     return np.concatenate([*pieces, draft[done:]])
-
-
-def _cursors(one: Pass, grid: Int64[np.ndarray, "grid"], length: int) -> Float[np.ndarray, "grid"]:
-    """Where the subread stands at each of these draft positions; NaN where it does not reach."""
-    moves, runs = np.concatenate([[[0, 0]], one.cigar]).T
-    in_draft, in_read = (
-        one.start + np.cumsum(runs * (moves != INSERT)),
-        one.offset + np.cumsum(runs * (moves != DELETE)),
-    )
-    return np.interp(length - grid if one.reverse else grid, in_draft, in_read, np.nan, np.nan)

@@ -1,15 +1,18 @@
 """A molecule: its draft and the passes of the polymerase over it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from jaxtyping import Int32, UInt8
+from jaxtyping import Float, Int32, Int64, UInt8
 
 from gatejax.pacbio.kinetics import Levels
 from gatejax.pacbio.sequences import Bases
 
 MATCH, INSERT, DELETE = 0, 1, 2
+MAX_DRAFT_LENGTH = 200_000
+FULL_PASS = 0.9  # The share of the draft that one covers.
 
 Tag = tuple[str, Any, str | None]  # A BAM tag as pysam takes it: name, value, type.
 
@@ -21,6 +24,9 @@ class Subread:
     bases: Bases
     pw: Levels
     ip: Levels
+
+    def __getitem__(self, part: slice) -> "Subread":
+        return Subread(self.bases[part], self.pw[part], self.ip[part])
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,27 @@ class Pass:
     def span(self) -> int:
         """How many draft bases the pass covers."""
         return int(self.cigar[self.cigar[:, 0] != INSERT, 1].sum())
+
+    @property
+    def piece(self) -> Subread:
+        """The aligned part of the subread."""
+        return self.subread[self.offset : self.offset + int(self.cigar[self.cigar[:, 0] != DELETE, 1].sum())]
+
+    def cursors(self, places: Int64[np.ndarray, "places"], length: int) -> Float[np.ndarray, "places"]:
+        """Where the subread stands at each of these places on a draft of `length`; NaN where it does not reach."""
+        moves, runs = np.concatenate([[[0, 0]], self.cigar]).T
+        in_draft = self.start + np.cumsum(runs * (moves != INSERT))
+        in_read = self.offset + np.cumsum(runs * (moves != DELETE))
+        return np.interp(length - places if self.reverse else places, in_draft, in_read, np.nan, np.nan)
+
+    def flipped(self) -> "Pass":
+        """The same alignment, for the draft's reverse complement."""
+        return replace(self, reverse=not self.reverse)
+
+
+def subreads_of(passes: Sequence[Pass]) -> list[Subread]:
+    """Each once, however many passes it holds."""
+    return list({id(one.subread): one.subread for one in passes}.values())
 
 
 @dataclass(frozen=True)
@@ -59,3 +86,14 @@ class Molecule:
     unaligned: list[Subread] = field(default_factory=list)
     sn: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
     single_strand: bool = False  # Only passes that read the draft's own strand count.
+
+
+@dataclass(frozen=True)
+class Undrafted:
+    """A molecule as the instrument leaves it."""
+
+    name: str  # movie/hole
+    subreads: list[Subread]  # In the order read.
+    sn: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
+    tags: list[Tag] = field(default_factory=list)  # Those that its read inherits.
+    closed: tuple[bool, bool] = (False, False)  # Whether the first subread, and the last, lay between two adapters.

@@ -11,9 +11,23 @@ class Outcome(StrEnum):
     MISSING_SUBREADS = "passed through: subreads missing"
     LOW_QUALITY = "filtered: low quality"
     TOO_SHORT = "filtered: too short"
+    LOW_SNR = "skipped: low signal-to-noise"
+    FEW_PASSES = "skipped: too few passes"
+    NO_CONSENSUS = "skipped: passes disagree"
+    HETERODUPLEX = "skipped: strands differ"
     NO_DRAFT = "skipped: no draft"
     TOO_LONG = "skipped: too long"
     MALFORMED = "skipped: malformed"
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A molecule, or one strand of it, that is not polished."""
+
+    name: str
+    outcome: Outcome
+    reason: str = ""
+    passes: int | None = None  # Full ones, if it came as far as counting them.
 
 
 @dataclass

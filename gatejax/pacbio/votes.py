@@ -1,10 +1,12 @@
 """Each pass's vote on each edit: the log-likelihood ratio of the edited draft to the current one."""
 
+from typing import TypeAlias
+
 import numpy as np
 from jaxtyping import Float32, Int64, UInt8
 
 from gatejax.pacbio.compiled import compiled, indices_of, widen
-from gatejax.pacbio.edits import ADDED, MAX_PERIOD, REMOVED, added_base
+from gatejax.pacbio.edits import ADDED, REMOVED, added_base
 from gatejax.pacbio.error_model import MAX_RUN, Tables, context_at
 from gatejax.pacbio.hmm import Band, advance, backward, forward, own_range
 from gatejax.pacbio.lanes import WIDTH, load, mul, slide, total
@@ -14,29 +16,44 @@ from gatejax.pacbio.tracks import Tracks
 # No pass is trusted further than this: the model misses rare events.
 VOTE_LIMIT = 6.0
 _FLANK = MAX_RUN + 1
-_LONGEST = 2 * _FLANK + MAX_PERIOD
+MAX_ADDED = 16
+_LONGEST = 2 * _FLANK + MAX_ADDED
+
+# Rows of a position, how many bases go from there, how many take their place, and those at two bits each, the first
+# in the lowest.
+Replacements: TypeAlias = Int64[np.ndarray, "edits 4"]
+
+
+@compiled
+def as_replacements(draft: Bases, edits: Int64[np.ndarray, "edits 2"]) -> Replacements:
+    replacements = np.zeros((len(edits), 4), np.int64)
+    for index, (position, kind) in enumerate(edits):
+        replacements[index, 0], replacements[index, 1], replacements[index, 2] = position, REMOVED[kind], ADDED[kind]
+        for at in range(ADDED[kind]):
+            replacements[index, 3] |= added_base(draft, position, kind, at) << 2 * at
+    return replacements
 
 
 @compiled
 def _splices(
-    draft: Bases, contexts: UInt8[np.ndarray, "length"], edits: Int64[np.ndarray, "edits 2"], reverse: bool
+    draft: Bases, contexts: UInt8[np.ndarray, "length"], edits: Replacements, reverse: bool
 ) -> tuple[Int64[np.ndarray, "edits 3"], UInt8[np.ndarray, "edits longest"]]:
     """Each edit as one strand's HMM sees it: columns [first, last) give way to `count` columns of new contexts."""
     places, replacements = np.empty((len(edits), 3), np.int64), np.empty((len(edits), _LONGEST), np.uint8)
     local = np.empty(_LONGEST, np.uint8)
-    for index, (position, kind) in enumerate(edits):
-        left, right = max(position - _FLANK, 0), min(position + REMOVED[kind] + _FLANK, len(draft))
-        before, size = position - left, right - left + ADDED[kind] - REMOVED[kind]
+    for index, (position, removed, added, packed) in enumerate(edits):
+        left, right = max(position - _FLANK, 0), min(position + removed + _FLANK, len(draft))
+        before, size = position - left, right - left + added - removed
         for at in range(size):
             if at < before:
                 base = widen(draft[left + at])
-            elif at < before + ADDED[kind]:
-                base = added_base(draft, position, kind, at - before)
+            elif at < before + added:
+                base = packed >> 2 * (at - before) & 3
             else:
                 base = widen(draft[right - size + at])
             local[size - 1 - at if reverse else at] = 3 - base if reverse else base
         if reverse:
-            left, right, before = len(draft) - right, len(draft) - left, size - before - ADDED[kind]
+            left, right, before = len(draft) - right, len(draft) - left, size - before - added
         first = left + before
         while before < size and first < right and context_at(local, before) == contexts[first]:
             before, first = before + 1, first + 1
@@ -54,7 +71,7 @@ def vote(
     contexts: UInt8[np.ndarray, "strand length"],
     tables: Tables,
     band: Band,
-    edits: Int64[np.ndarray, "edits 2"],
+    edits: Replacements,
     ranges: Int64[np.ndarray, "ranges 2"],
 ) -> Float32[np.ndarray, "passes edits"]:
     """Scores sorted edits, which must lie within the ranges. A pass that does not span an edit votes 0."""

@@ -11,7 +11,7 @@ from gatejax.pacbio.hmm import new_band, retrace
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH
 from gatejax.pacbio.sequences import reverse_complement
 from gatejax.pacbio.tracks import lay_out
-from gatejax.pacbio.votes import VOTE_LIMIT, vote
+from gatejax.pacbio.votes import VOTE_LIMIT, as_replacements, vote
 
 
 def log_likelihood(template, subread, model):
@@ -39,7 +39,7 @@ def test_votes_are_likelihood_ratios_on_both_strands(simulate, model, seed):
     kernel_inputs = tracks, strand_contexts(draft), tabulate(model.prior), new_band(90)
     retrace(*kernel_inputs, everywhere, 0)
     candidates = np.array([(position, kind) for position in (33, 40, 45) for kind in range(edits.KINDS)])
-    for one, votes in zip(chosen, vote(*kernel_inputs, candidates, everywhere), strict=True):
+    for one, votes in zip(chosen, vote(*kernel_inputs, as_replacements(draft, candidates), everywhere), strict=True):
         templates = [draft, *(edits.apply(tracks, candidate[None])[0].draft for candidate in candidates)]
         old, *new = (
             log_likelihood(reverse_complement(t) if one.reverse else t, one.subread, model.prior) for t in templates

@@ -57,15 +57,10 @@ def crude_draft(subreads: Sequence[Subread], start: Bases) -> Bases:
     return weigh(start, align_all(start, subreads), plain_model(), crude=True).tracks.draft
 
 
-def simulate_molecule(
-    name: str,
-    template: Bases,
-    passes: int,
-    chemistries: Sequence[Chemistry],
-    rng: np.random.Generator,
-    odd: float = 0.0,
-) -> Simulated:
-    """`passes` full passes, on alternate strands, between two partial ones.
+def read_molecule(
+    template: Bases, passes: int, chemistries: Sequence[Chemistry], rng: np.random.Generator, odd: float = 0.0
+) -> tuple[list[Subread], str]:
+    """`passes` full passes, on alternate strands, between two partial ones; and the truth.
 
     A share `odd` of molecules lack kinetics, and as many again lack `pw` alone or are read on one strand only.
     """
@@ -80,8 +75,18 @@ def simulate_molecule(
     lost = {"no kinetics": ("pw", "ip"), "no pw": ("pw",)}.get(oddity, ())
     subreads = [replace(one, **{tag: np.zeros_like(one.pw) for tag in lost}) for one in subreads]
 
-    draft = crude_draft(subreads, subreads[1].bases)
-    molecule = Molecule(Draft(f"{name}/ccs", decode(draft)), align_all(draft, subreads), sn=_SN)
     # Either strand of a heteroduplex may be the undamaged one, or a network would learn to trust the draft's.
     truth = template if oddity == "one strand" or rng.random() < 0.5 else reverse_complement(other)
-    return Simulated(molecule, [one for one in subreads if len(one.bases)], decode(truth))
+    return subreads, decode(truth)
+
+
+def with_crude_draft(name: str, subreads: list[Subread], truth: str) -> Simulated:
+    draft = crude_draft(subreads, subreads[1].bases)
+    molecule = Molecule(Draft(f"{name}/ccs", decode(draft)), align_all(draft, subreads), sn=_SN)
+    return Simulated(molecule, [one for one in subreads if len(one.bases)], truth)
+
+
+def simulate_molecule(
+    name: str, template: Bases, passes: int, chemistries: Sequence[Chemistry], rng: np.random.Generator
+) -> Simulated:
+    return with_crude_draft(name, *read_molecule(template, passes, chemistries, rng))

@@ -1,0 +1,62 @@
+"""Finds, in a draft and its passes, the signs that they are not one double-stranded insert."""
+
+from collections.abc import Sequence
+
+import edlib
+import numpy as np
+
+from gatejax.evaluation.concordance import count_errors
+from gatejax.pacbio.chains import NOISY_REPEAT_SEEDS, index_seeds
+from gatejax.pacbio.molecule import Pass, Subread, subreads_of
+from gatejax.pacbio.sequences import Bases, decode, encode, reverse_complement
+
+ADAPTER = "ATCTCTCTCAACAACAACAACGGAGGAGGAGGAAAAGAGAGAGAT"  # The SMRTbell hairpin.
+_ADAPTER_ERRORS = 12
+_ARM, _LEAST_ARM = 200, 10
+_STEP, _REACH = 50, 2  # The strands are compared over stretches of 100 bases.
+_MOST_DIFFERENCE = 20
+
+
+def split_at_adapter(draft: Bases, passes: Sequence[Pass]) -> list[Subread] | None:
+    """If the draft folds back on itself round an adapter, its subreads cut there. Otherwise None.
+
+    That is so when the instrument missed one of the two adapters in most passes. A palindrome with no adapter at its
+    centre may be the real insert, and is kept.
+    """
+    if (found := _hairpin(draft)) is None:
+        return None
+    pieces = []
+    for subread in subreads_of(passes):
+        cuts = [np.sort(one.cursors(np.array(found), len(draft))) for one in passes if one.subread is subread]
+        edges = sorted(int(cursor) for cut in cuts if not np.isnan(cut).any() for cursor in cut)
+        pieces += [subread[start:end] for start, end in np.reshape([0, *edges, len(subread.bases)], (-1, 2))]
+    return [piece for piece in pieces if len(piece.bases)]
+
+
+def _hairpin(draft: Bases) -> tuple[int, int] | None:
+    text = decode(draft)
+    for adapter in (ADAPTER, decode(reverse_complement(encode(ADAPTER)))):
+        for start, last in edlib.align(adapter, text, "HW", "locations", _ADAPTER_ERRORS)["locations"]:
+            arm = min(_ARM, start, len(draft) - last - 1)
+            before, after = draft[start - arm : start], draft[last + 1 : last + 1 + arm]
+            if arm >= _LEAST_ARM and count_errors(decode(reverse_complement(before)), decode(after)) < 0.3 * arm:
+                return start, last + 1
+    return None
+
+
+def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
+    """Whether, somewhere, every pass of one strand holds over 20 bases more than every pass of the other."""
+    length, grid = len(draft), np.arange(0, len(draft), _STEP)
+    if len(grid) <= _REACH or len({one.reverse for one in passes}) < 2:
+        return False
+    cursors, reverse = np.stack([one.cursors(grid, length) for one in passes]), np.array([p.reverse for p in passes])
+    lengths = np.abs(cursors[:, _REACH:] - cursors[:, :-_REACH])
+    # In a tandem repeat, an alignment may put any difference in length anywhere.
+    in_repeats = index_seeds(draft, NOISY_REPEAT_SEEDS).in_repeats[grid]
+    lengths[:, in_repeats[_REACH:] > in_repeats[:-_REACH]] = np.nan
+    for longer, shorter in [(lengths[reverse], lengths[~reverse]), (lengths[~reverse], lengths[reverse])]:
+        # In a noisy molecule, two passes of a strand can burst in one place.
+        seen = (np.isfinite(longer).sum(0) >= 3) & (np.isfinite(shorter).sum(0) >= 2)
+        if (seen & (np.fmin.reduce(longer) - np.fmax.reduce(shorter) > _MOST_DIFFERENCE)).any():
+            return True
+    return False

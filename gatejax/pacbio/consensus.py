@@ -1,0 +1,104 @@
+"""A draft from subreads alone, in time and memory that grow in line with the insert's length."""
+
+from collections.abc import Sequence
+from statistics import median_low
+from typing import NamedTuple
+
+from gatejax.pacbio.align import align_all
+from gatejax.pacbio.artefacts import split_at_adapter
+from gatejax.pacbio.ends import settle_ends
+from gatejax.pacbio.error_model import ErrorModel
+from gatejax.pacbio.evidence import converge, refit
+from gatejax.pacbio.gaps import fill_gaps
+from gatejax.pacbio.leaps import leap
+from gatejax.pacbio.majority import majority
+from gatejax.pacbio.molecule import Pass, Subread, subreads_of
+from gatejax.pacbio.sequences import Bases
+from gatejax.pacbio.tandem import resize_repeats
+from gatejax.pacbio.tracks import best_passes, lay_out
+
+_BACKBONES = 4  # How many subreads are tried as the start.
+_MAX_FOLDS = 3
+_MAX_ROUNDS = 4
+_SETTLED = 0.002  # Leaps for each base, under which another round finds little that polishing will not.
+
+
+class Consensus(NamedTuple):
+    draft: Bases
+    passes: list[Pass]  # In the order of their subreads.
+    subreads: Sequence[Subread]  # Also those that did not align: they may to a better draft.
+
+
+def usual_length(subreads: Sequence[Subread]) -> int:
+    """The median length of the full passes. The first subread and the last are mostly partial ones."""
+    lengths = [len(one.bases) for one in subreads]
+    return median_low(lengths[1:-1]) if len(lengths) > 2 else max(lengths, default=0)
+
+
+def rough_consensus(subreads: Sequence[Subread], folds: int = _MAX_FOLDS) -> Consensus:
+    """The majority of the passes, along a subread of the usual length that most of them agree with."""
+    usual = _unfolded_length(subreads)
+    ordinary = [one for one in subreads if usual / 2 <= len(one.bases) <= 2 * usual]  # As ccs filters them.
+    best, most = Consensus(ordinary[0].bases, [], subreads), -1
+    for backbone in sorted(ordinary, key=lambda one: abs(len(one.bases) - usual))[:_BACKBONES]:
+        passes = align_all(backbone.bases, subreads, noisy=True)
+        if (agreeing := sum(one.span > 0.8 * usual for one in passes)) > most:
+            best, most = Consensus(backbone.bases, passes, subreads), agreeing
+        if 2 * most > len(ordinary):
+            break
+    rough = _voted(best)
+    pieces = split_at_adapter(rough.draft, rough.passes) if folds else None
+    return rough_consensus(pieces, folds - 1) if pieces else rough
+
+
+def refine(start: Consensus, prior: ErrorModel) -> Consensus:
+    """Calls the ends, and edits the draft until it stops changing."""
+    subreads = start.subreads
+    current = _aligned(settle_ends(start.draft, start.passes, prior), subreads, noisy=True)
+    for _ in range(_MAX_ROUNDS):
+        if current.passes and (filled := fill_gaps(current.draft, best_passes(current.passes))) is not None:
+            current = _aligned(filled, subreads)
+        if not current.passes:
+            break
+        tracks, _ = lay_out(current.draft, best_passes(current.passes))
+        model = refit(tracks, prior)
+        draft, leaps = leap(converge(tracks, model)[0].tracks, model)
+        current = _aligned(draft, subreads)
+        if (resized := resize_repeats(draft, current.passes)) is not None:
+            current = _aligned(resized, subreads)
+        elif leaps <= _SETTLED * len(draft):
+            break
+    return current
+
+
+def one_strand(both: Consensus) -> Consensus:
+    """A rough consensus of the passes that read the draft's own strand."""
+    others = {id(one.subread) for one in both.passes if one.reverse}
+    own = [one for one in both.passes if not one.reverse]
+    # A subread with a missed adapter holds both strands.
+    subreads = subreads_of([one for one in own if id(one.subread) not in others])
+    subreads += [one.piece for one in own if id(one.subread) in others]
+    return _voted(_aligned(both.draft, subreads))
+
+
+def _unfolded_length(subreads: Sequence[Subread]) -> int:
+    """The usual length or, if subreads of that length hold both strands of some half as long, the length of those."""
+    usual = usual_length(subreads)
+    halves = [one for one in subreads[1:-1] if 0.44 < len(one.bases) / usual < 0.54]
+    if len(halves) < 2:
+        return usual
+    half = halves[0].bases
+    passes = align_all(half, [one for one in subreads if 0.9 < len(one.bases) / usual < 1.1], noisy=True)
+    full = [one for one in passes if one.span > 0.8 * len(half)]
+    forward, reverse = ({id(one.subread) for one in full if one.reverse == strand} for strand in (False, True))
+    return len(half) if 2 * len(forward & reverse) > len(forward | reverse) else usual
+
+
+def _voted(start: Consensus) -> Consensus:
+    if not start.passes:
+        return start
+    return _aligned(majority(start.draft, best_passes(start.passes)), start.subreads, noisy=True)
+
+
+def _aligned(draft: Bases, subreads: Sequence[Subread], noisy: bool = False) -> Consensus:
+    return Consensus(draft, align_all(draft, subreads, noisy) if len(draft) else [], subreads)

@@ -1,0 +1,80 @@
+"""Edits of several bases at once, which the passes themselves propose.
+
+A draft that lacks one unit of a short repeat can be a local optimum: every single step towards the truth makes it
+worse. But some pass reads the place without error, so each pass's own version of a short stretch is scored.
+"""
+
+import numpy as np
+from jaxtyping import Int64
+
+from gatejax.pacbio.compiled import compiled, widen
+from gatejax.pacbio.edits import surroundings
+from gatejax.pacbio.error_model import ErrorModel, tabulate
+from gatejax.pacbio.evidence import strand_contexts
+from gatejax.pacbio.hmm import new_band
+from gatejax.pacbio.pileup import Pileup, base_at, pile_up
+from gatejax.pacbio.sequences import Bases
+from gatejax.pacbio.tracks import MAX_INSERTION, Tracks, coverage_of
+from gatejax.pacbio.votes import vote
+
+_WIDTH, _STRIDE = 10, 3  # Of the stretches. With a pass's insertions, one must fit in `votes.MAX_ADDED`.
+_PASSES_A_SUPPORTER = 24  # With fewer passes than this, one is enough to propose an edit.
+_LEAST_GAIN = 0.5
+_SPACING = 12
+
+
+def leap(tracks: Tracks, model: ErrorModel) -> tuple[Bases, int]:
+    """The draft with the winning proposals applied, and how many there were."""
+    draft = tracks.draft
+    keys, support = np.unique(_proposals(tracks, pile_up(tracks)), return_counts=True)
+    edits = np.stack([keys >> 42, keys >> 37 & 31, keys >> 32 & 31, keys & 2**32 - 1], axis=1)
+    edits = edits[support > coverage_of(tracks)[edits[:, 0]] / _PASSES_A_SUPPORTER]
+    near = surroundings(draft, edits[:, 0].copy(), 16 + _WIDTH)
+    votes = vote(tracks, strand_contexts(draft), tabulate(model), new_band(len(draft)), edits, near)
+    gains = votes.sum(0) + np.log(4) * (edits[:, 1] - edits[:, 2])
+    taken, winners = np.zeros(len(draft), bool), []
+    for index in np.argsort(-gains, kind="stable")[: (gains > _LEAST_GAIN).sum()]:
+        position, removed = edits[index, :2]
+        if not taken[position : position + removed + 1].any():
+            ((start, end),) = surroundings(draft, edits[index, :1].copy(), _SPACING + removed)
+            taken[start:end] = True
+            winners.append(index)
+    pieces, done = [], 0
+    for position, removed, added, packed in edits[sorted(winners)]:
+        pieces += [draft[done:position], (packed >> 2 * np.arange(added) & 3).astype(np.uint8)]
+        done = position + removed
+    return np.concatenate([*pieces, draft[done:]]), len(winners)
+
+
+@compiled
+def _proposals(tracks: Tracks, pileup: Pileup) -> Int64[np.ndarray, "proposals"]:
+    """What each pass shows in place of each stretch, if that takes several bases: a row of `Replacements`, packed."""
+    draft, observations = tracks.draft, tracks.observations
+    keys, count = np.empty(len(tracks.reverse) * (len(draft) // _STRIDE + 1), np.int64), 0
+    for row, reverse in enumerate(tracks.reverse):
+        cursor, own = pileup.cursor[row], count
+        for start in range(pileup.spans[row, 0] + 1, pileup.spans[row, 1] - _WIDTH - 1, _STRIDE):
+            end = start + _WIDTH
+            first, last = widen(cursor[start]), widen(cursor[end])
+            if abs(last - first - _WIDTH) > MAX_INSERTION:
+                continue
+            while start < end and first < last and draft[end - 1] == base_at(observations, last - 1, reverse):
+                end, last = end - 1, last - 1
+            while start < end and first < last and draft[start] == base_at(observations, first, reverse):
+                start, first = start + 1, first + 1
+            removed, added, packed = end - start, last - first, 0
+            if max(removed, added) < 2:
+                continue
+            for at in range(added):
+                packed |= widen(base_at(observations, first + at, reverse)) << 2 * at
+            # An insertion or a deletion moves to the left end of its repeat, so that passes can agree on it.
+            while start > 1 and not added and draft[start - 1] == draft[start + removed - 1]:
+                start -= 1
+            while start > 1 and not removed and draft[start - 1] == packed >> 2 * (added - 1):
+                start, packed = start - 1, (packed << 2 | draft[start - 1]) & 4**added - 1
+            key = start << 42 | removed << 37 | added << 32 | packed
+            repeated = False
+            for earlier in range(max(own, count - 4), count):
+                repeated |= keys[earlier] == key
+            keys[count], count = key, count + (not repeated)
+    return keys[:count]

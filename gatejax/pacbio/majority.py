@@ -1,0 +1,48 @@
+"""A quick consensus, by majority. It takes a single pass most of the way, and drops its bursts whole."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Int64
+
+from gatejax.pacbio.compiled import compiled
+from gatejax.pacbio.molecule import Pass
+from gatejax.pacbio.pileup import Pileup, base_at, pile_up
+from gatejax.pacbio.sequences import Bases
+from gatejax.pacbio.tracks import MAX_INSERTION, Tracks, coverage_of, lay_out
+
+# Under a half, since alignments scatter the passes that agree on a gap over neighbouring columns.
+_GAP_SHARE = 0.45
+
+
+def majority(draft: Bases, passes: Sequence[Pass]) -> Bases:
+    """Stretches that few of the passes reach are dropped: they are the draft's own junk."""
+    tracks, _ = lay_out(draft, passes)
+    coverage = coverage_of(tracks)
+    return _call(tracks, pile_up(tracks), coverage, max(np.percentile(coverage, 75) / 3, 0.5))
+
+
+@compiled
+def _call(tracks: Tracks, pileup: Pileup, coverage: Int64[np.ndarray, "length"], least: float) -> Bases:
+    draft, observations = tracks.draft, tracks.observations
+    # For each position: the bases in each slot of the insertion before it, then those that match it.
+    counts = np.zeros((len(draft), MAX_INSERTION + 1, 4), np.uint8)
+    for row, reverse in enumerate(tracks.reverse):
+        for position in range(pileup.spans[row, 0], pileup.spans[row, 1]):
+            cursor, inserted = pileup.cursor[row, position], pileup.inserted[row, position]
+            for slot in range(min(inserted, MAX_INSERTION)):
+                counts[position, slot, base_at(observations, cursor - inserted + slot, reverse)] += 1
+            if not pileup.missing[row, position]:
+                counts[position, MAX_INSERTION, base_at(observations, cursor, reverse)] += 1
+    called, size = np.empty(len(draft) * (MAX_INSERTION + 1), np.uint8), 0
+    for position, depth in enumerate(coverage):
+        if depth <= least:
+            continue
+        for slot in range(MAX_INSERTION):
+            if counts[position, slot].sum() <= max(_GAP_SHARE * depth, 1):
+                break
+            called[size], size = counts[position, slot].argmax(), size + 1
+        own = counts[position, MAX_INSERTION]
+        if depth - own.sum() <= _GAP_SHARE * depth:
+            called[size], size = draft[position] if own[draft[position]] == own.max() else own.argmax(), size + 1
+    return called[:size].copy()
