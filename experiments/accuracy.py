@@ -57,7 +57,7 @@ def with_assembly(name: str, subreads: str = "subreads_to_ccs.bam") -> list[tupl
     """The molecules that ccs polished, read as `gatejax polish` reads them."""
     folder = data_folder() / "pacbio" / name
     truths = sequences_by_molecule(folder / "truth.fasta")
-    with open_inputs(folder / subreads, folder / "ccs.bam") as inputs:
+    with open_inputs([folder / subreads], folder / "ccs.bam") as inputs:
         molecules = [one for one in inputs.molecules() if isinstance(one, Molecule) and one.draft.tag("rq") >= 0]
     return [(one, truths[molecule_name(one.draft.name)]) for one in molecules]
 

@@ -3,8 +3,8 @@
     GATEJAX_DATA=... python -m experiments.train_polisher
 
 It prepares, trains and exports with the code of those commands. Two cores and 5 GB; the model card gives the time and
-the scores to expect. Run again, it resumes. WORK/small/model learns from given drafts, and WORK/final/model goes on from
-it with gatejax's own drafts too. `--ship` copies that into the package, unless real molecules veto it.
+the scores to expect. Run again, it resumes. WORK/small/model learns from given drafts, and WORK/final/model goes on
+from it with gatejax's own drafts too. `--ship` copies that into the package, unless real molecules veto it.
 """
 
 import shutil

@@ -9,13 +9,16 @@ from typer import Argument, Option
 
 import gatejax
 from gatejax.cli.compilation_cache import keep_compiled_networks
-from gatejax.cli.options import Threads
+from gatejax.cli.options import Drafts, Threads
 from gatejax.streaming.progress import progress_bar
 
 
 def polish(
     subreads: Annotated[
-        Path, Argument(help="A BAM of subreads, aligned to the drafts (by actc) or unaligned.", readable=False)
+        list[Path],
+        Argument(
+            help="BAM files of subreads, or a SubreadSet XML. With --ccs they may be aligned to it.", readable=False
+        ),
     ],
     output: Annotated[
         Path,
@@ -26,16 +29,25 @@ def polish(
             readable=False,
         ),
     ],
-    ccs: Annotated[Path | None, Option(help="Required. The drafts, as BAM, FASTA or FASTQ.", readable=False)] = None,
+    ccs: Drafts = None,
     model: Annotated[str, Option(help="A shipped model's name, or a model's folder.")] = "gate-small",
     threads: Threads = None,
     min_quality: Annotated[float, Option(min=0, help="Filter reads of a lower predicted quality (Phred).")] = 20,
     min_length: Annotated[int, Option(min=0, help="Filter shorter reads.")] = 0,
+    min_passes: Annotated[
+        int | None, Option(min=0, help="Skip molecules of fewer full passes.", show_default="3; 0 for --ccs drafts")
+    ] = None,
+    by_strand: Annotated[bool, Option("--by-strand", help="Make a read from each strand.")] = False,
+    hifi_kinetics: Annotated[
+        bool, Option("--hifi-kinetics", help="Add each strand's mean kinetics, for methylation calling.")
+    ] = False,
+    chunk: Annotated[str, Option(help="i/N: only share i of N, found by the .pbi if there is one.")] = "1/1",
+    table: Annotated[Path | None, Option(help="Also write a TSV with a row for each molecule.", readable=False)] = None,
     evidence_only: Annotated[
         bool, Option("--evidence-only", help="Leave the network out, to measure what it adds.")
     ] = False,
 ) -> None:
-    """Polish PacBio ccs reads with their subreads."""
+    """Make HiFi reads from PacBio subreads, or polish ccs reads with them."""
     keep_compiled_networks()
     with progress_bar("Polishing") as progress:
         summary = gatejax.polish(
@@ -46,6 +58,11 @@ def polish(
             threads=threads,
             min_quality=min_quality,
             min_length=min_length,
+            min_passes=min_passes,
+            by_strand=by_strand,
+            hifi_kinetics=hifi_kinetics,
+            chunk=chunk,
+            table=table,
             evidence_only=evidence_only,
             progress=progress,
             command=shlex.join(["gatejax", *sys.argv[1:]]),

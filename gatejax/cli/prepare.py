@@ -10,7 +10,7 @@ from typer import Argument, Option, Typer
 
 from gatejax.cli import simulate
 from gatejax.cli.extras import allow_cloud_for, need_train_extra
-from gatejax.cli.options import Threads
+from gatejax.cli.options import Drafts, Threads
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.progress import progress_bar
 
@@ -34,12 +34,12 @@ Table = Annotated[
 @app.command()
 def pacbio(
     subreads: Annotated[Path, Argument(help="A BAM of subreads, aligned to the drafts or not.", readable=False)],
-    ccs: Annotated[Path, Option(help="The drafts, as BAM, FASTA or FASTQ.", readable=False)],
     truth: Annotated[
         Path,
         Option("--truth", "--truth-to-ccs", help="An assembly as FASTA, or a truth_to_ccs.bam.", readable=False),
     ],
     output: Output,
+    ccs: Drafts = None,
     truth_bed: Bed = None,
     table: Table = None,
     presets: Presets = None,

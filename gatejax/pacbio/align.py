@@ -4,6 +4,7 @@ Time and memory grow in line with the length. A subread with a missed adapter gi
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
@@ -11,8 +12,8 @@ from jaxtyping import Int32, Int64, UInt8
 
 from gatejax.pacbio.chains import NOISY_REPEAT_SEEDS, REPEAT_SEEDS, SEED, Index, best_chain, index_seeds
 from gatejax.pacbio.compiled import compiled, widen
-from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass, Subread
-from gatejax.pacbio.sequences import UNKNOWN, Bases, reverse_complement
+from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Molecule, Pass, Subread
+from gatejax.pacbio.sequences import UNKNOWN, Bases, encode, reverse_complement
 
 _BAND = 400  # Either side of the straight line between two seeds.
 _EXTENSION = 400  # Bases tried at a time beyond the outermost seeds.
@@ -43,6 +44,22 @@ def align_all(draft: Bases, subreads: Sequence[Subread], noisy: bool = False) ->
             own = [best] if score > _LEAST_SCORE * len(draft) else own
         passes += own
     return passes
+
+
+def aligned_passes(molecule: Molecule) -> list[Pass]:
+    aligned = align_all(encode(molecule.draft.sequence), molecule.unaligned) if molecule.unaligned else []
+    passes = molecule.passes + aligned
+    return forward_only(passes) if molecule.single_strand else passes
+
+
+def forward_only(passes: Sequence[Pass]) -> list[Pass]:
+    """A subread with a missed adapter holds both strands. It is cut, so that no later alignment finds the other."""
+    mixed = {id(one.subread) for one in passes if one.reverse}
+    return [
+        replace(one, subread=one.piece, offset=0) if id(one.subread) in mixed else one
+        for one in passes
+        if not one.reverse
+    ]
 
 
 def end_to_end(draft: Bases, subread: Subread, reverse: bool) -> Pass:

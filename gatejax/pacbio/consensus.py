@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import median_low
 from typing import NamedTuple
 
-from gatejax.pacbio.align import align_all
+from gatejax.pacbio.align import align_all, forward_only
 from gatejax.pacbio.artefacts import split_at_adapter
 from gatejax.pacbio.ends import settle_ends
 from gatejax.pacbio.error_model import ErrorModel
@@ -51,10 +51,13 @@ def rough_consensus(subreads: Sequence[Subread], folds: int = _MAX_FOLDS) -> Con
     return rough_consensus(pieces, folds - 1) if pieces else rough
 
 
-def refine(start: Consensus, prior: ErrorModel) -> Consensus:
-    """Calls the ends, and edits the draft until it stops changing."""
-    subreads = start.subreads
-    current = _aligned(settle_ends(start.draft, start.passes, prior), subreads, noisy=True)
+def with_ends(rough: Consensus, prior: ErrorModel) -> Consensus:
+    return _aligned(settle_ends(rough.draft, rough.passes, prior), rough.subreads, noisy=True)
+
+
+def refine(current: Consensus, prior: ErrorModel) -> Consensus:
+    """Edits the draft until it stops changing."""
+    subreads = current.subreads
     for _ in range(_MAX_ROUNDS):
         if current.passes and (filled := fill_gaps(current.draft, best_passes(current.passes))) is not None:
             current = _aligned(filled, subreads)
@@ -73,12 +76,7 @@ def refine(start: Consensus, prior: ErrorModel) -> Consensus:
 
 def one_strand(both: Consensus) -> Consensus:
     """A rough consensus of the passes that read the draft's own strand."""
-    others = {id(one.subread) for one in both.passes if one.reverse}
-    own = [one for one in both.passes if not one.reverse]
-    # A subread with a missed adapter holds both strands.
-    subreads = subreads_of([one for one in own if id(one.subread) not in others])
-    subreads += [one.piece for one in own if id(one.subread) in others]
-    return _voted(_aligned(both.draft, subreads))
+    return _voted(_aligned(both.draft, subreads_of(forward_only(both.passes))))
 
 
 def _unfolded_length(subreads: Sequence[Subread]) -> int:

@@ -2,7 +2,7 @@
 
 import pickle
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -17,7 +17,6 @@ _SCHEMA = """
     CREATE TABLE drafts (number INTEGER PRIMARY KEY, name TEXT UNIQUE, molecule TEXT);
     CREATE INDEX by_molecule ON drafts (molecule);
     CREATE TABLE set_aside (number INTEGER PRIMARY KEY, draft BLOB);
-    CREATE TABLE seen (molecule TEXT PRIMARY KEY) WITHOUT ROWID;
 """
 
 
@@ -28,12 +27,18 @@ class DraftStore:
     database, which spills to the temporary folder and leaves no file behind.
     """
 
-    def __init__(self, path: Path, cleanup: ExitStack) -> None:
+    def __init__(self, path: Path, wanted: Callable[[str], bool], cleanup: ExitStack) -> None:
+        """Holds only the drafts of the molecules that are `wanted`."""
+
+        def drafts() -> Generator[Draft, None, None]:
+            with closing(read_drafts(path)) as every:
+                yield from (draft for draft in every if wanted(molecule_name(draft.name)))
+
         self.path, self.count = path, 0
         self.groups: set[GroupKey] = set()  # The read groups that drafts without an RG tag belong to.
         self._database = cleanup.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
         self._database.executescript(_SCHEMA)
-        for draft in read_drafts(path):
+        for draft in drafts():
             try:
                 self._database.execute(
                     "INSERT INTO drafts VALUES (?, ?, ?)", (self.count, draft.name, molecule_name(draft.name))
@@ -43,10 +48,7 @@ class DraftStore:
             self.count += 1
             if draft.tag("RG") is None:
                 self.groups.add(group_key(draft.name))
-        self._unread = enumerate(cleanup.enter_context(closing(read_drafts(path))))
-
-    def first_visit(self, molecule: str) -> bool:
-        return self._database.execute("INSERT OR IGNORE INTO seen VALUES (?)", (molecule,)).rowcount == 1
+        self._unread = enumerate(cleanup.enter_context(closing(drafts())))
 
     def take(self, molecule: str) -> list[Draft]:
         """The molecule's drafts: usually one, and two if it was called by strand. Each can be taken once."""

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gatejax.pacbio.align import aligned_passes, forward_only
 from gatejax.pacbio.artefacts import strands_differ
-from gatejax.pacbio.consensus import Consensus, one_strand, refine, rough_consensus, usual_length
+from gatejax.pacbio.consensus import Consensus, one_strand, refine, rough_consensus, usual_length, with_ends
 from gatejax.pacbio.error_model import ErrorModel
+from gatejax.pacbio.headers import group_id, group_key
 from gatejax.pacbio.molecule import (
     FULL_PASS,
     MAX_DRAFT_LENGTH,
@@ -13,16 +15,16 @@ from gatejax.pacbio.molecule import (
     Molecule,
     Pass,
     Subread,
-    Tag,
     Undrafted,
     subreads_of,
 )
-from gatejax.pacbio.outcomes import Outcome, Skipped
-from gatejax.pacbio.sequences import decode, reverse_complement
+from gatejax.pacbio.outcomes import Fate, Outcome
+from gatejax.pacbio.sequences import decode, encode, reverse_complement
 from gatejax.pacbio.tracks import MAX_PASSES
 
 # The defaults of ccs.
 MIN_PASSES, MIN_SNR, MIN_INSERT = 3, 2.5, 10
+_OF_BOTH_STRANDS = frozenset(["np", "ec", "rq", "ac", "ma"])
 _END_SLACK = 20  # Bases that a pass may lack, and still reach from one adapter to the other.
 
 
@@ -32,31 +34,41 @@ class Drafter:
     min_passes: int = MIN_PASSES
     by_strand: bool = False
 
-    def __call__(self, molecule: Undrafted) -> list[Molecule | Skipped]:
+    def __call__(self, molecule: Undrafted) -> list[Molecule | Fate]:
         """One result, or by strand two: `fwd` is the strand of the first full pass."""
         name, subreads = f"{molecule.name}/ccs", molecule.subreads
-        names = [f"{name}/fwd", f"{name}/rev"] if self.by_strand else [name]
+        names = _strand_names(name) if self.by_strand else [name]
         usual = usual_length(subreads)
         if refusal := self._refusal(molecule, usual):
-            return [Skipped(own, refusal) for own in names]
+            return [Fate(own, refusal) for own in names]
         nearest = sorted(range(len(subreads)), key=lambda index: abs(len(subreads[index].bases) - usual))
         chosen = [subreads[index] for index in sorted(nearest[: MAX_PASSES * len(names)])]
         rough = rough_consensus(chosen)
         ordinary = sum(usual / 2 <= len(one.bases) <= 2 * usual for one in chosen)
         if 2 * len(subreads_of(rough.passes)) <= ordinary:  # As in ccs, most must align.
-            return [Skipped(own, Outcome.NO_CONSENSUS) for own in names]
+            return [Fate(own, Outcome.NO_CONSENSUS) for own in names]
         first = next(iter(_full_passes(rough, molecule)), rough.passes[0])
         rough = _flipped(rough) if first.reverse else rough
-        if self.by_strand:
-            return self.strands(rough, molecule, name)
-        if strands_differ(rough.draft, rough.passes):
-            return [Skipped(name, Outcome.HETERODUPLEX)]
-        return [self._drafted(name, rough, molecule)]
+        if not self.by_strand and strands_differ(rough.draft, rough.passes):
+            return [Fate(name, Outcome.HETERODUPLEX)]
+        starts = _strands(rough) if self.by_strand else [rough]
+        return [
+            self._drafted(own, with_ends(start, self.prior), molecule) for own, start in zip(names, starts, strict=True)
+        ]
 
-    def strands(self, both: Consensus, molecule: Undrafted, name: str) -> list[Molecule | Skipped]:
-        """Each strand's draft, in the direction in which that strand is read."""
-        sides = {"fwd": both, "rev": _flipped(both)}
-        return [self._drafted(f"{name}/{label}", one_strand(side), molecule) for label, side in sides.items()]
+    def split(self, molecule: Molecule) -> list[Molecule | Fate]:
+        """By strand, a given draft of both strands becomes two. They end where it does: it may have been trimmed."""
+        draft = molecule.draft
+        if not self.by_strand or molecule.single_strand or not (passes := aligned_passes(molecule)):
+            return [molecule]
+        tags = [tag for tag in draft.tags if tag[0] not in _OF_BOTH_STRANDS] + molecule.barcodes * (
+            draft.tag("bc") is None
+        )
+        source = Undrafted(draft.name, subreads_of(passes), molecule.sn, tags, closed=(True, True))
+        starts = _strands(Consensus(encode(draft.sequence), passes, source.subreads))
+        return [
+            self._drafted(name, start, source) for name, start in zip(_strand_names(draft.name), starts, strict=True)
+        ]
 
     def _refusal(self, molecule: Undrafted, usual: int) -> Outcome | None:
         """What can be told before any alignment."""
@@ -69,17 +81,34 @@ class Drafter:
             return Outcome.FEW_PASSES
         return Outcome.TOO_SHORT if usual < MIN_INSERT else Outcome.TOO_LONG if usual > MAX_DRAFT_LENGTH else None
 
-    def _drafted(self, name: str, rough: Consensus, molecule: Undrafted) -> Molecule | Skipped:
+    def _drafted(self, name: str, rough: Consensus, molecule: Undrafted) -> Molecule | Fate:
         if not rough.passes:
-            return Skipped(name, Outcome.FEW_PASSES, passes=0)
-        draft, passes, _ = refined = refine(rough, self.prior)
+            return Fate(name, Outcome.FEW_PASSES, passes=0)
+        refined = refine(rough, self.prior)
+        refined = refined._replace(passes=forward_only(refined.passes)) if self.by_strand else refined
+        draft, passes, _ = refined
         if len(draft) < MIN_INSERT:
-            return Skipped(name, Outcome.TOO_SHORT)
+            return Fate(name, Outcome.TOO_SHORT)
         full = _full_passes(refined, molecule)[:MAX_PASSES]
         if len(full) < self.min_passes or not passes:
-            return Skipped(name, Outcome.FEW_PASSES, passes=len(full))
-        tags: list[Tag] = [*molecule.tags, ("np", len(full), "i"), ("rq", -1.0, "f")]  # As ccs marks a mere draft.
-        return Molecule(Draft(name, decode(draft), None, tags), passes, sn=molecule.sn)
+            return Fate(name, Outcome.FEW_PASSES, passes=len(full))
+        tags = [
+            (key, group_id(group_key(name, value)) if key == "RG" else value, kind)
+            for key, value, kind in molecule.tags
+        ]
+        tags += [("np", len(full), "i"), ("rq", -1.0, "f")]  # As ccs marks a draft that is still to be polished.
+        return Molecule(Draft(name, decode(draft), None, tags), passes, [], molecule.sn, self.by_strand)
+
+
+def _strand_names(name: str) -> list[str]:
+    """The label follows `movie/hole/ccs`, and comes before a segment's range."""
+    parts = name.split("/")
+    return ["/".join([*parts[:3], label, *parts[3:]]) for label in ("fwd", "rev")]
+
+
+def _strands(both: Consensus) -> list[Consensus]:
+    """Each in the direction in which it is read."""
+    return [one_strand(both), one_strand(_flipped(both))]
 
 
 def _flipped(one: Consensus) -> Consensus:

@@ -29,6 +29,8 @@ def draft_header(path: Path) -> list[str]:
 
 def read_drafts(path: Path) -> Generator[Draft, None, None]:
     file_kind = kind_of(path)
+    if file_kind == "XML":
+        raise GatejaxError(f"{path}: is XML, not reads; for a PacBio dataset, give the BAM file that it names")
     for draft in _from_bam(path) if file_kind == "BAM" else _from_text(path, file_kind == "FASTQ"):
         if not _READ_NAME.fullmatch(draft.name):
             raise GatejaxError(f"{path}: {draft.name[:60]!r} is not a valid read name")

@@ -11,7 +11,7 @@ from typing import Literal
 
 from gatejax.errors import GatejaxError
 
-Kind = Literal["BAM", "FASTA", "FASTQ", "empty"]
+Kind = Literal["BAM", "FASTA", "FASTQ", "XML", "empty"]
 
 # The empty block that closes a BGZF file (SAM specification, 4.1.2). Every block's header has its bytes 12 to 15.
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
@@ -38,8 +38,8 @@ def kind_of(path: Path) -> Kind:
     start = _first_text(path, raw[:2] == _BGZF_END[:2])
     if start.startswith(b"BAM\1") or _SAM_HEADER.match(start):
         return "BAM"
-    if start.startswith(b"<"):
-        raise GatejaxError(f"{path}: is XML, not reads; for a PacBio dataset, give the BAM file that it names")
+    if start.startswith((b"<", "<".encode("utf-16"))):
+        return "XML"
     kinds: dict[bytes, Kind] = {b">": "FASTA", b"@": "FASTQ", b"": "empty"}
     if start[:1] not in kinds or (not start and path.suffix.lower() == ".bam"):
         raise GatejaxError(f"{path}: not a BAM file, nor FASTA or FASTQ in UTF-8")

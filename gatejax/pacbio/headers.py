@@ -1,29 +1,42 @@
 """The BAM header of polished reads, by PacBio's BAM specification."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import gatejax
 from gatejax.pacbio.records import movie_name
 
-GroupKey = tuple[str, str]  # A movie, and "fwd", "rev" or "" for both strands.
+
+class GroupKey(NamedTuple):
+    movie: str
+    strand: str = ""  # "fwd", "rev", or "" for both.
+    suffix: str = ""  # What follows the hash in the ID, such as the barcodes in "/0--0".
+
 
 _STRANDS = {"fwd": "FORWARD", "rev": "REVERSE"}
-_RUN_DETAILS = ("BINDINGKIT", "SEQUENCINGKIT", "BASECALLERVERSION", "FRAMERATEHZ")
+_RUN_DETAILS = ("BINDINGKIT", "SEQUENCINGKIT", "BASECALLERVERSION", "FRAMERATEHZ", "Barcode")
+_INHERITED = ("PM", "LB", "SM", "BC", "CM")
+_KINETICS = {"Ipd:CodecV1": "ip", "PulseWidth:CodecV1": "pw"}
 
 
 def strand_of(read_name: str) -> str:
     return next((part for part in read_name.split("/")[3:4] if part in _STRANDS), "")
 
 
-def group_key(read_name: str) -> GroupKey:
-    return movie_name(read_name) or "unknown", strand_of(read_name)
+def group_key(read_name: str, source_group: str = "") -> GroupKey:
+    """`source_group` is the read group of what the read was made from."""
+    return GroupKey(movie_name(read_name) or "unknown", strand_of(read_name), _suffix(source_group))
+
+
+def _suffix(group: str) -> str:
+    return group[8:] if re.match(r"[0-9a-f]{8}[/-]", group) else ""
 
 
 def group_id(key: GroupKey, read_type: str = "CCS") -> str:
-    movie, strand = key
-    text = "//".join(filter(None, [movie, read_type, strand]))
-    return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()[:8]
+    text = "//".join(filter(None, [key.movie, read_type, key.strand]))
+    return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()[:8] + key.suffix
 
 
 def fields_of(header: Sequence[str], kind: str) -> list[dict[str, str]]:
@@ -40,37 +53,63 @@ def header_line(kind: str, fields: dict[str, str]) -> str:
     return "\t".join([kind, *texts])
 
 
+def expected_groups(
+    drafts: Sequence[str], subreads: Sequence[str], of_drafts: set[GroupKey] | None, by_strand: bool
+) -> set[GroupKey]:
+    """The read groups to add to the drafts' own. `of_drafts` are for drafts with no RG tag; None with no drafts."""
+    sources = fields_of(subreads if of_drafts is None else drafts if by_strand else [], "@RG")
+    keys = {GroupKey(group["PU"], "", _suffix(group.get("ID", ""))) for group in sources if "PU" in group}
+    keys |= of_drafts or set()
+    return {key._replace(strand=strand) for key in keys for strand in _STRANDS} if by_strand else keys
+
+
 def polished_header(
-    drafts: Sequence[str], subreads: Sequence[str], groups: Iterable[GroupKey], command: str | None
+    drafts: Sequence[str], subreads: Sequence[str], groups: Iterable[GroupKey], command: str | None, kinetics: bool
 ) -> str:
-    """The drafts' header, with any `groups` that it lacks, made from the subreads' own, and with our @PG."""
+    """The drafts' header, with any `groups` that it lacks, and with our @PG. The subreads' stands in for none."""
     first = next(iter(fields_of(drafts, "@HD")), {})
     lines = [header_line("@HD", {"VN": first.get("VN", "1.6"), "SO": "unknown", "pb": first.get("pb", "5.0.0")})]
-    lines += [line for line in drafts if line.startswith("@RG")]
-    present = {group.get("ID") for group in fields_of(drafts, "@RG")}
-    lines += [_read_group(key, subreads) for key in sorted(groups) if group_id(key) not in present]
-    lines += [line for line in drafts if line.startswith("@PG")]
+    own = fields_of(drafts, "@RG")
+    present = {group.get("ID") for group in own}
+    made = [_read_group(key, fields_of(subreads, "@RG"), own) for key in sorted(groups) if group_id(key) not in present]
+    lines += [header_line("@RG", _with_kinetics(group) if kinetics else group) for group in own + made]
 
-    earlier = [program.get("ID", "") for program in fields_of(drafts, "@PG")]
-    own = next(name for name in ["gatejax", *(f"gatejax.{n + 1}" for n in range(len(earlier)))] if name not in earlier)
-    program = {
-        "ID": own,
-        "PN": "gatejax",
-        "VN": gatejax.__version__,
-        "PP": earlier[-1] if earlier else "",
-        "CL": command or "",
-    }
-    lines.append(header_line("@PG", {key: value for key, value in program.items() if value}))
+    earlier = {program.get("ID", ""): program for program in fields_of(drafts or subreads, "@PG")}
+    name = next(one for one in ["gatejax", *(f"gatejax.{n + 1}" for n in range(len(earlier)))] if one not in earlier)
+    ours = {"ID": name, "PN": "gatejax", "VN": gatejax.__version__, "PP": next(reversed(earlier), ""), "CL": command}
+    programs = [*earlier.values(), {key: value for key, value in ours.items() if value}]
+    lines += [header_line("@PG", program) for program in programs]
     return "\n".join([*lines, *(line for line in drafts if line.startswith("@CO")), ""])
 
 
-def _read_group(key: GroupKey, subreads: Sequence[str]) -> str:
-    movie, strand = key
-    source = next((group for group in fields_of(subreads, "@RG") if group.get("PU") == movie), {})
-    details = {"READTYPE": "CCS"} | {
-        name: value for name, value in description_of(source).items() if name in _RUN_DETAILS
+def _read_group(key: GroupKey, of_subreads: list[dict[str, str]], of_drafts: list[dict[str, str]]) -> dict[str, str]:
+    """It takes from the groups of its movie and barcode what they all agree on."""
+    drafts, subreads = (
+        [
+            one
+            for one in groups
+            if one.get("PU", key.movie) == key.movie and key.suffix in ("", _suffix(one.get("ID", "")))
+        ]
+        for groups in (of_drafts, of_subreads)
+    )
+    sources = drafts or subreads
+    details = {name: value for name, value in _agreed(map(description_of, sources)) if name.startswith(_RUN_DETAILS)}
+    details = {"READTYPE": "CCS"} | details | ({"STRAND": _STRANDS[key.strand]} if key.strand else {})
+    inherited = {name: value for name, value in _agreed(sources) if name in _INHERITED}
+    return {"ID": group_id(key), "PL": "PACBIO", "DS": _description(details), "PU": key.movie} | inherited
+
+
+def _agreed(mappings: Iterable[dict[str, str]]) -> list[tuple[str, str]]:
+    first, *others = list(mappings) or [{}]
+    return [(name, value) for name, value in first.items() if all(other.get(name) == value for other in others)]
+
+
+def _description(details: dict[str, str]) -> str:
+    return ";".join(f"{name}={value}" for name, value in details.items() if name)
+
+
+def _with_kinetics(group: dict[str, str]) -> dict[str, str]:
+    kept = {
+        name: value for name, value in description_of(group).items() if not name.startswith(("Ipd:", "PulseWidth:"))
     }
-    details |= {"STRAND": _STRANDS[strand]} if strand else {}
-    text = ";".join(f"{name}={value}" for name, value in details.items())
-    inherited = {name: source[name] for name in ("PM", "LB", "SM") if name in source}
-    return header_line("@RG", {"ID": group_id(key), "PL": "PACBIO", "DS": text, "PU": movie} | inherited)
+    return group | {"DS": _description({"READTYPE": "CCS"} | _KINETICS | kept)}

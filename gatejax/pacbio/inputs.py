@@ -1,117 +1,141 @@
-"""Streams molecules from a BAM of subreads and a file of drafts."""
+"""Streams molecules from files of subreads and, if there is one, a file of drafts."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pysam
 from jaxtyping import Int32
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.bam import header_lines, open_bam, records_of
+from gatejax.pacbio.bam import records_of
 from gatejax.pacbio.draft_store import DraftStore
-from gatejax.pacbio.headers import description_of, fields_of, strand_of
-from gatejax.pacbio.molecule import Draft, Molecule
-from gatejax.pacbio.outcomes import Outcome
-from gatejax.pacbio.records import molecule_name, movie_name, pass_of, sn_of, subread_of
+from gatejax.pacbio.gathering import undrafted, with_draft
+from gatejax.pacbio.molecule import Draft, Molecule, Undrafted
+from gatejax.pacbio.outcomes import Fate, Outcome
+from gatejax.pacbio.records import molecule_name
+from gatejax.pacbio.shares import Share, count_by_index, find_share, has_index, not_together, records_in, stale_index
+from gatejax.pacbio.subread_files import SubreadFile, open_subread_files
+from gatejax.streaming.chunks import Chunk
 
-MAX_DRAFT_LENGTH = 200_000
-
-
-@dataclass(frozen=True)
-class Skipped:
-    outcome: Outcome
-    reason: str = ""
+Item: TypeAlias = Molecule | Undrafted | Fate
+Records: TypeAlias = list[pysam.AlignedSegment]
 
 
 @dataclass(frozen=True)
 class Inputs:
-    path: Path
-    bam: pysam.AlignmentFile
-    header: list[str]
-    reference_lengths: Int32[np.ndarray, "references"]  # By number: a lookup by name would hash millions.
-    drafts: DraftStore
+    files: list[SubreadFile]
+    drafts: DraftStore | None
+    share: Share | None  # None for the whole run.
+    _seen: sqlite3.Connection  # The names of the molecules so far. It spills to the temporary folder.
 
-    def molecules(self, wanted: Callable[[str], bool] = lambda _: True) -> Iterator[Molecule | Skipped]:
+    @property
+    def header(self) -> list[str]:
+        return list(dict.fromkeys(line for file in self.files for line in file.header))
+
+    def total(self) -> int:
+        """The number of drafts or, with none, of molecules; 0 if only reading them all would tell."""
+        if self.drafts:
+            return self.drafts.count
+        if self.share:
+            return len(self.share.own)
+        with suppress(GatejaxError):  # An unbroken run needs no index, so a bad one does no harm.
+            return sum(map(count_by_index, self.files)) if all(map(has_index, self.files)) else 0
+        return 0
+
+    def molecules(self, wanted: Callable[[str], bool] = lambda _: True) -> Iterator[Item]:
         """In the subreads' order, then the drafts that had none. `wanted` chooses by `movie/hole`."""
-        any_subreads = any_aligned = any_matched = False
-        for name, group in groupby(self._own_records(), _molecule_of):
-            records = list(group)
-            aligned = [record for record in records if not record.is_unmapped]
-            any_subreads, any_aligned = True, any_aligned or bool(aligned)
-            if not self.drafts.first_visit(name):
-                if any_aligned and not aligned:
-                    continue  # Sorting puts the subreads that did not align at the end.
-                raise GatejaxError(
-                    f"{self.path}: the subreads of {name} are not together; sort them by name (samtools sort -n)"
-                )
+        any_subreads = any_matched = False
+        for file, lengths, name, records in self._groups():
+            if self.drafts is None:
+                yield from [undrafted(name, records)] if wanted(name) else []
+                continue
             drafts = self.drafts.take(name)
-            self._check_references(aligned, drafts)
-            any_matched = any_matched or bool(drafts)
+            _check_references(file, self.drafts, lengths, records, drafts)
+            any_subreads, any_matched = True, any_matched or bool(drafts)
             if wanted(name):
-                yield from [_molecule(draft, records) for draft in drafts] or [Skipped(Outcome.NO_DRAFT)]
-        if any_subreads and self.drafts.count and not any_matched:
-            raise GatejaxError(
-                f"{self.drafts.path}: has no draft for any molecule of {self.path}; is it from another run or shard?"
-            )
-        yield from (Molecule(draft) for draft in self.drafts.untaken() if wanted(molecule_name(draft.name)))
+                missing = Fate(name, Outcome.NO_DRAFT, subreads=len(records))
+                yield from [with_draft(draft, records) for draft in drafts] or [missing]
+        if self.drafts:
+            if any_subreads and self.drafts.count and not any_matched and not self.share:
+                raise _foreign_drafts(self.drafts.path, self.files)
+            yield from (Molecule(draft) for draft in self.drafts.untaken() if wanted(molecule_name(draft.name)))
 
-    def _own_records(self) -> Iterator[pysam.AlignedSegment]:
-        """Leaves out secondary alignments, and subreads that a general aligner put on another molecule's draft."""
-        for record in records_of(self.bam, self.path):
-            name, owner = record.query_name or "", _molecule_of(record)
-            if name.split("/")[2:3] == ["ccs"]:
-                raise GatejaxError(f"{self.path}: holds ccs reads ({name}), not subreads")
-            if not record.is_secondary and not (
-                movie_name(name) and movie_name(owner) and molecule_name(name) != owner
-            ):
-                yield record
+    def _groups(self) -> Iterator[tuple[SubreadFile, Int32[np.ndarray, "references"], str, Records]]:
+        for number, file in enumerate(self.files):
+            with file.open() as bam:
+                # By number: a lookup by name would hash millions.
+                lengths = np.array(bam.lengths if self.drafts else [], np.int32)
+                stream = (
+                    records_in(self.share.stretches[number], bam, file) if self.share else records_of(bam, file.path)
+                )
+                owned = ((owner, record) for record in stream if (owner := file.owner(record)) is not None)
+                for name, group in groupby(owned, itemgetter(0)):
+                    records = [record for _, record in group]
+                    if self._is_new(file, name, records) and (records := list(filter(file.keep, records))):
+                        yield file, lengths, name, records
 
-    def _check_references(self, aligned: list[pysam.AlignedSegment], drafts: list[Draft]) -> None:
-        lengths = {draft.name: len(draft.sequence) for draft in drafts}
-        for reference, number in {record.reference_name or "": record.reference_id for record in aligned}.items():
-            if reference not in lengths:
-                raise GatejaxError(
-                    f"{self.drafts.path}: has no draft {reference}, to which {self.path} aligns subreads"
-                )
-            if lengths[reference] != (expected := self.reference_lengths[number]):
-                raise GatejaxError(
-                    f"{self.drafts.path}: {reference} has {lengths[reference]} bases, "
-                    f"but {self.path} was aligned to a draft of {expected}"
-                )
+    def _is_new(self, file: SubreadFile, name: str, records: Records) -> bool:
+        is_own = self.share is None or self.share.holds(name)
+        if is_own and self._seen.execute("INSERT OR IGNORE INTO seen VALUES (?)", (name,)).rowcount:
+            return True
+        if file.by_position and all(record.is_unmapped for record in records):
+            return False  # Sorting puts the subreads that did not align at the end.
+        raise not_together(file, name, len(self.files) > 1) if is_own else stale_index(file)
 
 
 @contextmanager
-def open_inputs(subreads: Path, ccs: Path) -> Iterator[Inputs]:
+def open_inputs(subreads: Sequence[Path], ccs: Path | None, chunk: Chunk | None = None) -> Iterator[Inputs]:
     with ExitStack() as cleanup:
-        bam = cleanup.enter_context(open_bam(subreads))
-        header = header_lines(bam)
-        kinds = {description_of(group).get("READTYPE", "SUBREAD") for group in fields_of(header, "@RG")}
-        if kinds and "SUBREAD" not in kinds:
-            raise GatejaxError(f"{subreads}: holds {' and '.join(sorted(kinds))} reads, not subreads")
+        files = open_subread_files(subreads, ccs is not None, cleanup)
+        share = find_share(files, chunk) if chunk and chunk.count > 1 else None
         try:
-            yield Inputs(subreads, bam, header, np.array(bam.lengths, np.int32), DraftStore(ccs, cleanup))
+            seen = cleanup.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
+            seen.executescript("PRAGMA journal_mode = OFF; CREATE TABLE seen (name TEXT PRIMARY KEY) WITHOUT ROWID")
+            yield Inputs(files, _open_drafts(ccs, files, share, cleanup) if ccs else None, share, seen)
         except sqlite3.OperationalError as error:
+            raise GatejaxError(f"cannot index the molecules in the temporary folder ({error}); set TMPDIR") from error
+
+
+def _open_drafts(path: Path, files: list[SubreadFile], share: Share | None, cleanup: ExitStack) -> DraftStore:
+    if share is None:
+        return DraftStore(path, lambda _: True, cleanup)
+    matches: set[bool] = set()
+
+    def wanted(molecule: str) -> bool:
+        matches.add(share.has_subreads(molecule))
+        return share.takes_draft(molecule)
+
+    drafts = DraftStore(path, wanted, cleanup)
+    if matches == {False} and len(share.every):
+        raise _foreign_drafts(path, files)
+    return drafts
+
+
+def _foreign_drafts(path: Path, files: list[SubreadFile]) -> GatejaxError:
+    names = ", ".join(str(file.path) for file in files[:3])
+    return GatejaxError(f"{path}: has no draft for any molecule of {names}; is it from another run or shard?")
+
+
+def _check_references(
+    file: SubreadFile,
+    store: DraftStore,
+    expected: Int32[np.ndarray, "references"],
+    records: Records,
+    drafts: list[Draft],
+) -> None:
+    lengths = {draft.name: len(draft.sequence) for draft in drafts}
+    for reference, number in {one.reference_name or "": one.reference_id for one in records if one.is_mapped}.items():
+        if reference not in lengths:
+            raise GatejaxError(f"{store.path}: has no draft {reference}, to which {file.path} aligns subreads")
+        if lengths[reference] != expected[number]:
             raise GatejaxError(
-                f"{ccs}: cannot index the drafts in the temporary folder ({error}); set TMPDIR"
-            ) from error
-
-
-def _molecule_of(record: pysam.AlignedSegment) -> str:
-    return molecule_name((record.query_name if record.is_unmapped else record.reference_name) or "")
-
-
-def _molecule(draft: Draft, records: list[pysam.AlignedSegment]) -> Molecule | Skipped:
-    if len(draft.sequence) > MAX_DRAFT_LENGTH:
-        return Skipped(Outcome.TOO_LONG)
-    aligned = [record for record in records if not record.is_unmapped and record.reference_name == draft.name]
-    try:
-        passes = [pass_of(record, len(draft.sequence)) for record in aligned]
-    except ValueError as error:
-        return Skipped(Outcome.MALFORMED, str(error))
-    unaligned = [] if aligned else [subread_of(record) for record in records if not record.is_supplementary]
-    return Molecule(draft, passes, unaligned, sn_of(records[0]), single_strand=bool(strand_of(draft.name)))
+                f"{store.path}: {reference} has {lengths[reference]} bases, "
+                f"but {file.path} was aligned to a draft of {expected[number]}"
+            )

@@ -21,8 +21,12 @@ def levels_of_codes(codes: UInt8[np.ndarray, "length"]) -> Levels:
     return np.minimum(codes, 254) + np.uint8(1)
 
 
+def codes_of_frames(frames: Integer[np.ndarray, "length"]) -> UInt8[np.ndarray, "length"]:
+    return _CODE_OF_FRAMES.take(frames, mode="clip")
+
+
 def levels_of_frames(frames: Integer[np.ndarray, "length"]) -> Levels:
-    return levels_of_codes(_CODE_OF_FRAMES.take(frames, mode="clip"))
+    return levels_of_codes(codes_of_frames(frames))
 
 
 def binning(cuts: tuple[int, ...]) -> UInt8[np.ndarray, "256"]:

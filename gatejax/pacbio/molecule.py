@@ -86,6 +86,7 @@ class Molecule:
     unaligned: list[Subread] = field(default_factory=list)
     sn: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
     single_strand: bool = False  # Only passes that read the draft's own strand count.
+    barcodes: list[Tag] = field(default_factory=list)  # The subreads', for a draft that has none.
 
 
 @dataclass(frozen=True)
@@ -95,5 +96,5 @@ class Undrafted:
     name: str  # movie/hole
     subreads: list[Subread]  # In the order read.
     sn: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
-    tags: list[Tag] = field(default_factory=list)  # Those that its read inherits.
+    tags: list[Tag] = field(default_factory=list)  # For its read to inherit. `RG` is the subreads' own.
     closed: tuple[bool, bool] = (False, False)  # Whether the first subread, and the last, lay between two adapters.

@@ -21,13 +21,19 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Skipped:
-    """A molecule, or one strand of it, that is not polished."""
+class Fate:
+    """Of one molecule, or one strand of it. What was never found out is None."""
 
     name: str
     outcome: Outcome
     reason: str = ""
-    passes: int | None = None  # Full ones, if it came as far as counting them.
+    subreads: int | None = None
+    passes: int | None = None
+    length: int | None = None
+    rq: float | None = None
+    written: bool = False
+    lost_modifications: bool = False
+    without_kinetics: bool = False
 
 
 @dataclass
@@ -38,11 +44,22 @@ class Summary:
     reads: int = 0
     bases: int = 0
     lost_modifications: int = 0  # Polished reads whose draft had MM or ML tags.
+    without_kinetics: int = 0  # Reads that have none, though they were asked for.
     first_malformed: str = ""
 
     @property
     def molecules(self) -> int:
         return self.outcomes.total()
+
+    def add(self, fate: Fate) -> None:
+        self.outcomes[fate.outcome] += 1
+        if fate.outcome == Outcome.MALFORMED:
+            self.first_malformed = self.first_malformed or fate.reason
+        if fate.written:
+            self.reads += 1
+            self.bases += fate.length or 0
+            self.lost_modifications += fate.lost_modifications
+            self.without_kinetics += fate.without_kinetics
 
     def __str__(self) -> str:
         lines = [f"{self.molecules:>12,}  molecules"]
@@ -52,6 +69,8 @@ class Summary:
             lines.append(
                 f"MM and ML tags describe the old bases, and were dropped from {self.lost_modifications:,} reads."
             )
+        if self.without_kinetics:
+            lines.append(f"{self.without_kinetics:,} reads have no kinetics, for want of subreads that have them.")
         if self.first_malformed:
             lines.append(f"The first malformed molecule: {self.first_malformed}")
         return "\n".join(lines)

@@ -11,14 +11,21 @@ from typing import TypeAlias
 import pysam
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.headers import group_id, group_key
+from gatejax.pacbio.bam import open_bam, records_of
+from gatejax.pacbio.headers import GroupKey, fields_of, group_id, group_key
+from gatejax.pacbio.pbi import indexed_bam_path
 from gatejax.pacbio.reads import Read
 from gatejax.streaming.atomic import atomic_path
 
 Write: TypeAlias = Callable[[Read], object]
-Open: TypeAlias = Callable[[str], AbstractContextManager[Write]]  # Takes the BAM header.
+Header: TypeAlias = Callable[[set[GroupKey]], str]  # A BAM's header, with these read groups added.
+Open: TypeAlias = Callable[[Header], AbstractContextManager[Write]]
 
 STANDARD_OUTPUT = "-"
+
+
+def is_bam(path: Path) -> bool:
+    return path.name.lower().endswith(".bam")
 
 
 @contextmanager
@@ -29,9 +36,9 @@ def reserve_output(path: Path) -> Iterator[Open]:
         return
     name = path.name.lower()
     kind = name.removesuffix(".gz").rpartition(".")[2]
-    if "." not in name or (kind not in _FORMATS and not name.endswith(".bam")):
+    if "." not in name or (kind not in _FORMATS and not is_bam(path)):
         raise GatejaxError(f"{path}: the output must end in .bam, or in .fastq, .fq, .fasta or .fa with or without .gz")
-    with atomic_path(path) as partial:
+    with (indexed_bam_path if is_bam(path) else atomic_path)(path) as partial:
         yield (
             lambda header: (
                 _bam(partial, header) if kind == "bam" else _text(partial, _FORMATS[kind], name.endswith(".gz"))
@@ -73,8 +80,11 @@ def _text(path: Path, format_read: Callable[[Read], str], compress: bool) -> Ite
 
 
 @contextmanager
-def _bam(path: Path, header: str) -> Iterator[Write]:
-    with pysam.AlignmentFile(str(path), "wb", header=pysam.AlignmentHeader.from_text(header)) as out:
+def _bam(path: Path, header: Header) -> Iterator[Write]:
+    unexpected: set[GroupKey] = set()
+    text = header(unexpected)
+    known = {group.get("ID") for group in fields_of(text.splitlines(), "@RG")}
+    with _create(path, text) as out:
 
         def write(read: Read) -> None:
             record = pysam.AlignedSegment(out.header)
@@ -85,6 +95,18 @@ def _bam(path: Path, header: str) -> Iterator[Write]:
                 record.set_tag(name, value, kind)  # type: ignore[arg-type]
             if not record.has_tag("RG"):
                 record.set_tag("RG", group_id(group_key(read.name)), "Z")
+            if (group := str(record.get_tag("RG"))) not in known and group_id(
+                key := group_key(read.name, group)
+            ) == group:
+                unexpected.add(key)
             out.write(record)
 
         yield write
+    if unexpected:  # The input held a movie that its header did not name.
+        with atomic_path(path) as second, open_bam(path) as first, _create(second, header(unexpected)) as out:
+            for record in records_of(first, path):
+                out.write(record)
+
+
+def _create(path: Path, header: str) -> pysam.AlignmentFile:
+    return pysam.AlignmentFile(str(path), "wb", header=pysam.AlignmentHeader.from_text(header))

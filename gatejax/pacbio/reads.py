@@ -7,9 +7,10 @@ import numpy as np
 from jaxtyping import UInt8
 
 from gatejax.evaluation.calibration import error_of
-from gatejax.pacbio.align import align_all
+from gatejax.pacbio.align import aligned_passes
 from gatejax.pacbio.caller import Caller
-from gatejax.pacbio.molecule import Draft, Molecule, Pass, Tag
+from gatejax.pacbio.hifi_kinetics import kinetics_tags
+from gatejax.pacbio.molecule import FULL_PASS, Draft, Molecule, Pass, Tag
 from gatejax.pacbio.outcomes import Outcome
 from gatejax.pacbio.qualities import MAX_QUALITY, calibrate, read_quality
 from gatejax.pacbio.records import hole_number
@@ -23,7 +24,6 @@ _KINETICS_TAGS = frozenset(["fi", "fp", "fn", "ri", "rp", "rn", "ip", "pw"])
 _PILEUP_TAGS = frozenset(["sa", "sm", "sx", "wl"])
 _ALIGNMENT_TAGS = frozenset(["NM", "MD", "AS", "SA", "cs", "mc", "mg", "mi"])
 _STALE_TAGS = MODIFICATION_TAGS | _KINETICS_TAGS | _PILEUP_TAGS | _ALIGNMENT_TAGS
-_FULL_PASS = 0.9  # The share of the draft that it covers.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,12 +39,7 @@ class Read:
         return f"<Read {self.name}: {len(self.sequence):,} bases, np {self.passes}, rq {self.rq:.6f}>"
 
 
-def aligned_passes(molecule: Molecule) -> list[Pass]:
-    aligned = align_all(encode(molecule.draft.sequence), molecule.unaligned) if molecule.unaligned else []
-    return [one for one in molecule.passes + aligned if not (molecule.single_strand and one.reverse)]
-
-
-def finish(molecule: Molecule, caller: Caller) -> tuple[Outcome, Read]:
+def finish(molecule: Molecule, caller: Caller, kinetics: bool = False) -> tuple[Outcome, Read]:
     draft, bases = molecule.draft, encode(molecule.draft.sequence)
     passes = aligned_passes(molecule)
     if not passes:
@@ -57,7 +52,7 @@ def finish(molecule: Molecule, caller: Caller) -> tuple[Outcome, Read]:
     least = LEAST_COVERAGE if draft.tag("rq", 0) >= 0 else 1
     known = draft.qualities if draft.qualities is not None and draft.qualities.any() else None
     bases, qualities = restore_draft(calls, calibrate(calls, caller.model.curves), bases, known, least)
-    full = sum(one.span >= _FULL_PASS * len(draft.sequence) for one in passes)
+    full = sum(one.span >= FULL_PASS * len(draft.sequence) for one in passes)
     read = Read(
         draft.name,
         decode(bases),
@@ -71,6 +66,8 @@ def finish(molecule: Molecule, caller: Caller) -> tuple[Outcome, Read]:
     too_few = coverage < min(_passes_behind(draft), MAX_PASSES) - 1.5
     if too_few and known is not None and _unchanged(draft).rq >= read.rq:
         return Outcome.MISSING_SUBREADS, _unchanged(draft)
+    if kinetics:
+        read.tags.extend(kinetics_tags(bases, passes, caller.model.prior, molecule.single_strand))
     return Outcome.POLISHED, read
 
 
@@ -111,6 +108,7 @@ def _tags(molecule: Molecule, passes: list[Pass], length: int) -> list[Tag]:
         ("zm", hole_number(draft.name), "i"),
         ("ec", sum(one.span for one in passes) / len(draft.sequence), "f"),
         ("sn", array("f", molecule.sn) if any(molecule.sn) else None, None),
+        *(molecule.barcodes if draft.tag("bc") is None else []),
     ]
     return _with_defaults(kept, defaults)
 

@@ -3,6 +3,7 @@
 import re
 from array import array
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pysam
@@ -33,10 +34,16 @@ def hole_number(read_name: str) -> int | None:
     return int(found[2]) if found and int(found[2]) < 2**31 else None
 
 
+def tag_of(record: pysam.AlignedSegment, name: str, kind: type) -> Any:
+    """None if the tag is absent, or of another type."""
+    value = record.get_tag(name) if record.has_tag(name) else None
+    return value if isinstance(value, kind) else None
+
+
 def sn_of(record: pysam.AlignedSegment) -> tuple[float, ...]:
     """Signal to noise for A, C, G and T; zeros if unknown."""
-    values = record.get_tag("sn") if record.has_tag("sn") else None
-    return tuple(values) if isinstance(values, array) and len(values) == 4 else (0.0,) * 4
+    values = tag_of(record, "sn", array)
+    return tuple(values) if values is not None and len(values) == 4 else (0.0,) * 4
 
 
 def subread_of(record: pysam.AlignedSegment, hard_clips: tuple[int, int] = (0, 0)) -> Subread:

@@ -13,7 +13,7 @@ _SECONDS_BETWEEN_LINES = 60
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields a function to call with the number done and the total."""
+    """Yields a function to call with the number done and the total, which is 0 if unknown."""
     console = Console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     # Reads may be going to standard output, which rich would otherwise capture.
@@ -23,11 +23,11 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     def log(done: int, total: int) -> None:
         nonlocal last_line
         if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
-            print(f"{title}: {done:,} of {total:,}", file=sys.stderr, flush=True)
+            print(f"{title}: {done:,}" + f" of {total:,}" * (total > 0), file=sys.stderr, flush=True)
             last_line = time.monotonic()
 
     if console.is_terminal:
         with bar:
-            yield lambda done, total: bar.update(task, completed=done, total=total)
+            yield lambda done, total: bar.update(task, completed=done, total=total or None)
     else:
         yield log

@@ -44,7 +44,7 @@ def pieces(subread, length=40):
 
 def test_windows_join_into_the_molecules_that_they_came_from(folder, original):
     drafts, truths = (sequences_by_molecule(folder / name) for name in ("ccs.bam", "truth.fasta"))
-    with open_inputs(folder / "subreads_to_ccs.bam", folder / "ccs.bam") as inputs:
+    with open_inputs([folder / "subreads_to_ccs.bam"], folder / "ccs.bam") as inputs:
         passes = {molecule_name(one.draft.name): one.passes for one in inputs.molecules()}
     stretches = imported(original)
     assert sum(len(one.molecule.draft.sequence) for one in stretches) > 23_000

@@ -10,44 +10,56 @@ from pathlib import Path
 
 from gatejax.errors import GatejaxError
 from gatejax.evaluation.concordance import count_errors
+from gatejax.frozen.format import load_model
+from gatejax.pacbio.align import aligned_passes
+from gatejax.pacbio.drafting import Drafter
 from gatejax.pacbio.headers import fields_of
-from gatejax.pacbio.inputs import Skipped, open_inputs
+from gatejax.pacbio.inputs import Item, open_inputs
 from gatejax.pacbio.learning.labelled import Dropped, Labelled, Source, labelled_whole
 from gatejax.pacbio.learning.splits import BY_MOLECULE, split_of_molecule
 from gatejax.pacbio.learning.truths import AlignedTruths, Assembly, open_truth
-from gatejax.pacbio.molecule import Molecule
-from gatejax.pacbio.outcomes import Outcome
-from gatejax.pacbio.reads import aligned_passes
+from gatejax.pacbio.model import thaw
+from gatejax.pacbio.molecule import Undrafted
+from gatejax.pacbio.outcomes import Fate, Outcome
 from gatejax.pacbio.simulation.run import Run, simulator
+from gatejax.pacbio.subread_files import bam_paths
 from gatejax.pacbio.windows import LEAST_COVERAGE
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.storage import locate, naming
 
 # One pass is nearer to its template than this, so a draft that is further off has the wrong truth.
 _MOST_ERRORS = 0.15
-_SKIPPED = {Outcome.NO_DRAFT: Dropped.NO_DRAFT, Outcome.TOO_LONG: Dropped.TOO_LONG}
+_SKIPPED = {
+    Outcome.MALFORMED: Dropped.MALFORMED,
+    Outcome.TOO_LONG: Dropped.TOO_LONG,
+    Outcome.FEW_PASSES: Dropped.FEW_PASSES,
+}
 _INSTRUMENTS = {"SEQUEL": "Sequel", "SEQUELII": "Sequel II", "RS": "RS II"}
 
 
 @contextmanager
 def real_source(
-    subreads: Path, ccs: Path, truth: Path, bed: Path | None, table: Path | None, chunk: Chunk
+    subreads: Path, ccs: Path | None, truth: Path, bed: Path | None, table: Path | None, chunk: Chunk
 ) -> Iterator[Source]:
     with ExitStack() as cleanup:
-        inputs = cleanup.enter_context(open_inputs(subreads, ccs))
-        if truth.exists() and (truth.samefile(subreads) or truth.samefile(ccs)):
+        inputs = cleanup.enter_context(open_inputs([subreads], ccs))
+        reads = [*dict.fromkeys([subreads, *(path for path, _ in bam_paths([subreads]))]), *filter(None, [ccs])]
+        if truth.exists() and any(map(truth.samefile, reads)):
             raise GatejaxError(f"{truth}: is given as the reads and as their truth")
         try:
             truths = open_truth(truth, bed, table, chunk.holds, cleanup)
         except sqlite3.OperationalError as error:
             raise GatejaxError(f"{truth}: cannot index it in the temporary folder ({error}); set TMPDIR") from error
+        if ccs is None and isinstance(truths, AlignedTruths):
+            raise GatejaxError(f"{truth}: is aligned to ccs reads; give those with --ccs, or an assembly as the truth")
+        drafter = Drafter(thaw(load_model()).prior)
         instruments = {group["PM"] for group in fields_of(inputs.header, "@RG") if "PM" in group}
         yield Source(
-            tasks=(partial(_label, item, truths) for item in inputs.molecules(chunk.holds)),
-            origin=origin_of([subreads, ccs, truth, *filter(None, [bed, table])]),
+            tasks=(partial(_label, item, truths, drafter) for item in inputs.molecules(chunk.holds)),
+            origin=origin_of([*reads, truth, *filter(None, [bed, table])]),
             split=truths.splitter.description,
             chemistries=sorted(_INSTRUMENTS.get(name, name) for name in instruments),
-            total=inputs.drafts.count // chunk.count,
+            total=inputs.total() // chunk.count,
         )
 
 
@@ -61,9 +73,11 @@ def origin_of(paths: Sequence[Path]) -> str:
     return f"{names} (checksum {checksum:08x})"
 
 
-def _label(item: Molecule | Skipped, truths: Assembly | AlignedTruths) -> Labelled | Dropped:
-    if isinstance(item, Skipped):
-        return _SKIPPED.get(item.outcome, Dropped.MALFORMED)
+def _label(item: Item, truths: Assembly | AlignedTruths, drafter: Drafter) -> Labelled | Dropped:
+    if isinstance(item, Undrafted):
+        (item,) = drafter(item)
+    if isinstance(item, Fate):
+        return _SKIPPED.get(item.outcome, Dropped.NO_DRAFT)
     if not (passes := aligned_passes(item)):
         return Dropped.NO_SUBREADS
     if isinstance(truth := truths.truth_of(item.draft), Dropped):

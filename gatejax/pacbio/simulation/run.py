@@ -12,8 +12,9 @@ import pysam
 import gatejax
 from gatejax.errors import GatejaxError
 from gatejax.pacbio.drafts import read_drafts
-from gatejax.pacbio.headers import group_id, header_line
+from gatejax.pacbio.headers import GroupKey, group_id, header_line
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass, Subread
+from gatejax.pacbio.pbi import indexed_bam_path
 from gatejax.pacbio.sequences import Bases, decode, encode, reverse_complement
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
 from gatejax.pacbio.simulation.genomes import draw_template, random_template
@@ -51,7 +52,10 @@ def simulator(run: Run) -> Callable[[int], Simulated]:
 
 
 def write_run(run: Run, folder: Path) -> None:
-    """Writes `FILES`. A folder that holds any of them is refused: those are also the names of real data."""
+    """Writes `FILES`, each BAM with its index.
+
+    A folder that holds any of them is refused: those are also the names of real data.
+    """
     for name in FILES:
         if (folder / name).exists():
             raise GatejaxError(f"{folder / name}: already exists; choose another folder")
@@ -62,7 +66,8 @@ def write_run(run: Run, folder: Path) -> None:
         raise GatejaxError(f"{folder}: cannot write: {error.strerror}") from error
     with ExitStack() as stack:
         subreads_path, aligned_path, ccs_path, truth_path = (
-            stack.enter_context(atomic_path(folder / name)) for name in FILES
+            stack.enter_context((indexed_bam_path if name.endswith(".bam") else atomic_path)(folder / name))
+            for name in FILES
         )
         subreads, ccs = (stack.enter_context(_create(*one)) for one in [(subreads_path, "SUBREAD"), (ccs_path, "CCS")])
         truth = stack.enter_context(truth_path.open("w"))
@@ -73,7 +78,7 @@ def write_run(run: Run, folder: Path) -> None:
             shared = f"zm:i:{hole}\tsn:B:f,{','.join(map(str, one.molecule.sn))}"
             truth.write(f">{MOVIE}/{hole}/truth\n{one.truth}\n")
             references.append(header_line("@SQ", {"SN": draft.name, "LN": str(len(draft.sequence))}))
-            tags = f"RG:Z:{group_id((MOVIE, ''))}\tnp:i:{max(len(one.subreads) - 2, 1)}\t{shared}"
+            tags = f"RG:Z:{group_id(GroupKey(MOVIE))}\tnp:i:{max(len(one.subreads) - 2, 1)}\t{shared}"
             ccs.write(pysam.AlignedSegment.fromstring(_sam(draft.name, draft.sequence, tags), ccs.header))
             start = 0
             for index, subread in enumerate(one.subreads):
@@ -110,7 +115,8 @@ def _create(path: Path, read_type: str, references: list[str] | None = None) -> 
         header_line("@HD", {"VN": "1.6", "SO": "unknown", "pb": "5.0.0"}),
         *(references or []),
         header_line(
-            "@RG", {"ID": group_id((MOVIE, ""), read_type), "PL": "PACBIO", "DS": details, "PU": MOVIE, "PM": "SEQUEL"}
+            "@RG",
+            {"ID": group_id(GroupKey(MOVIE), read_type), "PL": "PACBIO", "DS": details, "PU": MOVIE, "PM": "SEQUEL"},
         ),
         header_line("@PG", {"ID": "gatejax-simulate", "PN": "gatejax", "VN": gatejax.__version__}),
     ]
@@ -119,7 +125,7 @@ def _create(path: Path, read_type: str, references: list[str] | None = None) -> 
 
 def _subread_tags(subread: Subread) -> str:
     pw, ip = (",".join(map(str, (levels - 1).tolist())) for levels in (subread.pw, subread.ip))
-    return f"RG:Z:{group_id((MOVIE, ''), 'SUBREAD')}\tnp:i:1\trq:f:0.8\tpw:B:C,{pw}\tip:B:C,{ip}"
+    return f"RG:Z:{group_id(GroupKey(MOVIE), 'SUBREAD')}\tnp:i:1\trq:f:0.8\tpw:B:C,{pw}\tip:B:C,{ip}"
 
 
 def _sam(name: str, sequence: str, tags: str, placement: str = "4\t*\t0\t255\t*") -> str:

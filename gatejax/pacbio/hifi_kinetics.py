@@ -1,0 +1,56 @@
+"""The mean kinetics of each strand at each base of a polished read, which methylation callers read."""
+
+from array import array
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import UInt8
+
+from gatejax.pacbio.align import align_all
+from gatejax.pacbio.error_model import ErrorModel, tabulate
+from gatejax.pacbio.evidence import refit, strand_contexts
+from gatejax.pacbio.hmm import new_band, retrace
+from gatejax.pacbio.kinetics import FRAMES_OF_CODE, Levels, codes_of_frames
+from gatejax.pacbio.molecule import FULL_PASS, Pass, Tag, subreads_of
+from gatejax.pacbio.sequences import Bases
+from gatejax.pacbio.tracks import Tracks, best_passes, lay_out
+
+
+def kinetics_tags(read: Bases, passes: Sequence[Pass], prior: ErrorModel, single_strand: bool) -> list[Tag]:
+    """Each strand's arrays run in the direction in which it was read. One with no full pass gets empty arrays."""
+    aligned = [one for one in align_all(read, subreads_of(passes)) if not (single_strand and one.reverse)]
+    tracks = lay_out(read, best_passes(aligned))[0] if aligned else None
+    if tracks is not None:
+        # The HMM knows from their kinetics which bases of a run were the inserted ones.
+        tables, whole = tabulate(refit(tracks, prior)), np.array([[0, len(read)]])
+        retrace(tracks, strand_contexts(tracks.draft), tables, new_band(len(read)), whole, 0)
+    if single_strand:
+        ip, pw, _ = _strand(tracks, False)
+        return [("ip", ip, None), ("pw", pw, None)]
+    (fi, fp, fn), (ri, rp, rn) = _strand(tracks, False), _strand(tracks, True)
+    return [("fi", fi, None), ("fp", fp, None), ("fn", fn, "i"), ("ri", ri, None), ("rp", rp, None), ("rn", rn, "i")]
+
+
+def _strand(tracks: Tracks | None, reverse: bool) -> tuple[array, array, int]:
+    """`ip`, `pw`, and the number of full passes."""
+    if tracks is not None:
+        rows = np.flatnonzero(tracks.reverse == reverse)
+        if full := int((np.diff(tracks.span[rows]) >= FULL_PASS * len(tracks.draft)).sum()):
+            ip, pw = (
+                array("B", _mean_codes(tracks, rows.tolist(), levels).tobytes()) for levels in (tracks.ip, tracks.pw)
+            )
+            return ip, pw, full
+    return array("B"), array("B"), 0
+
+
+def _mean_codes(tracks: Tracks, rows: list[int], levels: Levels) -> UInt8[np.ndarray, "length"]:
+    """The mean is taken in frames. It is 0 where every pass lacks the base, and empty if nothing was measured."""
+    total, count = np.zeros((2, len(tracks.draft)))
+    for row in rows:
+        start, end = tracks.span[row]
+        matched = levels[tracks.entry[row, start + 1 : end + 1] - 1]
+        shown = (matched > 0) & (tracks.deleted[row, start:end] == 0)
+        total[start:end] += np.where(shown, FRAMES_OF_CODE[matched - np.uint8(1)], 0)
+        count[start:end] += shown
+    means = np.rint(total / np.maximum(count, 1)).astype(int)
+    return codes_of_frames(means if count.any() else means[:0])

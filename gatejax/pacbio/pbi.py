@@ -1,0 +1,132 @@
+"""PacBio's BAM index, version 4.0.0: a header, then one column for each field, in BGZF."""
+
+import gzip
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import numpy as np
+import pysam
+
+from gatejax.errors import GatejaxError
+from gatejax.pacbio.bam import header_lines, open_bam, records_of
+from gatejax.pacbio.headers import description_of, fields_of, group_id, group_key
+from gatejax.pacbio.records import hole_number, tag_of
+from gatejax.streaming.atomic import atomic_path
+
+_HEADER = struct.Struct("<4sIHI18x")  # Magic, version, sections, records.
+_MAGIC, _VERSION = b"PBI\1", 0x040000
+_BASIC = {
+    "group": "<u4", "start": "<i4", "end": "<i4", "hole": "<i4", "accuracy": "<f4", "context": "u1", "offset": "<i8",
+}  # fmt: skip
+_MAPPED = {
+    "reference": "<i4", "reference_start": "<u4", "reference_end": "<u4", "aligned_start": "<u4", "aligned_end": "<u4",
+    "reverse": "u1", "matches": "<u4", "mismatches": "<u4", "mapq": "u1", "insertions": "<u4", "deletions": "<u4",
+}  # fmt: skip
+_BARCODES = {"first_barcode": "<i2", "second_barcode": "<i2", "barcode_quality": "i1"}
+_HAS_MAPPED, _HAS_BARCODES = 1, 4
+_ROW = np.dtype([*(_BASIC | _MAPPED | _BARCODES).items()])
+_BLOCK = 1 << 18  # Rows held at once.
+
+
+def index_path(bam: Path) -> Path:
+    return bam.with_name(bam.name + ".pbi")
+
+
+def group_number(group: str) -> int | None:
+    """A read group as the index holds it, without any barcode suffix. None if it is not PacBio's kind of ID."""
+    return int(group[:8], 16) if re.match(r"[0-9a-fA-F]{8}", group) else None
+
+
+def read_column(path: Path, name: str) -> Iterator[np.ndarray]:
+    """One column of the basic section, in blocks."""
+    before = sum(np.dtype(_BASIC[other]).itemsize for other in [*_BASIC][: [*_BASIC].index(name)])
+    kind = np.dtype(_BASIC[name])
+    try:
+        with gzip.open(path) as file:
+            magic, _, _, count = _HEADER.unpack(file.read(_HEADER.size))
+            if magic != _MAGIC:
+                raise ValueError("it does not start as one")
+            file.seek(_HEADER.size + before * count)
+            for done in range(0, count, _BLOCK):
+                rows = min(_BLOCK, count - done)
+                yield np.frombuffer(file.read(rows * kind.itemsize), kind, rows)
+    except (OSError, EOFError, ValueError, zlib.error, struct.error) as error:
+        raise GatejaxError(f"{path}: not a whole PacBio index ({error}); run pbindex again, or remove it") from error
+
+
+@contextmanager
+def indexed_bam_path(path: Path) -> Iterator[Path]:
+    """As `atomic_path`, for a BAM that gets an index beside it. An older index never stands beside the new BAM."""
+    with ExitStack() as afterwards, atomic_path(path) as partial:
+        index = afterwards.enter_context(atomic_path(index_path(path)))
+        yield partial
+        write_index(partial, index)
+        index_path(path).resolve().unlink(missing_ok=True)
+
+
+def write_index(source: Path, target: Path) -> None:
+    """Rows wait in a temporary file, since each column is written whole before the next."""
+    with open_bam(source) as bam, TemporaryFile(dir=target.parent) as rows:
+        groups = fields_of(header_lines(bam), "@RG")
+        parts = {one.get("ID") for one in groups if description_of(one).get("READTYPE", "CCS") != "CCS"}
+        offset, count, sections = bam.tell(), 0, 0
+        for record in records_of(bam, source):
+            basic, barcodes = _basic(record, tag_of(record, "RG", str) in parts, offset), _barcodes(record)
+            rows.write(np.array((*basic, *_mapped(record, *basic[1:3]), *barcodes), _ROW).tobytes())
+            sections |= _HAS_MAPPED * (not record.is_unmapped) | _HAS_BARCODES * (max(barcodes) >= 0)
+            offset, count = bam.tell(), count + 1
+        columns = [
+            *_BASIC,
+            *(_MAPPED if sections & _HAS_MAPPED else ()),
+            *(_BARCODES if sections & _HAS_BARCODES else ()),
+        ]
+        with pysam.BGZFile(str(target.absolute()), "wb", None) as out:
+            out.write(_HEADER.pack(_MAGIC, _VERSION, sections, count))
+            for name in columns:
+                rows.seek(0)
+                while block := rows.read(_BLOCK * _ROW.itemsize):
+                    out.write(np.frombuffer(block, _ROW)[name].tobytes())
+
+
+def _basic(record: pysam.AlignedSegment, is_part: bool, offset: int) -> tuple[Any, ...]:
+    """A ccs read always runs from 0 to its length. Subreads and segments say where they lie in their whole."""
+    name = record.query_name or ""
+    group = group_number(tag_of(record, "RG", str) or "")
+    start, end = (tag_of(record, tag, int) if is_part else None for tag in ("qs", "qe"))
+    hole = tag_of(record, "zm", int)
+    return (
+        int(group_id(group_key(name)), 16) if group is None else group,
+        start or 0,
+        record.query_length if end is None else end,
+        hole_number(name) or 0 if hole is None else hole,
+        tag_of(record, "rq", float) or 0.0,
+        (tag_of(record, "cx", int) or 0) & 255,
+        offset,
+    )
+
+
+def _mapped(record: pysam.AlignedSegment, start: int, end: int) -> tuple[Any, ...]:
+    if record.is_unmapped:
+        return -1, *[2**32 - 1] * 4, 0, 0, 0, record.mapping_quality, 0, 0
+    clips = record.query_alignment_start, record.query_length - record.query_alignment_end
+    before, after = clips[::-1] if record.is_reverse else clips
+    bases, runs = record.get_cigar_stats()
+    return (
+        record.reference_id, record.reference_start, record.reference_end, start + before, end - after,
+        record.is_reverse, bases[pysam.CEQUAL], bases[pysam.CDIFF], record.mapping_quality,
+        runs[pysam.CINS], runs[pysam.CDEL],
+    )  # fmt: skip
+
+
+def _barcodes(record: pysam.AlignedSegment) -> tuple[int, ...]:
+    """Both tags are needed. The index holds them signed, so that -1 means none."""
+    pair, quality = np.atleast_1d(tag_of(record, "bc", object)), tag_of(record, "bq", int)
+    if len(pair) != 2 or quality is None:
+        return -1, -1, -1
+    return *pair.astype(np.int16).tolist(), np.array(quality).astype(np.int8).item()
