@@ -41,9 +41,15 @@ def measure(command: list[str | Path], cores: set[int]) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - began, usage.ru_maxrss * 1024 / 1e9)
 
 
-def ours(subreads: str, *options: str) -> Command:
+def ours(subreads: str, *options: str, ccs: bool = True) -> Command:
     start = [sys.executable, "-m", "gatejax", "polish", *options]
-    return lambda folder: [*start, folder / subreads, "--ccs", folder / "ccs.bam", "-o", folder / "polished.bam"]
+    return lambda folder: [
+        *start,
+        folder / subreads,
+        *([f"--ccs={folder}/ccs.bam"] * ccs),
+        "-o",
+        folder / "polished.bam",
+    ]
 
 
 def main(tools: Annotated[Path, typer.Option()], copies: int = 200, peer_copies: int = 11) -> None:
@@ -58,6 +64,7 @@ def main(tools: Annotated[Path, typer.Option()], copies: int = 200, peer_copies:
         "DeepConsensus 1.2": (peer, peer_copies, one),
         "gatejax": (ours("subreads_to_ccs.bam"), copies, one),
         "gatejax, unaligned subreads": (ours("subreads.bam"), copies, one),
+        "gatejax, from subreads alone": (ours("subreads.bam", ccs=False), copies, one),
         "gatejax, `--evidence-only`": (ours("subreads_to_ccs.bam", "--evidence-only"), copies, one),
         f"gatejax, {len(every)} cores": (ours("subreads_to_ccs.bam"), copies, every),
     }

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from gatejax.pacbio.polishing import iter_polished, polish
     from gatejax.pacbio.reads import Read
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["GatejaxError", "Outcome", "Read", "Summary", "iter_polished", "load_model", "nn", "polish"]
 
 _HOMES = {

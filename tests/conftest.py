@@ -49,6 +49,14 @@ def polished(run):
 
 
 @pytest.fixture(scope="session")
+def drafted(run):
+    """The reads of `run` from its subreads alone."""
+    reads = gatejax.polish(run / "subreads.bam")
+    assert len(reads) == 4
+    return reads
+
+
+@pytest.fixture(scope="session")
 def dataset(tmp_path_factory):
     """Simulated windows for `small` and `paper`, all of one depth, so that a network compiles once."""
     from data_specs.preparation import prepare

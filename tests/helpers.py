@@ -30,7 +30,7 @@ def damage(folder):
 
 def records(path):
     with pysam.AlignmentFile(str(path), check_sq=False) as bam:
-        return list(bam)
+        return list(bam.fetch(until_eof=True))
 
 
 def header(path):
@@ -46,6 +46,22 @@ def rewrite(source, target, each=None, select=None):
                 each(record)
             new.write(record)
     return target
+
+
+def with_header(source, target, lines_for):
+    """Copies an unaligned BAM, with a list of lines in place of each line of its header."""
+    text = "".join(f"{new}\n" for line in header(source) for new in lines_for(line))
+    with pysam.AlignmentFile(str(target), "wb", header=pysam.AlignmentHeader.from_text(text)) as new:
+        for record in records(source):
+            new.write(record)
+    return target
+
+
+def in_movie(movie):
+    def edit(record):
+        record.query_name = "/".join([movie, *record.query_name.split("/")[1:]])
+
+    return edit
 
 
 def of_hole(hole, keep=True):

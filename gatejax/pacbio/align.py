@@ -3,16 +3,17 @@
 Time and memory grow in line with the length. A subread with a missed adapter gives a pass for each of its parts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
 from jaxtyping import Int32, Int64, UInt8
 
-from gatejax.pacbio.chains import NOISY_REPEAT_SEEDS, REPEAT_SEEDS, SEED, Index, best_chain, index_seeds
+from gatejax.pacbio.chains import NOISY_REPEAT_SEEDS, REPEAT_SEEDS, SEED, Chain, Index, best_chain, index_seeds
 from gatejax.pacbio.compiled import compiled, widen
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Molecule, Pass, Subread
+from gatejax.pacbio.orientation import orient
 from gatejax.pacbio.sequences import UNKNOWN, Bases, encode, reverse_complement
 
 _BAND = 400  # Either side of the straight line between two seeds.
@@ -34,9 +35,15 @@ def align_all(draft: Bases, subreads: Sequence[Subread], noisy: bool = False) ->
     """
     strands = draft, reverse_complement(draft)
     indexes = [index_seeds(strand, NOISY_REPEAT_SEEDS if noisy else REPEAT_SEEDS) for strand in strands]
+
+    def chains_of(bases: Bases) -> list[Chain]:
+        return [best_chain(bases, index, _NOISY_DRIFT_COST if noisy else _DRIFT_COST) for index in indexes]
+
+    chains = [chains_of(subread.bases) for subread in subreads]
+    scores = np.reshape([[score for _, score in pair] for pair in chains], (-1, 2))
     passes = []
-    for subread in subreads:
-        own = _by_seeds(strands, indexes, subread, _NOISY_DRIFT_COST if noisy else _DRIFT_COST)
+    for subread, pair, reverse in zip(subreads, chains, orient(subreads, scores, len(draft)).tolist(), strict=True):
+        own = _by_seeds(strands, subread, reverse, pair[reverse], chains_of)
         fits = _FITS[0] <= len(subread.bases) / max(len(draft), 1) <= _FITS[1]
         if fits and all(one.span < 0.9 * len(draft) for one in own) and _has_few_seeds(indexes[0]):
             whole = [end_to_end(draft, subread, reverse) for reverse in (False, True)]
@@ -68,19 +75,22 @@ def end_to_end(draft: Bases, subread: Subread, reverse: bool) -> Pass:
     return Pass(subread, reverse, 0, 0, _runs(moves))
 
 
-def _by_seeds(strands: Sequence[Bases], indexes: Sequence[Index], subread: Subread, drift_cost: float) -> list[Pass]:
-    passes, pieces = [], [(0, len(subread.bases))]
+def _by_seeds(
+    strands: Sequence[Bases], subread: Subread, reverse: bool, whole: Chain, chains_of: Callable[[Bases], list[Chain]]
+) -> list[Pass]:
+    """Follows the chain of the `whole` subread, and then those of the pieces that it leaves."""
+    passes, pieces = [], [(0, len(subread.bases), reverse, whole)]
     while pieces:
-        first, last = pieces.pop()
-        piece = subread.bases[first:last]
-        chains = [best_chain(piece, index, drift_cost) for index in indexes]
-        reverse = chains[1][1] > chains[0][1]
-        chain, score = chains[reverse]
-        if score < max(1.5 * SEED, min(50, 0.12 * min(len(piece), len(strands[0])))):
+        first, last, reverse, (chain, score) = pieces.pop()
+        if score < max(1.5 * SEED, min(50, 0.12 * min(last - first, len(strands[0])))):
             continue
-        start, offset, end, cigar = _join(strands[reverse], piece, chain)
+        start, offset, end, cigar = _join(strands[reverse], subread.bases[first:last], chain)
         passes.append(Pass(subread, reverse, start, first + offset, cigar))
-        pieces += [(a, b) for a, b in [(first, first + offset), (first + end, last)] if b - a >= _MIN_PIECE]
+        for low, high in [(first, first + offset), (first + end, last)]:
+            if high - low >= _MIN_PIECE:
+                pair = chains_of(subread.bases[low:high])
+                reverse = pair[1][1] > pair[0][1]
+                pieces.append((low, high, reverse, pair[reverse]))
     return passes
 
 

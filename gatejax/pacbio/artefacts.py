@@ -7,10 +7,9 @@ import numpy as np
 
 from gatejax.evaluation.concordance import count_errors
 from gatejax.pacbio.chains import NOISY_REPEAT_SEEDS, index_seeds
-from gatejax.pacbio.molecule import Pass, Subread, subreads_of
+from gatejax.pacbio.molecule import ADAPTER, Pass, Subread, subreads_of
 from gatejax.pacbio.sequences import Bases, decode, encode, reverse_complement
 
-ADAPTER = "ATCTCTCTCAACAACAACAACGGAGGAGGAGGAAAAGAGAGAGAT"  # The SMRTbell hairpin.
 _ADAPTER_ERRORS = 12
 _ARM, _LEAST_ARM = 200, 10
 _STEP, _REACH = 50, 2  # The strands are compared over stretches of 100 bases.

@@ -1,6 +1,6 @@
 """Places a read on a template by a chain of exact seeds."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from jaxtyping import Int32, Int64
@@ -16,6 +16,9 @@ _REPEAT_LENGTH, REPEAT_SEEDS = 200, 150
 NOISY_REPEAT_SEEDS = 25  # For a template that is a single pass, in which errors break most seeds.
 _LOOK_BACK = 48
 _MAX_GAP = 2000  # Between two seeds of a chain, not counting repeats.
+
+
+Chain: TypeAlias = tuple[Int64[np.ndarray, "anchors 2"], float]
 
 
 class Index(NamedTuple):
@@ -61,7 +64,7 @@ def index_seeds(template: Bases, repeat_seeds: int) -> Index:
 
 
 @compiled
-def best_chain(read: Bases, index: Index, drift_cost: float) -> tuple[Int64[np.ndarray, "anchors 2"], float]:
+def best_chain(read: Bases, index: Index, drift_cost: float) -> Chain:
     """The best collinear chain of seeds, as their last bases in (template, read), and about how many bases match.
 
     It steps over repeats. A rare seed there is mostly an error, which a read's errors match anywhere in the repeat.

@@ -12,12 +12,11 @@ from gatejax.errors import GatejaxError
 from gatejax.pacbio.bam import header_lines, open_bam, records_of
 from gatejax.pacbio.files import kind_of
 from gatejax.pacbio.molecule import Draft, Tag
-from gatejax.pacbio.records import molecule_name
+from gatejax.pacbio.records import SUBREAD_NAME, molecule_name
 
 _DNA = re.compile(r"[ACGTNRYKMSWBDHV]*")
 _READ_NAME = re.compile(r"[!-?A-~]{1,254}")  # What SAM allows.
 _PASSES = re.compile(r"\bnp:i:(\d{1,9})\b")
-SUBREAD_NAME = re.compile(r"[^/]+/\d+/\d+_\d+")
 
 
 def draft_header(path: Path) -> list[str]:

@@ -27,15 +27,13 @@ def with_draft(draft: Draft, records: Sequence[pysam.AlignedSegment]) -> Molecul
 
 def undrafted(name: str, records: Sequence[pysam.AlignedSegment]) -> Undrafted:
     """In the order read, whatever the file's. A subread that an aligner wrote twice counts once."""
-    unique = {(_start(record), record.get_forward_sequence() or ""): record for record in records}
-    ordered = [unique[key] for key in sorted(unique) if key[1]] or list(records[:1])
-    first, last = ((tag_of(ordered[at], "cx", int) or 0) & _BOTH_ADAPTERS == _BOTH_ADAPTERS for at in (0, -1))
-    tags = [("RG", tag_of(ordered[0], "RG", str) or "", "Z"), *_barcodes(ordered)]
-    return Undrafted(name, [subread_of(record) for record in ordered], sn_of(ordered[0]), tags, (first, last))
-
-
-def _start(record: pysam.AlignedSegment) -> int:
-    return int((record.query_name or "").split("/")[2].partition("_")[0])
+    subreads = map(subread_of, records)
+    unique = {(one.start, one.bases.tobytes()): (record, one) for record, one in zip(records, subreads, strict=True)}
+    ordered = [unique[key] for key in sorted(unique) if key[1]]
+    first, last = (ordered[at][0] if ordered else records[0] for at in (0, -1))
+    opens, closes = ((tag_of(one, "cx", int) or 0) & _BOTH_ADAPTERS == _BOTH_ADAPTERS for one in (first, last))
+    tags = [("RG", tag_of(first, "RG", str) or "", "Z"), *_barcodes(records)]
+    return Undrafted(name, [one for _, one in ordered], sn_of(first), tags, (opens, closes))
 
 
 def _barcodes(records: Sequence[pysam.AlignedSegment]) -> list[Tag]:

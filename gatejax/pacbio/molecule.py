@@ -11,6 +11,7 @@ from gatejax.pacbio.kinetics import Levels
 from gatejax.pacbio.sequences import Bases
 
 MATCH, INSERT, DELETE = 0, 1, 2
+ADAPTER = "ATCTCTCTCAACAACAACAACGGAGGAGGAGGAAAAGAGAGAGAT"  # The SMRTbell hairpin.
 MAX_DRAFT_LENGTH = 200_000
 FULL_PASS = 0.9  # The share of the draft that one covers.
 
@@ -24,9 +25,10 @@ class Subread:
     bases: Bases
     pw: Levels
     ip: Levels
+    start: int = 0  # In the polymerase's whole read, if that is known.
 
     def __getitem__(self, part: slice) -> "Subread":
-        return Subread(self.bases[part], self.pw[part], self.ip[part])
+        return Subread(self.bases[part], self.pw[part], self.ip[part], self.start + (part.start or 0))
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass, Subread
 from gatejax.pacbio.sequences import encode, reverse_complement
 
 _PACBIO_NAME = re.compile(r"([^/]+)/(\d{1,10})(?=/|$)")
+SUBREAD_NAME = re.compile(r"[^/]+/\d{1,10}/(\d{1,10})_\d+")
 _CLIP = 3
 # By BAM's operation code: M, I, D, N, S, H, P, =, X, B.
 _MOVES = np.array([MATCH, INSERT, DELETE, DELETE, _CLIP, _CLIP, _CLIP, MATCH, MATCH, _CLIP], np.int32)
@@ -51,7 +52,9 @@ def subread_of(record: pysam.AlignedSegment, hard_clips: tuple[int, int] = (0, 0
     bases = encode(record.query_sequence or "")
     if record.is_reverse:
         bases = reverse_complement(bases)
-    return Subread(bases, *(_levels(record, tag, len(bases), hard_clips) for tag in ("pw", "ip")))
+    pw, ip = (_levels(record, tag, len(bases), hard_clips) for tag in ("pw", "ip"))
+    found = SUBREAD_NAME.match(record.query_name or "")
+    return Subread(bases, pw, ip, int(found[1]) if found else 0)
 
 
 def pass_of(record: pysam.AlignedSegment, draft_length: int) -> Pass:

@@ -10,10 +10,9 @@ import pysam
 
 from gatejax.errors import GatejaxError
 from gatejax.pacbio.bam import header_lines, open_bam, records_of
-from gatejax.pacbio.drafts import SUBREAD_NAME
 from gatejax.pacbio.files import kind_of
 from gatejax.pacbio.headers import description_of, fields_of
-from gatejax.pacbio.records import molecule_name, movie_name
+from gatejax.pacbio.records import SUBREAD_NAME, molecule_name, movie_name
 from gatejax.pacbio.subreadset import Keep, read_subreadset
 
 _ADVICE = {
@@ -47,7 +46,7 @@ class SubreadFile:
             raise _not_subreads(self.path, "SCRAP", name)
         if record.is_secondary or (record.is_supplementary and not self.with_drafts):
             return None
-        if not self.with_drafts and not (SUBREAD_NAME.match(name) and movie_name(name)):
+        if not self.with_drafts and not SUBREAD_NAME.match(name):
             raise GatejaxError(
                 f"{self.path}: {name} is not named movie/hole/start_end, so its molecule is unknown; "
                 "give the subreads with the names that the instrument gave them"

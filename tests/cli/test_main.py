@@ -20,6 +20,19 @@ def test_simulate_then_polish(tmp_path):
     assert header(tmp_path / "out.bam")[-1].endswith("CL:gatejax polish subreads_to_ccs.bam --ccs ccs.bam -o out.bam")
 
 
+def test_subreads_alone_with_every_option(run, tmp_path):
+    options = "--by-strand", "--hifi-kinetics", "--min-passes", "5", "--chunk", "2/2", "--table", "molecules.tsv"
+    quick = "--evidence-only", "--min-quality", "0"
+    result = call(*GATEJAX, "polish", run / "subreads.bam", "-o", "out.bam", *options, *quick, cwd=tmp_path)
+    assert result.stderr == (tmp_path / "out.bam.summary.txt").read_text()
+    assert [(one.query_name[-9:], one.has_tag("ip")) for one in records(tmp_path / "out.bam")] == [
+        ("2/ccs/fwd", True),
+        ("3/ccs/fwd", True),
+    ]
+    names = {"out.bam", "out.bam.pbi", "out.bam.summary.txt", "out.bam.summary.json", "molecules.tsv"}
+    assert {path.name for path in tmp_path.iterdir()} == names
+
+
 def test_standard_output_holds_only_fastq(run, polished):
     result = call(*GATEJAX, "polish", "subreads.bam", "--ccs", "ccs.bam", "-o", "-", cwd=run)
     assert result.stdout.splitlines()[1::4] == [read.sequence for read in polished]

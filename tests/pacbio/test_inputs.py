@@ -9,7 +9,7 @@ import pytest
 
 import gatejax
 from gatejax import GatejaxError, Outcome
-from gatejax.pacbio import inputs
+from gatejax.pacbio import gathering
 from gatejax.pacbio.drafts import read_drafts
 from gatejax.pacbio.kinetics import FRAMES_OF_CODE
 from gatejax.pacbio.sequences import decode, encode, reverse_complement
@@ -112,7 +112,7 @@ def test_one_bad_molecule_is_counted_and_skipped(aligned, ccs, tmp_path):
 
 
 def test_a_draft_past_the_limit_is_counted(aligned, ccs, tmp_path, monkeypatch):
-    monkeypatch.setattr(inputs, "MAX_DRAFT_LENGTH", 1000)
+    monkeypatch.setattr(gathering, "MAX_DRAFT_LENGTH", 1000)
     assert gatejax.polish(aligned, ccs, tmp_path / "out.fq").outcomes == {Outcome.TOO_LONG: 4}
 
 
@@ -143,7 +143,7 @@ BAD = {
     "bad.fq: .* has no qualities": lambda a, c, bad: (a, saved(bad.with_suffix(".fq"), b"@m/1/ccs\nACG")),
     "bad.fa: .* has no bases": lambda a, c, bad: (a, saved(bad.with_suffix(".fa"), b">m/1/ccs\rACGT\r")),
     "bad.sam: the file is truncated": lambda a, c, bad: (saved(bad.with_suffix(".sam"), b"@HD\tVN:1.6\nm/1/0"), c),
-    "bad.xml: is XML": lambda a, c, bad: (saved(bad.with_suffix(".xml"), b"<?xml version='1.0'?>"), c),
+    "bad.xml: is XML": lambda a, c, bad: (a, saved(bad.with_suffix(".xml"), b"<?xml version='1.0'?>")),
     "bad.bam: not a BAM file, nor": lambda a, c, bad: (a, saved(bad, b"")),
     "bad.bam: must be a file": lambda a, c, bad: (os.mkfifo(bad) or bad, c),
     "xxx: file name too long": lambda a, c, bad: (bad.with_name("x" * 300), c),
@@ -158,7 +158,6 @@ BAD = {
         a.with_name("subreads.bam"),
         saved(bad.with_suffix(".fa"), b">m/1/ccs\nAC"),
     ),
-    "--ccs": lambda a, c, bad: (a, None),
 }
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import gatejax
 from gatejax import GatejaxError, Outcome
-from gatejax.pacbio.headers import fields_of, group_id
+from gatejax.pacbio.headers import GroupKey, fields_of, group_id
 from tests.helpers import header, records, rewrite
 
 
@@ -67,7 +67,7 @@ def test_text_drafts_get_a_read_group_by_the_specification(run, tmp_path):
     assert fields_of(header(tmp_path / "out.bam"), "@RG") == fields_of(header(run / "ccs.bam"), "@RG")
     for new, old in zip(records(tmp_path / "out.bam"), records(run / "ccs.bam"), strict=True):
         assert [new.get_tag(name) for name in ("RG", "zm", "sn")] == [old.get_tag(name) for name in ("RG", "zm", "sn")]
-    assert group_id(("movie32", "")) == "f5b4ffb6"
+    assert group_id(GroupKey("movie32")) == "f5b4ffb6"
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Simulated molecules: passes over a template, and a draft made from them with no sight of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -49,7 +49,8 @@ def read_once(template: Bases, conditions: Conditions, rng: np.random.Generator)
     for choice, edges, pace in zip((PW, IP), (PW_EDGES, IP_EDGES), conditions.pace, strict=True):
         codes = rng.integers(edges[steps[:, choice]], edges[steps[:, choice] + 1])
         kinetics.append(levels_of_frames(np.rint(FRAMES_OF_CODE[codes] * pace).astype(int)))
-    return Subread(np.argsort(conditions.alphabet)[steps[:, BASE]].astype(np.uint8), *kinetics)
+    pw, ip = kinetics
+    return Subread(np.argsort(conditions.alphabet)[steps[:, BASE]].astype(np.uint8), pw, ip)
 
 
 def crude_draft(subreads: Sequence[Subread], start: Bases) -> Bases:
@@ -73,7 +74,7 @@ def read_molecule(
     templates[-1] = templates[-1][: 1 + rng.integers(len(templates[-1]))]
     subreads = [read_once(piece, conditions, rng) for piece in templates]
     lost = {"no kinetics": ("pw", "ip"), "no pw": ("pw",)}.get(oddity, ())
-    subreads = [replace(one, **{tag: np.zeros_like(one.pw) for tag in lost}) for one in subreads]
+    subreads = [Subread(one.bases, one.pw * ("pw" not in lost), one.ip * ("ip" not in lost)) for one in subreads]
 
     # Either strand of a heteroduplex may be the undamaged one, or a network would learn to trust the draft's.
     truth = template if oddity == "one strand" or rng.random() < 0.5 else reverse_complement(other)

@@ -13,7 +13,7 @@ import gatejax
 from gatejax.errors import GatejaxError
 from gatejax.pacbio.drafts import read_drafts
 from gatejax.pacbio.headers import GroupKey, group_id, header_line
-from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass, Subread
+from gatejax.pacbio.molecule import ADAPTER, DELETE, INSERT, MATCH, Pass, Subread
 from gatejax.pacbio.pbi import indexed_bam_path
 from gatejax.pacbio.sequences import Bases, decode, encode, reverse_complement
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
@@ -25,7 +25,6 @@ from gatejax.streaming.workers import available_cores, ordered_map
 MOVIE = "m00000_000000_000000"
 FILES = ("subreads.bam", "subreads_to_ccs.bam", "ccs.bam", "truth.fasta")
 MIN_LENGTH = 100
-_ADAPTER = 45
 _RUN_DETAILS = "BINDINGKIT=simulated;SEQUENCINGKIT=simulated;BASECALLERVERSION=5.0.0;FRAMERATEHZ=100"
 
 
@@ -92,7 +91,7 @@ def write_run(run: Run, folder: Path) -> None:
                 )
                 for own in (candidate for candidate in passes if candidate.subread is subread):
                     print(_aligned_sam(name, own, draft.name, encode(draft.sequence), tags), file=waiting)
-                start = end + _ADAPTER
+                start = end + len(ADAPTER)
         waiting.seek(0)
         with _create(aligned_path, "SUBREAD", references) as aligned:
             for line in waiting:

@@ -97,3 +97,11 @@ def test_truth_files_that_do_not_go_together_are_refused(truth, bed, table, caus
     folder = data / "pacbio" / "hg002_train"
     with pytest.raises(GatejaxError, match=cause):
         results(folder, *(name and folder / name for name in (truth, bed, table)))
+
+
+def test_with_no_ccs_our_own_drafts_are_labelled(run):
+    known = sequences_by_molecule(run / "truth.fasta")
+    with real_source(run / "subreads.bam", None, run / "truth.fasta", None, None, Chunk()) as source:
+        found = truths(task() for task in source.tasks)
+    assert found.keys() == known.keys()
+    assert all(truth.sequence in known[name] and len(truth.sequence) > 1490 for name, truth in found.items())

@@ -1,0 +1,190 @@
+"""How well `gatejax polish` does with no ccs reads, as Markdown tables.
+
+    GATEJAX_DATA=... python -m experiments.from_subreads
+
+Two cores, three minutes. `--split validation` reads no test molecule, and is the one to tune with.
+"""
+
+import time
+import tracemalloc
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import edlib
+import numpy as np
+import typer
+
+import gatejax
+from experiments.accuracy import Q20, print_table
+from experiments.real_molecules import data_folder
+from experiments.simulated_sets import TEST_MOLECULES, simulated
+from gatejax.evaluation.concordance import compare, count_errors
+from gatejax.frozen.format import DEFAULT_POLISHER, load_model
+from gatejax.pacbio.caller import Caller
+from gatejax.pacbio.drafts import read_drafts, sequences_by_molecule
+from gatejax.pacbio.inputs import open_inputs
+from gatejax.pacbio.kinetics import FRAMES_OF_CODE
+from gatejax.pacbio.model import thaw
+from gatejax.pacbio.molecule import Undrafted
+from gatejax.pacbio.outcomes import Outcome, Summary
+from gatejax.pacbio.polisher import Polisher, Settings
+from gatejax.pacbio.reads import Read, finish
+from gatejax.pacbio.records import molecule_name
+from gatejax.pacbio.sequences import decode, encode, oriented, reverse_complement
+from gatejax.pacbio.simulation.chemistry import measured_chemistries
+from gatejax.pacbio.simulation.genomes import random_template
+from gatejax.pacbio.simulation.molecules import read_molecule
+from gatejax.streaming.workers import available_cores, ordered_map
+
+Rows = Iterator[list[object]]
+WITH_TRUTH = {
+    "hg002_test": ("ccs.bam", "truth.fasta"),
+    "hg002_train": ("ccs.bam", "truth.fasta"),
+    "ecoli": ("ccs.fasta", "reference.fasta"),
+    "hg002_grch38": ("ccs.fasta", "reference.fasta"),
+}
+
+
+def distance(first: str, second: str) -> int:
+    return count_errors(oriented(first, second), second)
+
+
+def predicted(*reads: Read) -> str:
+    return f"{sum((1 - read.rq) * len(read.sequence) for read in reads):,.0f}"
+
+
+def unfiltered(polisher: Polisher, molecule: Undrafted) -> Read | None:
+    return polisher(molecule)[0][1]
+
+
+def against_truths(model: str, split: str) -> Rows:
+    for name in list(WITH_TRUTH)[split != "test" :]:
+        folder = data_folder() / "pacbio" / name
+        ccs, truths = (sequences_by_molecule(folder / file) for file in WITH_TRUTH[name])
+        reads = {molecule_name(one.name): one for one in gatejax.iter_polished(folder / "subreads.bam", model=model)}
+        before = sum(distance(ccs[key], truths[key]) for key in reads)
+        after = sum(distance(read.sequence, truths[key]) for key, read in reads.items())
+        yield [f"`{name}`", len(reads), before, after, f"{1 - after / before:.0%}", predicted(*reads.values())]
+
+
+def halves(polisher: Polisher) -> Rows:
+    """Each half takes every other pair of subreads, and so both strands."""
+    folder = data_folder() / "pacbio" / "sequel2"
+    ccs = sequences_by_molecule(folder / "ccs.bam")
+    with open_inputs([folder / "subreads.bam"], None) as inputs:
+        molecules = [one for one in inputs.molecules(ccs.__contains__) if isinstance(one, Undrafted)]
+    for one in molecules:
+        parts = [[own for at, own in enumerate(one.subreads) if at // 2 % 2 == side] for side in (0, 1)]
+        whole, first, second = (unfiltered(polisher, replace(one, subreads=own)) for own in [one.subreads, *parts])
+        if not (whole and first and second):
+            raise SystemExit(f"{one.name} gave no read")
+        apart = distance(first.sequence, second.sequence)
+        yield [
+            one.name.split("/")[1], whole.passes, len(whole.sequence), f"{whole.rq:.4f}",
+            distance(whole.sequence, ccs[one.name]), apart, f"{apart / len(whole.sequence):.2%}",
+            predicted(first, second),
+        ]  # fmt: skip
+
+
+def accounts(model: str, folder: Path) -> Rows:
+    """Identity is one minus the edit distance of the best place on the genome, over the reads' length."""
+    pacbio, genomes = data_folder() / "pacbio", data_folder() / "genomes"
+    references = {"lambda": genomes / "lambda.fasta", "ecoli": pacbio / "ecoli" / "reference.fasta"}
+    for path in sorted(one for name in ("amplicons", *references) for one in (pacbio / name).glob("*subreads.bam")):
+        summary = gatejax.polish(path, None, folder / "out.fastq", model)
+        assert isinstance(summary, Summary)
+        identity = ""
+        if path.parent.name in references:
+            (genome,) = sequences_by_molecule(references[path.parent.name]).values()
+            genome += genome[:10_000] * (path.parent.name == "lambda")  # Its sticky ends join.
+            strands = genome, decode(reverse_complement(encode(genome)))
+            reads = [read.sequence for read in read_drafts(folder / "out.fastq")]
+            rates = [min(edlib.align(one, own, "HW")["editDistance"] for own in strands) / len(one) for one in reads]
+            identity = f"{1 - np.median(rates):.2%} ({1 - max(rates):.2%})"
+        rest = [(outcome, count) for outcome, count in summary.outcomes.most_common() if outcome != Outcome.POLISHED]
+        reasons = ", ".join(f"{count} {outcome.partition(': ')[2]}" for outcome, count in rest)
+        yield [
+            f"`{path.parent.name}/{path.name.partition('.')[0]}`",
+            summary.molecules,
+            summary.reads,
+            reasons,
+            identity,
+        ]
+
+
+def kinetics(model: str) -> Rows:
+    folder = data_folder() / "pacbio" / "kinetics"
+    (vendor,) = read_drafts(folder / "ccs.bam")
+    for title, ccs in {"From subreads": None, "With `--ccs`": folder / "ccs.bam"}.items():
+        read = next(gatejax.iter_polished(folder / "subreads.bam", ccs, model, hifi_kinetics=True))
+        tags = {name: value for name, value, _ in read.tags}
+        places = compare(read.sequence, vendor.sequence).truth_offsets()[:-1].clip(max=len(vendor.sequence) - 1)
+        row: list[object] = [title]
+        for tag, step in {"fi": 1, "fp": 1, "ri": -1, "rp": -1}.items():
+            own, theirs = (FRAMES_OF_CODE[list(codes)][::step] for codes in (tags[tag], vendor.tag(tag)))
+            row.append(f"{np.corrcoef(own, theirs[places])[0, 1]:.2f}")
+        yield row
+
+
+def on_simulated(polisher: Polisher, model: str, split: str) -> Rows:
+    caller = Caller(thaw(load_model(model)))
+
+    def both(number: int) -> tuple[Read, Read | None, str]:
+        one = simulated(split, number)
+        return finish(one.molecule, caller)[1], unfiltered(polisher, Undrafted("movie/1", one.subreads)), one.truth
+
+    every = list(ordered_map(both, range(TEST_MOLECULES), available_cores()))
+    kept = [(given, own, truth) for given, own, truth in every if own and min(given.rq, own.rq) >= Q20]
+    for at, title in enumerate(["The simulator's draft", "From subreads"]):
+        reads = [(one[:2][at], one[2]) for one in kept]
+        at_q20 = sum(1 for one in every if (read := one[:2][at]) and read.rq >= Q20)
+        errors = sum(distance(read.sequence, truth) for read, truth in reads)
+        yield [title, at_q20, len(kept), errors, predicted(*(read for read, _ in reads))]
+
+
+def polish_template(polisher: Polisher, template: np.ndarray, seed: int) -> Read | None:
+    subreads, _ = read_molecule(template, 9, measured_chemistries(), np.random.default_rng(seed))
+    return unfiltered(polisher, Undrafted("movie/1", subreads))
+
+
+def repeats(polisher: Polisher) -> Rows:
+    for unit, length in [("CAG", 300), ("CAG", 3000), ("TTAGGG", 3000), ("AT", 600), ("A", 200)]:
+        flanks = np.split(random_template(1000, np.random.default_rng(0)), 2)
+        template = np.concatenate([flanks[0], np.resize(encode(unit), length), flanks[1]])
+        reads = [read for seed in range(12) if (read := polish_template(polisher, template, seed)) and read.rq >= Q20]
+        misses = np.abs([len(read.sequence) - len(template) for read in reads])
+        yield [unit, length, len(reads), f"{np.median(misses):.0f}", int(misses.max())]
+
+
+def growth(polisher: Polisher) -> Rows:
+    for length in (5_000, 15_000, 50_000):
+        template = random_template(length, np.random.default_rng(0))
+        molecule = Undrafted("movie/1", read_molecule(template, 9, measured_chemistries(), np.random.default_rng(1))[0])
+        polisher(molecule)  # Compiles.
+        tracemalloc.start()
+        polisher(molecule)
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        began = time.process_time()
+        polisher(molecule)
+        yield [length, f"{time.process_time() - began:.2f}", f"{peak / 1e6:.0f} MB"]
+
+
+def main(model: str = DEFAULT_POLISHER, split: str = "test") -> None:
+    lenient, usual = (Polisher(load_model(model), Settings(0, 0, least, False, False, False)) for least in (0, None))
+    print_table(["Real", "Reads", "ccs", "gatejax", "Fewer", "gatejax predicts"], against_truths(model, split))
+    columns = ["`sequel2`", "Passes", "Bases", "`rq`", "From ccs", "Between halves", "A base", "Halves predict"]
+    print_table(columns, halves(lenient))
+    with TemporaryDirectory() as name:
+        columns = ["Real", "Molecules", "Reads", "The rest", "Identity: median (lowest)"]
+        print_table(columns, accounts(model, Path(name)))
+    print_table(["Correlation", "`fi`", "`fp`", "`ri`", "`rp`"], kinetics(model))
+    print_table(["Simulated", "Reads at Q20", "In both", "Errors", "Predicted"], on_simulated(usual, model, split))
+    print_table(["Simulated repeat", "Bases", "Reads, of 12", "Length is off by: median", "Most"], repeats(usual))
+    print_table(["Simulated insert", "CPU-seconds", "Peak of arrays"], growth(usual))
+
+
+if __name__ == "__main__":
+    typer.run(main)
