@@ -44,7 +44,7 @@ def _hairpin(draft: Bases) -> tuple[int, int] | None:
 
 
 def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
-    """Whether, somewhere, every pass of one strand holds over 20 bases more than every pass of the other."""
+    """Whether, somewhere, the passes of one strand hold over 20 bases more than those of the other."""
     length, grid = len(draft), np.arange(0, len(draft), _STEP)
     if len(grid) <= _REACH or len({one.reverse for one in passes}) < 2:
         return False
@@ -56,6 +56,10 @@ def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
     for longer, shorter in [(lengths[reverse], lengths[~reverse]), (lengths[~reverse], lengths[reverse])]:
         # In a noisy molecule, two passes of a strand can burst in one place.
         seen = (np.isfinite(longer).sum(0) >= 3) & (np.isfinite(shorter).sum(0) >= 2)
-        if (seen & (np.fmin.reduce(longer) - np.fmax.reduce(shorter) > _MOST_DIFFERENCE)).any():
-            return True
+        seen &= np.fmax.reduce(longer) - np.fmin.reduce(shorter) > _MOST_DIFFERENCE  # Quantiles are slow.
+        if seen.any():
+            low, middle = np.nanquantile(longer[:, seen], [0.2, 0.5], axis=0)
+            other, high = np.nanquantile(shorter[:, seen], [0.5, 0.8], axis=0)
+            if ((middle - other > _MOST_DIFFERENCE) & (low - high > 0.7 * (middle - other))).any():
+                return True
     return False

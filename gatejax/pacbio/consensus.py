@@ -37,7 +37,7 @@ def usual_length(subreads: Sequence[Subread]) -> int:
 
 def rough_consensus(subreads: Sequence[Subread], folds: int = _MAX_FOLDS) -> Consensus:
     """The majority of the passes, along a subread of the usual length that most of them agree with."""
-    usual = _unfolded_length(subreads)
+    usual = usual_length(subreads)
     ordinary = [one for one in subreads if usual / 2 <= len(one.bases) <= 2 * usual]  # As ccs filters them.
     best, most = Consensus(ordinary[0].bases, [], subreads), -1
     for backbone in sorted(ordinary, key=lambda one: abs(len(one.bases) - usual))[:_BACKBONES]:
@@ -77,19 +77,6 @@ def refine(current: Consensus, prior: ErrorModel) -> Consensus:
 def one_strand(both: Consensus) -> Consensus:
     """A rough consensus of the passes that read the draft's own strand."""
     return _voted(_aligned(both.draft, subreads_of(forward_only(both.passes))))
-
-
-def _unfolded_length(subreads: Sequence[Subread]) -> int:
-    """The usual length or, if subreads of that length hold both strands of some half as long, the length of those."""
-    usual = usual_length(subreads)
-    halves = [one for one in subreads[1:-1] if 0.44 < len(one.bases) / usual < 0.54]
-    if len(halves) < 2:
-        return usual
-    half = halves[0].bases
-    passes = align_all(half, [one for one in subreads if 0.9 < len(one.bases) / usual < 1.1], noisy=True)
-    full = [one for one in passes if one.span > 0.8 * len(half)]
-    forward, reverse = ({id(one.subread) for one in full if one.reverse == strand} for strand in (False, True))
-    return len(half) if 2 * len(forward & reverse) > len(forward | reverse) else usual
 
 
 def _voted(start: Consensus) -> Consensus:

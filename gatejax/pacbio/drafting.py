@@ -1,7 +1,7 @@
 """Decides whether a molecule gets a draft, or one for each strand, and says why if it does not."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gatejax.pacbio.align import aligned_passes, forward_only
 from gatejax.pacbio.artefacts import strands_differ
@@ -47,14 +47,14 @@ class Drafter:
         ordinary = sum(usual / 2 <= len(one.bases) <= 2 * usual for one in chosen)
         if 2 * len(subreads_of(rough.passes)) <= ordinary:  # As in ccs, most must align.
             return [Fate(own, Outcome.NO_CONSENSUS) for own in names]
-        first = next(iter(_full_passes(rough, molecule)), rough.passes[0])
-        rough = _flipped(rough) if first.reverse else rough
         if not self.by_strand and strands_differ(rough.draft, rough.passes):
             return [Fate(name, Outcome.HETERODUPLEX)]
-        starts = _strands(rough) if self.by_strand else [rough]
-        return [
-            self._drafted(own, with_ends(start, self.prior), molecule) for own, start in zip(names, starts, strict=True)
-        ]
+        # Also by strand: only an accurate draft tells a near palindrome's strands apart.
+        both = refine(with_ends(rough, self.prior), self.prior)
+        if any(first.reverse for first in (_full_passes(both, molecule) or both.passes)[:1]):
+            both = _flipped(both)
+        drafts = self._strands(both) if self.by_strand else [both]
+        return [self._drafted(own, one, molecule) for own, one in zip(names, drafts, strict=True)]
 
     def split(self, molecule: Molecule) -> list[Molecule | Fate]:
         """By strand, a given draft of both strands becomes two. They end where it does: it may have been trimmed."""
@@ -65,10 +65,16 @@ class Drafter:
             draft.tag("bc") is None
         )
         source = Undrafted(draft.name, subreads_of(passes), molecule.sn, tags, closed=(True, True))
-        starts = _strands(Consensus(encode(draft.sequence), passes, source.subreads))
+        drafts = self._strands(Consensus(encode(draft.sequence), passes, source.subreads))
+        lenient = replace(self, min_passes=0)  # As for any given draft.
         return [
-            self._drafted(name, start, source) for name, start in zip(_strand_names(draft.name), starts, strict=True)
+            lenient._drafted(name, one, source) for name, one in zip(_strand_names(draft.name), drafts, strict=True)
         ]
+
+    def _strands(self, both: Consensus) -> list[Consensus]:
+        """Each in the direction in which it is read."""
+        refined = (refine(one_strand(side), self.prior) for side in (both, _flipped(both)))
+        return [one._replace(passes=forward_only(one.passes)) for one in refined]
 
     def _refusal(self, molecule: Undrafted, usual: int) -> Outcome | None:
         """What can be told before any alignment."""
@@ -81,13 +87,9 @@ class Drafter:
             return Outcome.FEW_PASSES
         return Outcome.TOO_SHORT if usual < MIN_INSERT else Outcome.TOO_LONG if usual > MAX_DRAFT_LENGTH else None
 
-    def _drafted(self, name: str, rough: Consensus, molecule: Undrafted) -> Molecule | Fate:
-        if not rough.passes:
-            return Fate(name, Outcome.FEW_PASSES, passes=0)
-        refined = refine(rough, self.prior)
-        refined = refined._replace(passes=forward_only(refined.passes)) if self.by_strand else refined
+    def _drafted(self, name: str, refined: Consensus, molecule: Undrafted) -> Molecule | Fate:
         draft, passes, _ = refined
-        if len(draft) < MIN_INSERT:
+        if passes and len(draft) < MIN_INSERT:
             return Fate(name, Outcome.TOO_SHORT)
         full = _full_passes(refined, molecule)[:MAX_PASSES]
         if len(full) < self.min_passes or not passes:
@@ -104,11 +106,6 @@ def _strand_names(name: str) -> list[str]:
     """The label follows `movie/hole/ccs`, and comes before a segment's range."""
     parts = name.split("/")
     return ["/".join([*parts[:3], label, *parts[3:]]) for label in ("fwd", "rev")]
-
-
-def _strands(both: Consensus) -> list[Consensus]:
-    """Each in the direction in which it is read."""
-    return [one_strand(both), one_strand(_flipped(both))]
 
 
 def _flipped(one: Consensus) -> Consensus:

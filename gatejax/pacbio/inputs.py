@@ -54,12 +54,12 @@ class Inputs:
         any_subreads = any_matched = False
         for file, lengths, name, records in self._groups():
             if self.drafts is None:
-                yield from [undrafted(name, records)] if wanted(name) else []
+                yield from [undrafted(name, records)] if records and wanted(name) else []
                 continue
             drafts = self.drafts.take(name)
             _check_references(file, self.drafts, lengths, records, drafts)
             any_subreads, any_matched = True, any_matched or bool(drafts)
-            if wanted(name):
+            if records and wanted(name):  # A molecule that a SubreadSet leaves out takes its drafts with it.
                 missing = Fate(name, Outcome.NO_DRAFT, subreads=len(records))
                 yield from [with_draft(draft, records) for draft in drafts] or [missing]
         if self.drafts:
@@ -78,8 +78,8 @@ class Inputs:
                 owned = ((owner, record) for record in stream if (owner := file.owner(record)) is not None)
                 for name, group in groupby(owned, itemgetter(0)):
                     records = [record for _, record in group]
-                    if self._is_new(file, name, records) and (records := list(filter(file.keep, records))):
-                        yield file, lengths, name, records
+                    if self._is_new(file, name, records):
+                        yield file, lengths, name, list(filter(file.keep, records))
 
     def _is_new(self, file: SubreadFile, name: str, records: Records) -> bool:
         is_own = self.share is None or self.share.holds(name)

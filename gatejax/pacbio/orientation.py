@@ -7,7 +7,8 @@ from jaxtyping import Bool, Float
 
 from gatejax.pacbio.molecule import ADAPTER, Subread
 
-_ALIKE = 0.8  # The least ratio of two scores at which they cannot be trusted to differ.
+# Two scores this near are alike: a few errors in the draft could part them.
+_ALIKE_BASES, _ALIKE_SHARE = 20, 0.015
 
 
 def orient(
@@ -18,15 +19,25 @@ def orient(
     A palindrome, such as a hairpin's, fits both strands alike. But passes alternate, and all of them together say
     whether the odd ones or the even ones are forward.
     """
-    margin = scores[:, 1] - scores[:, 0]
-    alike = scores.min(1) > _ALIKE * scores.max(1)
+    margin, best = scores[:, 1] - scores[:, 0], scores.max(1)
+    alike = np.abs(margin) < np.minimum(_ALIKE_BASES + _ALIKE_SHARE * best, best / 5)
     if 2 * alike.sum() <= len(alike):
         return margin > 0
-    order = np.argsort([one.start for one in subreads], kind="stable")
-    starts, sizes = np.array([(subreads[index].start, len(subreads[index].bases)) for index in order]).T
-    # Passes may hide in a subread whose adapter was missed, or in a gap where subreads were left out.
-    lap, gaps = length + len(ADAPTER), np.diff(starts) - sizes[:-1] - len(ADAPTER)
-    turns = np.maximum(np.rint(sizes[:-1] / lap), 1) + np.maximum(np.rint(gaps / lap), 0)
-    odd = np.zeros(len(order), bool)
-    odd[order[1:]] = np.cumsum(turns) % 2 == 1
-    return np.where(alike, odd == (margin[odd].sum() >= margin[~odd].sum()), margin > 0)
+    odd = _odd_passes(subreads, length)
+    # The subreads of one strand are all even, and come with that strand's draft.
+    return np.where(alike, odd == (not odd.any() or margin[odd].sum() >= margin[~odd].sum()), margin > 0)
+
+
+def _odd_passes(subreads: Sequence[Subread], length: int) -> Bool[np.ndarray, "subreads"]:
+    """By where each starts in the polymerase's read: a subread may be part of a pass, or several, or be left out."""
+    lap, odd = length + len(ADAPTER), np.zeros(len(subreads), bool)
+    order = sorted(range(len(subreads)), key=lambda index: subreads[index].start)
+    first = subreads[order[0]]
+    end = first.start + len(first.bases)
+    began, turns = min(first.start, end - length), 0
+    for index in order[1:]:
+        start = subreads[index].start or end + len(ADAPTER)
+        if start - began > 0.8 * lap:
+            began, turns = start, turns + round((start - began) / lap)
+        odd[index], end = turns % 2, start + len(subreads[index].bases)
+    return odd

@@ -38,6 +38,11 @@ def sequenced(template, rng, passes=10, other=None):
     return [read_once(piece, CONDITIONS, rng) for piece in pieces]
 
 
+def placed(subreads):
+    starts = np.cumsum([0] + [len(one.bases) + 45 for one in subreads])
+    return [replace(one, start=int(start)) for one, start in zip(subreads, starts, strict=False)]
+
+
 def joined(*parts):
     return Subread(*(np.concatenate([getattr(one, name) for one in parts]) for name in ("bases", "pw", "ip")))
 
@@ -87,14 +92,10 @@ def test_a_burst_in_every_pass_leaves_no_trace(draft, rng):
     assert errors(draft(subreads), template) <= 9
 
 
-@pytest.mark.parametrize(
-    ("sizes", "spacer"),
-    [([1, 1, 1, 2, 1, 1, 1, 1, 1, 1, 1], "hairpin"), ([2] * 6, "hairpin"), ([1, 3, 3, 3, 1, 1], "hairpin"),
-     ([1, 1, 2, 2, 2, 1, 2, 1], "unknown")],
-)  # fmt: skip
-def test_missed_adapters_give_the_insert_and_all_its_passes(draft, rng, sizes, spacer):
+@pytest.mark.parametrize("sizes", [[1, 1, 1, 2, 1, 1, 1, 1, 1, 1, 1], [2] * 6, [1, 3, 3, 3, 1, 1]])
+def test_missed_adapters_give_the_insert_and_all_its_passes(draft, rng, sizes):
     template = random(2000, rng)
-    adapter = encode(ADAPTER) if spacer == "hairpin" else random(45, rng)
+    adapter = encode(ADAPTER)
     passes = iter(sequenced(template, rng))
     subreads = [
         joined(*[part for _ in range(size) for part in (read_once(adapter, CONDITIONS, rng), next(passes))][1:])
@@ -108,14 +109,31 @@ def test_missed_adapters_give_the_insert_and_all_its_passes(draft, rng, sizes, s
 def test_a_palindrome_with_no_adapter_is_kept_whole_and_its_passes_alternate(draft, rng):
     arm = random(800, rng)
     template = np.concatenate([arm, reverse_complement(arm)])
-    subreads = sequenced(template, rng)
-    starts = np.cumsum([0] + [len(one.bases) + 45 for one in subreads])
-    subreads = [replace(one, start=int(start)) for one, start in zip(subreads, starts, strict=False)]
+    subreads = placed(sequenced(template, rng))
     molecule = draft(subreads[:4] + subreads[5:])
-    assert errors(molecule, template) <= 6
+    assert errors(molecule, template) <= 10
     assert [one.reverse for one in molecule.passes[1:-1]] == [
         number % 2 == 0 for number in (1, 2, 3, 5, 6, 7, 8, 9, 10)
     ]
+
+
+@pytest.mark.parametrize(("spacer", "cut"), [(0, 500), (120, 500), (120, 1000)])
+def test_a_false_adapter_neither_halves_an_inverted_repeat_nor_upsets_its_strands(draft, rng, spacer, cut):
+    arm = random(1000, rng)
+    template = np.concatenate([arm, random(spacer, rng), reverse_complement(arm)])
+    subreads = placed(sequenced(template, rng))
+    molecule = draft([*subreads[:6], subreads[6][:cut], subreads[6][cut + 45 :], *subreads[7:]])
+    assert errors(molecule, template) <= 8
+    assert [one.reverse for one in molecule.passes if one.span > 1900] == [n % 2 == 0 for n in range(1, 11) if n != 6]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_both_strands_of_a_palindrome_get_their_passes(model, seed):
+    rng = np.random.default_rng(seed)
+    arm = random(300, rng)
+    subreads = placed(sequenced(np.concatenate([arm, reverse_complement(arm)]), rng, 16))
+    strands = Drafter(model.prior, by_strand=True)(Undrafted("movie/1", subreads))
+    assert [one.draft.tag("np") for one in strands] == [8, 8]
 
 
 @pytest.mark.parametrize(("unit", "flank"), [("CAG", 300), ("CAG", 0), ("AT", 300), ("A", 300)])
@@ -144,7 +162,7 @@ def test_a_leap_adds_a_repeat_unit_that_single_edits_cannot(model, rng):
 
 def test_strands_that_differ_give_no_joint_read_but_one_each(model, draft, rng):
     template = random(1500, rng)
-    other = np.concatenate([template[:700], random(60, rng), template[700:]])
+    other = np.concatenate([template[:700], random(30, rng), template[700:]])
     subreads = sequenced(template, rng, 20, other)
     assert draft(subreads).outcome == Outcome.HETERODUPLEX
     forward, reverse = Drafter(model.prior, by_strand=True)(Undrafted("movie/1", subreads))

@@ -67,3 +67,8 @@ def test_a_bam_of_the_set_is_not_overwritten(run, tmp_path):
     bam = shutil.copy(run / "subreads.bam", tmp_path)
     with pytest.raises(GatejaxError, match="also an input"):
         gatejax.polish(subreadset(tmp_path / "set.xml", [bam]), None, bam)
+
+
+def test_a_molecule_that_is_filtered_out_takes_its_draft_with_it(run, tmp_path):
+    xml = subreadset(tmp_path / "set.xml", [run / "subreads.bam"], [[where("zm", "=", 2)]])
+    assert gatejax.polish(xml, run / "ccs.bam", tmp_path / "out.fq").outcomes == {gatejax.Outcome.POLISHED: 1}
