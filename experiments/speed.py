@@ -52,7 +52,7 @@ def ours(subreads: str, *options: str, ccs: bool = True) -> Command:
     ]
 
 
-def main(tools: Annotated[Path, typer.Option()], copies: int = 200, peer_copies: int = 11) -> None:
+def main(tools: Annotated[Path, typer.Option()], copies: int = 100, peer_copies: int = 11) -> None:
     source, every = data_folder() / "pacbio" / "hg002_test", os.sched_getaffinity(0)
     bases, one = sum(len(draft.sequence) for draft in read_drafts(source / "ccs.bam")), {min(every)}
 

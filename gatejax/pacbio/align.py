@@ -5,18 +5,18 @@ Time and memory grow in line with the length. A subread with a missed adapter gi
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from operator import itemgetter
 
 import numpy as np
 from jaxtyping import Int32, Int64, UInt8
 
-from gatejax.pacbio.chains import NOISY_REPEAT_SEEDS, REPEAT_SEEDS, SEED, Chain, Index, best_chain, index_seeds
+from gatejax.pacbio.chains import ACCURATE, SEED, Chain, Index, best_chain, index_seeds, shared_seeds
 from gatejax.pacbio.compiled import compiled, widen
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Molecule, Pass, Subread
 from gatejax.pacbio.orientation import orient
 from gatejax.pacbio.sequences import UNKNOWN, Bases, encode, reverse_complement
 
 _BAND = 400  # Either side of the straight line between two seeds.
+_SEEDLESS_BAND = 200  # Narrower, since it runs the whole length of a pass.
 _EXTENSION = 400  # Bases tried at a time beyond the outermost seeds.
 _MIN_PIECE = 100  # Shorter leftovers of a subread are not tried.
 _SAME, _DIFFERENT, _OPEN, _EXTEND = 2, -4, -3, -1  # A gap of k bases scores _OPEN + k * _EXTEND.
@@ -28,16 +28,16 @@ _FITS, _SHORT = (0.85, 1.25), 300
 _LEAST_SCORE = 0.2  # For each base. Two passes score about 0.8 against each other, and unrelated sequences below 0.
 
 
-def align_all(draft: Bases, subreads: Sequence[Subread], noisy: bool = False) -> list[Pass]:
+def align_all(draft: Bases, subreads: Sequence[Subread], kind: int = ACCURATE) -> list[Pass]:
     """Passes for the subreads, or the parts of them, that come from this draft. The rest are left out.
 
-    A `noisy` draft has about as many errors as a subread.
+    `kind` says how rough the draft is: `chains.ONE_PASS`, `VOTED` or `ACCURATE`.
     """
     strands = draft, reverse_complement(draft)
-    indexes = [index_seeds(strand, NOISY_REPEAT_SEEDS if noisy else REPEAT_SEEDS) for strand in strands]
+    indexes = [index_seeds(strand, kind) for strand in strands]
 
     def chains_of(bases: Bases) -> list[Chain]:
-        return [best_chain(bases, index, _NOISY_DRIFT_COST if noisy else _DRIFT_COST) for index in indexes]
+        return [best_chain(bases, index, _DRIFT_COST if kind == ACCURATE else _NOISY_DRIFT_COST) for index in indexes]
 
     chains = [chains_of(subread.bases) for subread in subreads]
     scores = np.reshape([[score for _, score in pair] for pair in chains], (-1, 2))
@@ -46,9 +46,9 @@ def align_all(draft: Bases, subreads: Sequence[Subread], noisy: bool = False) ->
         own = _by_seeds(strands, subread, reverse, pair[reverse], chains_of)
         fits = _FITS[0] <= len(subread.bases) / max(len(draft), 1) <= _FITS[1]
         if fits and all(one.span < 0.9 * len(draft) for one in own) and _has_few_seeds(indexes[0]):
-            whole = [end_to_end(draft, subread, reverse) for reverse in (False, True)]
-            score, best = max(((_score(strands[one.reverse], one), one) for one in whole), key=itemgetter(0))
-            own = [best] if score > _LEAST_SCORE * len(draft) else own
+            reverse = shared_seeds(subread.bases, indexes[1]) > shared_seeds(subread.bases, indexes[0])
+            whole = end_to_end(draft, subread, reverse)
+            own = [whole] if _score(strands[reverse], whole) > _LEAST_SCORE * len(draft) else own
         passes += own
     return passes
 
@@ -71,7 +71,7 @@ def forward_only(passes: Sequence[Pass]) -> list[Pass]:
 
 def end_to_end(draft: Bases, subread: Subread, reverse: bool) -> Pass:
     """The whole subread against the whole of one strand, with no seeds."""
-    moves = _fill(reverse_complement(draft) if reverse else draft, subread.bases, False)
+    moves = _fill(reverse_complement(draft) if reverse else draft, subread.bases, False, _SEEDLESS_BAND)
     return Pass(subread, reverse, 0, 0, _runs(moves))
 
 
@@ -107,11 +107,11 @@ def _score(strand: Bases, one: Pass) -> int:
 
 
 @compiled
-def _fill(template: Bases, read: Bases, extend: bool) -> UInt8[np.ndarray, "moves"]:
+def _fill(template: Bases, read: Bases, extend: bool, band: int) -> UInt8[np.ndarray, "moves"]:
     """Gotoh's alignment from the start of both: to the end of both or, with `extend`, to where it scores best."""
     rows, columns = len(template) + 1, len(read) + 1
     # Row r holds `width` columns, from `first[r]` on.
-    reach = _BAND + columns // rows + 1
+    reach = band + columns // rows + 1
     width = min(columns, 2 * reach + 1)
     first = np.minimum(np.maximum(np.arange(rows) * columns // rows - reach, 0), columns - width)
     # Bits 0 and 1: the best last move. Bits 2 and 3: whether an insertion, or a deletion, continues one.
@@ -153,7 +153,9 @@ def _extend(template: Bases, read: Bases) -> UInt8[np.ndarray, "moves"]:
     """From the start of both, for as long as they agree: through a repeat, that may be far."""
     moves, size, along, across = np.empty(len(template) + len(read), np.uint8), 0, 0, 0
     while True:
-        more = _fill(template[along : along + _EXTENSION].copy(), read[across : across + _EXTENSION].copy(), True)
+        more = _fill(
+            template[along : along + _EXTENSION].copy(), read[across : across + _EXTENSION].copy(), True, _BAND
+        )
         moves[size : size + len(more)] = more
         size, along, across = size + len(more), along + (more != INSERT).sum(), across + (more != DELETE).sum()
         if len(more) < 0.75 * _EXTENSION:
@@ -175,7 +177,7 @@ def _join(
         matches = min(chain[index, 0] + 1 - along, chain[index, 1] + 1 - across, SEED)
         gap_along, gap_across = chain[index, 0] + 1 - matches, chain[index, 1] + 1 - matches
         if gap_along > along or gap_across > across:
-            gap = _fill(template[along:gap_along], read[across:gap_across], False)
+            gap = _fill(template[along:gap_along], read[across:gap_across], False, _BAND)
             moves[size : size + len(gap)] = gap
             size += len(gap)
         size, along, across = size + matches, gap_along + matches, gap_across + matches

@@ -6,7 +6,7 @@ import edlib
 import numpy as np
 
 from gatejax.evaluation.concordance import count_errors
-from gatejax.pacbio.chains import NOISY_REPEAT_SEEDS, index_seeds
+from gatejax.pacbio.chains import VOTED, index_seeds
 from gatejax.pacbio.molecule import ADAPTER, Pass, Subread, subreads_of
 from gatejax.pacbio.sequences import Bases, decode, encode, reverse_complement
 
@@ -51,7 +51,7 @@ def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
     cursors, reverse = np.stack([one.cursors(grid, length) for one in passes]), np.array([p.reverse for p in passes])
     lengths = np.abs(cursors[:, _REACH:] - cursors[:, :-_REACH])
     # In a tandem repeat, an alignment may put any difference in length anywhere.
-    in_repeats = index_seeds(draft, NOISY_REPEAT_SEEDS).in_repeats[grid]
+    in_repeats = index_seeds(draft, VOTED).in_repeats[grid]
     lengths[:, in_repeats[_REACH:] > in_repeats[:-_REACH]] = np.nan
     for longer, shorter in [(lengths[reverse], lengths[~reverse]), (lengths[~reverse], lengths[reverse])]:
         # In a noisy molecule, two passes of a strand can burst in one place.

@@ -12,8 +12,11 @@ SEED = 10
 _MAX_COPIES = 12  # Seeds that the template holds more often are skipped.
 # A stretch this long with this many such seeds is a repeat. Satellites of diverged copies have fewer, and must keep
 # their rare seeds: those tell the copies apart.
-_REPEAT_LENGTH, REPEAT_SEEDS = 200, 150
-NOISY_REPEAT_SEEDS = 25  # For a template that is a single pass, in which errors break most seeds.
+_REPEAT_LENGTH, _REPEAT_SEEDS = 200, 150
+# In a rough template, errors break many seeds, and a short unit shows only as seeds that recur nearby. How many of them
+# mark a repeat: in a single pass, in the passes' majority, and in an accurate draft, which needs no such rule.
+ONE_PASS, VOTED, ACCURATE = 35, 100, _REPEAT_LENGTH + 1
+_NEARBY = 48
 _LOOK_BACK = 48
 _MAX_GAP = 2000  # Between two seeds of a chain, not counting repeats.
 
@@ -41,8 +44,12 @@ def _seeds(bases: Bases) -> Int64[np.ndarray, "length"]:
     return seeds
 
 
+def shared_seeds(read: Bases, index: Index) -> int:
+    return int(np.isin(_seeds(read), index.seeds).sum())
+
+
 @compiled
-def index_seeds(template: Bases, repeat_seeds: int) -> Index:
+def index_seeds(template: Bases, recurring_seeds: int) -> Index:
     seeds = _seeds(template)
     last, earlier = np.full(4 * len(seeds) + 1, -1, np.int32), np.empty(len(seeds), np.int32)
     for position, seed in enumerate(seeds):
@@ -54,10 +61,14 @@ def index_seeds(template: Bases, repeat_seeds: int) -> Index:
         while other >= 0 and copies <= _MAX_COPIES:
             other, copies = earlier[other], copies + (seeds[other] == seed)
         common[position + 1] = common[position] + (copies > _MAX_COPIES)
+    recurring = np.zeros(len(seeds) + 1, np.int64)
+    for position, seed in enumerate(seeds):
+        other = earlier[position] if seed >= 0 else -1
+        recurring[position + 1] = recurring[position] + (other >= max(position - _NEARBY, 0) and seeds[other] == seed)
     repeat_end = 0
     for position in range(len(seeds)):
         end = min(position + _REPEAT_LENGTH, len(seeds))
-        if common[end] - common[position] >= repeat_seeds:
+        if common[end] - common[position] >= _REPEAT_SEEDS or recurring[end] - recurring[position] >= recurring_seeds:
             repeat_end = end
         in_repeats[position + 1] = in_repeats[position] + (position < repeat_end)
     return Index(seeds, last, earlier, in_repeats)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gatejax.pacbio.align import align_all, forward_only
 from gatejax.pacbio.artefacts import split_at_adapter
+from gatejax.pacbio.chains import ACCURATE, ONE_PASS, VOTED
 from gatejax.pacbio.ends import settle_ends
 from gatejax.pacbio.error_model import ErrorModel
 from gatejax.pacbio.evidence import converge, refit
@@ -41,7 +42,7 @@ def rough_consensus(subreads: Sequence[Subread], folds: int = _MAX_FOLDS) -> Con
     ordinary = [one for one in subreads if usual / 2 <= len(one.bases) <= 2 * usual]  # As ccs filters them.
     best, most = Consensus(ordinary[0].bases, [], subreads), -1
     for backbone in sorted(ordinary, key=lambda one: abs(len(one.bases) - usual))[:_BACKBONES]:
-        passes = align_all(backbone.bases, subreads, noisy=True)
+        passes = align_all(backbone.bases, subreads, ONE_PASS)
         if (agreeing := sum(one.span > 0.8 * usual for one in passes)) > most:
             best, most = Consensus(backbone.bases, passes, subreads), agreeing
         if 2 * most > len(ordinary):
@@ -52,7 +53,7 @@ def rough_consensus(subreads: Sequence[Subread], folds: int = _MAX_FOLDS) -> Con
 
 
 def with_ends(rough: Consensus, prior: ErrorModel) -> Consensus:
-    return _aligned(settle_ends(rough.draft, rough.passes, prior), rough.subreads, noisy=True)
+    return _aligned(settle_ends(rough.draft, rough.passes, prior), rough.subreads, VOTED)
 
 
 def refine(current: Consensus, prior: ErrorModel) -> Consensus:
@@ -82,8 +83,8 @@ def one_strand(both: Consensus) -> Consensus:
 def _voted(start: Consensus) -> Consensus:
     if not start.passes:
         return start
-    return _aligned(majority(start.draft, best_passes(start.passes)), start.subreads, noisy=True)
+    return _aligned(majority(start.draft, best_passes(start.passes)), start.subreads, VOTED)
 
 
-def _aligned(draft: Bases, subreads: Sequence[Subread], noisy: bool = False) -> Consensus:
-    return Consensus(draft, align_all(draft, subreads, noisy) if len(draft) else [], subreads)
+def _aligned(draft: Bases, subreads: Sequence[Subread], kind: int = ACCURATE) -> Consensus:
+    return Consensus(draft, align_all(draft, subreads, kind) if len(draft) else [], subreads)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from jaxtyping import Bool, Int64
 
-from gatejax.pacbio.chains import NOISY_REPEAT_SEEDS, index_seeds
+from gatejax.pacbio.chains import VOTED, index_seeds
 from gatejax.pacbio.compiled import compiled
 from gatejax.pacbio.molecule import FULL_PASS, Pass
 from gatejax.pacbio.sequences import Bases, reverse_complement
@@ -23,7 +23,7 @@ _INSERTION, _DELETION, _MISMATCH = 2.6, 3.1, 4.5  # In nats, at typical error ra
 
 def resize_repeats(draft: Bases, passes: Sequence[Pass]) -> Bases | None:
     """The draft with units added or removed, or None if every repeat has about the right number."""
-    if not index_seeds(draft, NOISY_REPEAT_SEEDS).in_repeats[-1]:
+    if not index_seeds(draft, VOTED).in_repeats[-1]:
         return None
     resized = draft
     for start, end, period in sorted(_repeats(draft), reverse=True):
