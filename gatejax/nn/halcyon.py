@@ -1,0 +1,123 @@
+"""Halcyon (Konishi et al., 2021): an encoder of signal, a decoder under monotonic attention, and a CTC head.
+
+Tokens are 1 to 4 for A, C, G, T. 0 starts and ends the decoder's sequence, and is the CTC head's blank.
+"""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Integer
+
+from gatejax.nn.halcyon_config import HalcyonConfig
+from gatejax.nn.inception import FrontEnd
+from gatejax.nn.monotonic_attention import monotonic_attention
+from gatejax.nn.recurrent import BidirectionalLSTM, LSTMState, lstm_update
+
+END, TOKENS = 0, 5
+
+
+class DecoderState(NamedTuple):
+    """Every array is [batch, hypothesis, ...]."""
+
+    layers: list[LSTMState]
+    attended: Array  # The last step's attentional vector, which is fed to the next.
+    attention: Array  # Over the frames of the memory.
+
+
+class Encoder(nn.Module):
+    config: HalcyonConfig
+
+    @nn.compact
+    def __call__(self, signal: Float[Array, "batch sample"], train: bool) -> Float[Array, "frame batch channel"]:
+        x = FrontEnd(self.config, name="front_end")(signal.T, train)
+        for layer in range(self.config.encoder_layers):
+            output = BidirectionalLSTM(self.config.encoder_width, name=f"layer_{layer}")(x)
+            x = x + output if layer else output
+        return x
+
+
+class Decoder(nn.Module):
+    """One step, for several hypotheses that share a memory."""
+
+    config: HalcyonConfig
+
+    @nn.compact
+    def __call__(
+        self, state: DecoderState, token: Integer[Array, "batch hypothesis"], memory: Float[Array, "batch frame width"]
+    ) -> tuple[DecoderState, Float[Array, "batch hypothesis 5"]]:
+        width, layers = self.config.decoder_width, []
+        x = jnp.concatenate([2 * jax.nn.one_hot(token, TOKENS), state.attended], axis=-1)
+        for number, (cell, output) in enumerate(state.layers):
+            layers.append(lstm_update(nn.Dense(4 * width, name=f"layer_{number}")(jnp.concatenate([x, output], -1)), cell))
+            x = x + layers[-1][1] if number else layers[-1][1]
+        # Luong's general score, with a learnt offset.
+        scores = jnp.einsum("bhw,bfw->bhf", nn.Dense(width, name="query")(x), memory) * width**-0.25
+        attention = monotonic_attention(nn.sigmoid(scores + self.param("offset", nn.initializers.zeros, ())), state.attention)
+        context = jnp.einsum("bhf,bfw->bhw", attention, memory)
+        attended = jnp.tanh(nn.Dense(width, name="attended")(jnp.concatenate([context, x], axis=-1)))
+        return DecoderState(layers, attended, attention), nn.Dense(TOKENS, name="logits")(attended)
+
+
+def first_state(config: HalcyonConfig, memory: Float[Array, "batch frame width"], hypotheses: int) -> DecoderState:
+    zeros = jnp.zeros((len(memory), hypotheses, config.decoder_width), memory.dtype)
+    attention = jnp.zeros((len(memory), hypotheses, memory.shape[1]), memory.dtype).at[..., 0].set(1)
+    return DecoderState([(zeros, zeros)] * config.decoder_layers, zeros, attention)
+
+
+class Halcyon(nn.Module):
+    config: HalcyonConfig
+
+    def setup(self) -> None:
+        self.encoder, self.decoder = Encoder(self.config), Decoder(self.config)
+        self.head, self.projection = nn.Dense(TOKENS), nn.Dense(self.config.decoder_width)
+        self.end_frame = self.param("end_frame", nn.initializers.normal(1), (self.config.decoder_width,))
+
+    def encode(
+        self, signal: Float[Array, "batch sample"], train: bool = False
+    ) -> tuple[Float[Array, "batch frame 5"], Float[Array, "batch frame+1 width"]]:
+        """The CTC head's logits, and the decoder's memory, whose last frame marks the end of the signal."""
+        frames = self.encoder(signal, train)
+        end = jnp.broadcast_to(self.end_frame, (1, len(signal), len(self.end_frame)))
+        return self.head(frames).swapaxes(0, 1), jnp.concatenate([self.projection(frames), end]).swapaxes(0, 1)
+
+    def step(
+        self, state: DecoderState, token: Integer[Array, "batch hypothesis"], memory: Float[Array, "batch frame width"]
+    ) -> tuple[DecoderState, Float[Array, "batch hypothesis 5"]]:
+        return self.decoder(state, token, memory)
+
+    def teach(
+        self,
+        memory: Float[Array, "batch frame width"],
+        labels: Integer[Array, "batch label"],
+        sampling: float = 0.0,
+        keys: Array | None = None,
+    ) -> tuple[Float[Array, "batch label 5"], Float[Array, "batch label frame"]]:
+        """The logits for each label given those before it, and the attention.
+
+        With scheduled `sampling`, that share of the steps read a token drawn from the step before, by a key for each
+        example.
+        """
+        noise: Any = None
+        if sampling and keys is not None:
+            noise = jax.vmap(lambda key: jax.random.uniform(key, (labels.shape[1], TOKENS + 1)), out_axes=1)(keys)
+
+        def advance(decoder: Decoder, carry: tuple[DecoderState, Array], own: tuple[Array, Any]) -> Any:
+            (token, draws), (state, logits) = own, decoder(*carry, memory)
+            if draws is not None:
+                drawn = (logits[:, 0] - jnp.log(-jnp.log(draws[:, 1:]))).argmax(-1)
+                token = jnp.where(draws[:, 0] < sampling, drawn.astype(token.dtype), token)
+            return (state, token[:, None]), (logits[:, 0], state.attention[:, 0])
+
+        start = first_state(self.config, memory, 1), jnp.zeros_like(labels[:, :1])
+        scan = nn.scan(advance, variable_broadcast="params", split_rngs={"params": False})
+        logits, attention = scan(self.decoder, start, (labels.T, noise))[1]
+        return logits.swapaxes(0, 1), attention.swapaxes(0, 1)
+
+    def __call__(
+        self, signal: Float[Array, "batch sample"], labels: Integer[Array, "batch label"], train: bool = False
+    ) -> tuple[Float[Array, "batch frame 5"], Float[Array, "batch label 5"]]:
+        """The logits of the CTC head, and those of the decoder. Labels end with a 0, and are padded with more."""
+        ctc_logits, memory = self.encode(signal, train)
+        return ctc_logits, self.teach(memory, labels)[0]

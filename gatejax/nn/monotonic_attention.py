@@ -1,0 +1,54 @@
+"""Soft monotonic attention (Raffel et al., 2017)."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+
+def monotonic_attention(
+    stop: Float[Array, "*batch frame"], previous: Float[Array, "*batch frame"]
+) -> Float[Array, "*batch frame"]:
+    """Where a walk ends that starts from `previous`, and stops at each frame with the probability `stop`.
+
+    With `q[j]` the chance of reaching frame `j`:
+
+        q[j] = (1 - stop[j - 1]) q[j - 1] + previous[j]
+        attention[j] = stop[j] q[j]
+
+    This takes no division, where cumulative products would, so nothing overflows however long the input is. The last
+    frame always stops, so the result sums to what `previous` does.
+
+    >>> monotonic_attention(jnp.array([0.5, 0.5, 0.5]), jnp.array([1.0, 0.0, 0.0])).tolist()
+    [0.5, 0.25, 0.25]
+    """
+    stop = jnp.moveaxis(stop, -1, 0).at[-1].set(1)
+    return jnp.moveaxis(stop * _reach(1 - stop, jnp.moveaxis(previous, -1, 0)), 0, -1)
+
+
+def _recur(onwards: Array, added: Array, reverse: bool) -> Array:
+    """Forwards, `q[j + 1] = onwards[j] q[j] + added[j + 1]`. In reverse, its transpose."""
+
+    def step(carried: Array, own: tuple[Array, Array]) -> tuple[Array, Array]:
+        reached = own[1] + (own[0] * carried if reverse else carried)
+        return reached if reverse else own[0] * reached, reached
+
+    return jax.lax.scan(step, jnp.zeros_like(added[0]), (onwards, added), reverse=reverse)[1]
+
+
+@jax.custom_vjp
+def _reach(onwards: Array, added: Array) -> Array:
+    return _recur(onwards, added, False)
+
+
+def _forward(onwards: Array, added: Array) -> tuple[Array, tuple[Array, Array]]:
+    reached = _recur(onwards, added, False)
+    return reached, (onwards, reached)
+
+
+def _backward(kept: tuple[Array, Array], d_reached: Array) -> tuple[Array, Array]:
+    onwards, reached = kept
+    d_added = _recur(onwards, d_reached, True)
+    return reached * jnp.concatenate([d_added[1:], jnp.zeros_like(d_added[:1])]), d_added
+
+
+_reach.defvjp(_forward, _backward)
