@@ -13,8 +13,8 @@ from gatejax.pacbio.error_model import ErrorModel
 from gatejax.pacbio.learning.labelled import Dropped, Labelled, Source, Task
 from gatejax.pacbio.learning.labels import label_molecule
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS
-from gatejax.pacbio.learning.splits import Split
 from gatejax.streaming.workers import available_cores, ordered_map
+from gatejax.training.splits import Split
 
 # A molecule's records, each with its TFDS split, and its dropped windows by reason.
 Encoded = tuple[list[tuple[Split, int, bytes]], Counter[str]]

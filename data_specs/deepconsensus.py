@@ -20,13 +20,13 @@ from gatejax.errors import GatejaxError
 from gatejax.pacbio.kinetics import levels_of_codes
 from gatejax.pacbio.learning.labelled import Dropped, Labelled, Sampling, Source, Task, labelled_whole
 from gatejax.pacbio.learning.places import Places
-from gatejax.pacbio.learning.sources import origin_of
-from gatejax.pacbio.learning.splits import SPLIT_WORDS, Split
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Draft, Molecule, Pass, Subread
 from gatejax.pacbio.records import molecule_name
-from gatejax.pacbio.sequences import UNKNOWN, Bases, decode, reverse_complement
 from gatejax.pacbio.windows import LEAST_COVERAGE
+from gatejax.sequences import UNKNOWN, Bases, decode, reverse_complement
 from gatejax.streaming.chunks import Chunk
+from gatejax.training.prepared import origin_of
+from gatejax.training.splits import SPLIT_WORDS, Split
 
 _BASES = np.array([UNKNOWN, 0, 3, 1, 2], np.uint8)  # Of its symbols: gap, A, T, C, G.
 _REVERSE = 2

@@ -2,26 +2,29 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
+import jax
 import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
 from jaxtyping import Bool
 
 from data_specs.records import examples_of, parse_batch
+from data_specs.segments import parse_segments
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.learning.labels import Examples, take
-from gatejax.pacbio.learning.prepared import Part
-from gatejax.pacbio.learning.presets import Preset
-from gatejax.pacbio.learning.splits import Split
+from gatejax.nanopore.learning.labels import Segments
 from gatejax.streaming.workers import ordered_map
+from gatejax.training.prepared import SIGNAL, Part
+from gatejax.training.requests import Recipe
+from gatejax.training.splits import Split
 
 _FILES_AT_ONCE = 16
 _SHUFFLE = 16_384  # Records. Each file was shuffled when it was written.
+Examples: TypeAlias = Any  # A tree of arrays, of the kind that the preset reads.
 
 
 class Piece(NamedTuple):
@@ -72,8 +75,9 @@ class Pipeline:
     So every host has the same shape at every step. Each host reads its own stretch of every stream.
     """
 
-    def __init__(self, datasets: Sequence[Sequence[Part]], preset: Preset, host: int = 0, hosts: int = 1) -> None:
-        self._config, self._host, self._hosts = preset.config, host, hosts
+    def __init__(self, datasets: Sequence[Sequence[Part]], preset: Recipe, host: int = 0, hosts: int = 1) -> None:
+        self._host, self._hosts = host, hosts
+        self._parse, self._examples = _codec(preset)
         self._streams: dict[Split, list[list[Piece]]] = {split: [] for split in Split}
         for parts in datasets:
             streams = defaultdict[str, list[Piece]](list)
@@ -123,18 +127,26 @@ class Pipeline:
             for start, examples in zip(
                 range(0, -(-count // self._hosts), own), chain([first], batches, repeat(first)), strict=False
             ):
-                yield take(examples, np.arange(own) % len(examples.labels)), start + np.arange(own) < _size(pieces)
+                yield _filled(examples, own), start + np.arange(own) < _size(pieces)
 
     def _read(self, records: tf.data.Dataset, pieces: Sequence[Piece]) -> Iterator[Examples]:
-        parsed = records.map(
-            partial(parse_batch, self._config), num_parallel_calls=tf.data.AUTOTUNE, deterministic=True
-        )
+        parsed = records.map(self._parse, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
         try:
-            yield from map(examples_of, parsed.prefetch(4).as_numpy_iterator())
+            yield from map(self._examples, parsed.prefetch(4).as_numpy_iterator())
         except tf.errors.OpError as error:
             if damaged := _first_damaged(pieces):
                 raise GatejaxError(f"{damaged}: is damaged or unreadable; prepare its chunk again") from error
             raise GatejaxError(f"the dataset could not be read: {error.message}") from error
+
+
+def _codec(preset: Recipe) -> tuple[Callable[[tf.Tensor], dict[str, tf.Tensor]], Callable[[dict], Examples]]:
+    if preset.windows == SIGNAL:
+        return parse_segments, lambda batch: Segments(**batch)
+    return partial(parse_batch, preset.config), examples_of
+
+
+def _filled(examples: Examples, size: int) -> Examples:
+    return jax.tree.map(lambda values: values[np.arange(size) % len(values)], examples)
 
 
 def _epochs(pieces: Sequence[Piece], seed: int, used: int) -> tf.data.Dataset:
@@ -149,7 +161,7 @@ def _epochs(pieces: Sequence[Piece], seed: int, used: int) -> tf.data.Dataset:
     return tf.data.Dataset.range(used // size, 2**40).flat_map(epoch).skip(used % size)
 
 
-def _pieces_by_split(part: Part, preset: Preset) -> dict[str, list[Piece]]:
+def _pieces_by_split(part: Part, preset: Recipe) -> dict[str, list[Piece]]:
     folder = part.folder / part.windows_for(preset)["folder"]
     try:
         splits = tfds.builder_from_directory(os.fspath(folder)).info.splits

@@ -27,7 +27,7 @@ from gatejax.pacbio.molecule import Draft, Molecule
 from gatejax.pacbio.qualities import Source, errors_by_base
 from gatejax.pacbio.reads import Read, finish
 from gatejax.pacbio.records import molecule_name
-from gatejax.pacbio.sequences import decode, encode
+from gatejax.sequences import decode, encode
 from gatejax.streaming.workers import available_cores, ordered_map
 
 EVIDENCE, WITHOUT, GATE = "Evidence alone", "GATE without evidence", "GATE"

@@ -14,12 +14,12 @@ from data_specs.pipeline import Pipeline
 from data_specs.preparation import prepare
 from experiments.accuracy import print_table
 from experiments.paper_step import PER_CORE, V3_FLOPS, flops_a_window
-from gatejax.pacbio.learning.prepared import open_dataset
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS
 from gatejax.pacbio.learning.sources import simulated_source
 from gatejax.pacbio.simulation.run import Run
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.workers import available_cores
+from gatejax.training.prepared import open_dataset
 from gatejax.training.replication import shard
 
 HOST_CORES = 8

@@ -7,17 +7,18 @@ import numpy as np
 
 from experiments.real_molecules import SETS, Real, model_labelled_truth, real_molecules
 from experiments.simulated_sets import simulated, subreads_and_truth
+from gatejax.evaluation.concordance import oriented
 from gatejax.pacbio.align import align_all
 from gatejax.pacbio.drafting import Drafter
 from gatejax.pacbio.error_model import ErrorModel
 from gatejax.pacbio.learning.labelled import Dropped, Labelled, Sampling, Source, Task, labelled_whole
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS
-from gatejax.pacbio.learning.splits import Split
 from gatejax.pacbio.molecule import Draft, Molecule, Subread, Undrafted
-from gatejax.pacbio.sequences import decode, oriented
 from gatejax.pacbio.simulation.molecules import crude_draft
 from gatejax.pacbio.windows import space_molecule
+from gatejax.sequences import decode
 from gatejax.streaming.chunks import Chunk
+from gatejax.training.splits import Split
 
 DEEP_EVERY = 24  # Without some molecules of 12 to 60 passes, the network spoils reads of 30 passes or more.
 # `experiments.accuracy --split validation` scores the molecules before these, so nothing is chosen or fitted on them.

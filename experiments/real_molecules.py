@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 import pysam
 
-from gatejax.evaluation.concordance import compare
+from gatejax.evaluation.concordance import compare, oriented
 from gatejax.pacbio.align import align_all
 from gatejax.pacbio.drafts import sequences_by_molecule
 from gatejax.pacbio.error_model import Counts, ErrorModel, plain_model, reestimate
 from gatejax.pacbio.evidence import sample_paths
 from gatejax.pacbio.molecule import Pass
 from gatejax.pacbio.records import molecule_name, subread_of
-from gatejax.pacbio.sequences import Bases, decode, encode, oriented
 from gatejax.pacbio.simulation.molecules import crude_draft
 from gatejax.pacbio.tracks import best_passes, lay_out
 from gatejax.pacbio.windows import Spaced
+from gatejax.sequences import Bases, decode, encode
 
 # Subreads, drafts, and a truth or reference.
 SETS = {

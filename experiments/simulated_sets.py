@@ -7,10 +7,10 @@ import numpy as np
 from experiments.real_molecules import data_folder
 from gatejax.pacbio.drafts import sequences_by_molecule
 from gatejax.pacbio.molecule import Subread
-from gatejax.pacbio.sequences import Bases, encode
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
 from gatejax.pacbio.simulation.genomes import draw_template, mutate, random_template
 from gatejax.pacbio.simulation.molecules import Simulated, draw_pass_count, read_molecule, with_crude_draft
+from gatejax.sequences import Bases, encode
 
 # Each split has its own stretch of every genome.
 SPLITS = {"train": (0.0, 0.8), "validation": (0.8, 0.9), "test": (0.9, 1.0)}

@@ -22,12 +22,13 @@ from gatejax.evaluation.concordance import count_errors
 from gatejax.frozen.format import DEFAULT_POLISHER, SHIPPED, load_model
 from gatejax.pacbio.caller import Caller
 from gatejax.pacbio.learning.export import export
-from gatejax.pacbio.learning.prepared import MANIFEST, chunk_folder
-from gatejax.pacbio.learning.trainer import Training, train_polisher
+from gatejax.pacbio.learning.trainer import train_polisher
 from gatejax.pacbio.model import thaw
 from gatejax.pacbio.reads import finish
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.storage import locate
+from gatejax.training.prepared import MANIFEST, chunk_folder
+from gatejax.training.requests import Training
 
 CHUNKS = 5
 BATCH = 64

@@ -32,7 +32,8 @@ def train(
     allow_cloud_for([*data, workdir])
     keep_compiled_networks()
     from data_specs.pipeline import Pipeline
-    from gatejax.pacbio.learning.trainer import Training, train_polisher
+    from gatejax.pacbio.learning.trainer import train_polisher
+    from gatejax.training.requests import Training
 
     asked = Training(
         data, workdir, preset, init_from, batch, epochs, steps, learning_rate, seed, evaluate_every, save_every

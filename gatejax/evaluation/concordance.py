@@ -7,6 +7,8 @@ import edlib
 import numpy as np
 from jaxtyping import Int64, UInt8
 
+from gatejax.sequences import decode, encode, reverse_complement
+
 SAME, MISMATCH, INSERTION, DELETION = b"=XID"  # An insertion is a base of the read that the truth lacks.
 
 
@@ -49,3 +51,8 @@ def compare(read: str, truth: str) -> Concordance:
         in_read += length * (operation != DELETION)
         in_truth += length * (operation != INSERTION)
     return Concordance(np.frombuffer(columns, np.uint8))
+
+
+def oriented(sequence: str, like: str) -> str:
+    """The sequence or its reverse complement, whichever is nearer to `like`."""
+    return min(sequence, decode(reverse_complement(encode(sequence))), key=lambda strand: count_errors(strand, like))

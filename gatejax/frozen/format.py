@@ -14,7 +14,7 @@ from gatejax.streaming.atomic import atomic_path
 from gatejax.streaming.descriptions import description_text, parse_description
 
 FORMAT_VERSION = 1
-DEFAULT_POLISHER = "gate-small"
+DEFAULT_POLISHER, DEFAULT_BASECALLER = "gate-small", "halcyon-r9-small"
 SHIPPED = Path(__file__).with_name("models")
 
 

@@ -50,11 +50,15 @@ class Decoder(nn.Module):
         width, layers = self.config.decoder_width, []
         x = jnp.concatenate([2 * jax.nn.one_hot(token, TOKENS), state.attended], axis=-1)
         for number, (cell, output) in enumerate(state.layers):
-            layers.append(lstm_update(nn.Dense(4 * width, name=f"layer_{number}")(jnp.concatenate([x, output], -1)), cell))
+            layers.append(
+                lstm_update(nn.Dense(4 * width, name=f"layer_{number}")(jnp.concatenate([x, output], -1)), cell)
+            )
             x = x + layers[-1][1] if number else layers[-1][1]
         # Luong's general score, with a learnt offset.
         scores = jnp.einsum("bhw,bfw->bhf", nn.Dense(width, name="query")(x), memory) * width**-0.25
-        attention = monotonic_attention(nn.sigmoid(scores + self.param("offset", nn.initializers.zeros, ())), state.attention)
+        attention = monotonic_attention(
+            nn.sigmoid(scores + self.param("offset", nn.initializers.zeros, ())), state.attention
+        )
         context = jnp.einsum("bhf,bfw->bhw", attention, memory)
         attended = jnp.tanh(nn.Dense(width, name="attended")(jnp.concatenate([context, x], axis=-1)))
         return DecoderState(layers, attended, attention), nn.Dense(TOKENS, name="logits")(attended)

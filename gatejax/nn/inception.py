@@ -51,7 +51,9 @@ class FrontEnd(nn.Module):
     @nn.compact
     def __call__(self, signal: Float[Array, "sample batch"], train: bool) -> Float[Array, "frame batch channel"]:
         config = self.config
-        x = Convolution(config.stem_channels, config.stem_width, config.stem_stride, name="stem")(signal[..., None], train)
+        x = Convolution(config.stem_channels, config.stem_width, config.stem_stride, name="stem")(
+            signal[..., None], train
+        )
         for stage, pool in enumerate(config.pools):
             for block in range(config.blocks):
                 x = InceptionBlock(config.block_unit, name=f"block_{stage}_{block}")(x, train)

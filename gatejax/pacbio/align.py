@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Int32, Int64, UInt8
 
+from gatejax.compiled import compiled, widen
 from gatejax.pacbio.chains import ACCURATE, SEED, Chain, Index, best_chain, index_seeds, shared_seeds
-from gatejax.pacbio.compiled import compiled, widen
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Molecule, Pass, Subread
 from gatejax.pacbio.orientation import orient
-from gatejax.pacbio.sequences import UNKNOWN, Bases, encode, reverse_complement
+from gatejax.sequences import UNKNOWN, Bases, encode, reverse_complement
 
 _BAND = 400  # Either side of the straight line between two seeds.
 _SEEDLESS_BAND = 200  # Narrower, since it runs the whole length of a pass.

@@ -8,7 +8,7 @@ import numpy as np
 from gatejax.evaluation.concordance import count_errors
 from gatejax.pacbio.chains import VOTED, index_seeds
 from gatejax.pacbio.molecule import ADAPTER, Pass, Subread, subreads_of
-from gatejax.pacbio.sequences import Bases, decode, encode, reverse_complement
+from gatejax.sequences import Bases, decode, encode, reverse_complement
 
 _ADAPTER_ERRORS = 12
 _ARM, _LEAST_ARM = 200, 10

@@ -12,10 +12,10 @@ from gatejax.nn.windows import SYMBOLS
 from gatejax.pacbio.model import PolishingModel
 from gatejax.pacbio.molecule import Pass
 from gatejax.pacbio.qualities import Calls, Source
-from gatejax.pacbio.sequences import Bases
 from gatejax.pacbio.stitch import stitch
 from gatejax.pacbio.tracks import MAX_PASSES
 from gatejax.pacbio.windows import cut_windows, place_windows, space_molecule
+from gatejax.sequences import Bases
 
 # Batches have a fixed size and hold one molecule, so a read never depends on the molecules beside it.
 _BATCH = 16

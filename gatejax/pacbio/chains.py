@@ -5,8 +5,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from jaxtyping import Int32, Int64
 
-from gatejax.pacbio.compiled import compiled
-from gatejax.pacbio.sequences import UNKNOWN, Bases
+from gatejax.compiled import compiled
+from gatejax.sequences import UNKNOWN, Bases
 
 SEED = 10
 _MAX_COPIES = 12  # Seeds that the template holds more often are skipped.

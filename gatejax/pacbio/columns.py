@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8
 
+from gatejax.compiled import compiled, indices_of, inlined, widen
 from gatejax.nn.windows import SYMBOLS, UNLIKELY
-from gatejax.pacbio.compiled import compiled, indices_of, inlined, widen
 from gatejax.pacbio.edits import (
     ADDED,
     COPY_UNIT,
@@ -21,7 +21,7 @@ from gatejax.pacbio.edits import (
 )
 from gatejax.pacbio.evidence import Evidence
 from gatejax.pacbio.pileup import Pileup
-from gatejax.pacbio.sequences import Bases
+from gatejax.sequences import Bases
 
 _PLAUSIBLE = -11.0  # An insertion with better log-odds gets a column.
 _MAX_INSERTION_COLUMNS = 5

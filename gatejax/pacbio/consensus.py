@@ -14,9 +14,9 @@ from gatejax.pacbio.gaps import fill_gaps
 from gatejax.pacbio.leaps import leap
 from gatejax.pacbio.majority import majority
 from gatejax.pacbio.molecule import Pass, Subread, subreads_of
-from gatejax.pacbio.sequences import Bases
 from gatejax.pacbio.tandem import resize_repeats
 from gatejax.pacbio.tracks import best_passes, lay_out
+from gatejax.sequences import Bases
 
 _BACKBONES = 4  # How many subreads are tried as the start.
 _MAX_FOLDS = 3

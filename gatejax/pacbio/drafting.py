@@ -19,8 +19,8 @@ from gatejax.pacbio.molecule import (
     subreads_of,
 )
 from gatejax.pacbio.outcomes import Fate, Outcome
-from gatejax.pacbio.sequences import decode, encode, reverse_complement
 from gatejax.pacbio.tracks import MAX_PASSES
+from gatejax.sequences import decode, encode, reverse_complement
 
 # The defaults of ccs.
 MIN_PASSES, MIN_SNR, MIN_INSERT = 3, 2.5, 10

@@ -15,8 +15,8 @@ from gatejax.pacbio.error_model import ErrorModel
 from gatejax.pacbio.evidence import converge
 from gatejax.pacbio.majority import majority
 from gatejax.pacbio.molecule import Pass, Subread
-from gatejax.pacbio.sequences import Bases, encode, reverse_complement
 from gatejax.pacbio.tracks import lay_out
+from gatejax.sequences import Bases, encode, reverse_complement
 
 _INSIDE = 30
 _MOST_TAILS = 24

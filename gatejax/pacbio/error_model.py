@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Float32, UInt8
 
-from gatejax.pacbio.compiled import compiled, inlined, widen
+from gatejax.compiled import compiled, inlined, widen
 from gatejax.pacbio.kinetics import binning
 from gatejax.pacbio.molecule import MATCH, Subread
-from gatejax.pacbio.sequences import Bases
+from gatejax.sequences import Bases
 
 MAX_RUN = 4
 CONTEXTS = 16 + 4 * (MAX_RUN - 2)

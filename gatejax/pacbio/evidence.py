@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8
 
+from gatejax.compiled import compiled, indices_of
 from gatejax.pacbio import edits as editing
 from gatejax.pacbio.align import align_all
-from gatejax.pacbio.compiled import compiled, indices_of
 from gatejax.pacbio.edits import ADDED, KINDS, REMOVED, UNSCORED
 from gatejax.pacbio.error_model import Counts, ErrorModel, contexts_of, no_counts, reestimate, tabulate
 from gatejax.pacbio.gaps import fill_gaps
 from gatejax.pacbio.hmm import count_paths, new_band, retrace
 from gatejax.pacbio.molecule import Pass, subreads_of
-from gatejax.pacbio.sequences import Bases, reverse_complement
 from gatejax.pacbio.tracks import Tracks, best_passes, coverage_of, lay_out
 from gatejax.pacbio.votes import as_replacements, vote
+from gatejax.sequences import Bases, reverse_complement
 
 PSEUDO_COUNTS = 300.0
 _FIT_ROUNDS = 3

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gatejax.pacbio.molecule import Pass
-from gatejax.pacbio.sequences import Bases, reverse_complement
+from gatejax.sequences import Bases, reverse_complement
 
 _STEP = 12
 _REACH = 3  # Steps. An aligner may spread one long insertion over this many.

@@ -12,8 +12,8 @@ from gatejax.pacbio.evidence import refit, strand_contexts
 from gatejax.pacbio.hmm import new_band, retrace
 from gatejax.pacbio.kinetics import FRAMES_OF_CODE, Levels, codes_of_frames
 from gatejax.pacbio.molecule import FULL_PASS, Pass, Tag, subreads_of
-from gatejax.pacbio.sequences import Bases
 from gatejax.pacbio.tracks import Tracks, best_passes, lay_out
+from gatejax.sequences import Bases
 
 
 def kinetics_tags(read: Bases, passes: Sequence[Pass], prior: ErrorModel, single_strand: bool) -> list[Tag]:

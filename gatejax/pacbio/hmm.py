@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8
 
-from gatejax.pacbio.compiled import compiled, inlined, widen
+from gatejax.compiled import compiled, inlined, widen
 from gatejax.pacbio.error_model import OBSERVATIONS, Counts, Tables
 from gatejax.pacbio.lanes import (
     WIDTH,

@@ -7,15 +7,15 @@ worse. But some pass reads the place without error, so each pass's own version o
 import numpy as np
 from jaxtyping import Int64
 
-from gatejax.pacbio.compiled import compiled, widen
+from gatejax.compiled import compiled, widen
 from gatejax.pacbio.edits import surroundings
 from gatejax.pacbio.error_model import ErrorModel, tabulate
 from gatejax.pacbio.evidence import strand_contexts
 from gatejax.pacbio.hmm import new_band
 from gatejax.pacbio.pileup import Pileup, base_at, pile_up
-from gatejax.pacbio.sequences import Bases
 from gatejax.pacbio.tracks import MAX_INSERTION, Tracks, coverage_of
 from gatejax.pacbio.votes import vote
+from gatejax.sequences import Bases
 
 _WIDTH, _STRIDE = 10, 3  # Of the stretches. With a pass's insertions, one must fit in `votes.MAX_ADDED`.
 _PASSES_A_SUPPORTER = 24  # With fewer passes than this, one is enough to propose an edit.

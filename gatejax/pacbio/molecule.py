@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int32, Int64, UInt8
 
 from gatejax.pacbio.kinetics import Levels
-from gatejax.pacbio.sequences import Bases
+from gatejax.sequences import Bases
 
 MATCH, INSERT, DELETE = 0, 1, 2
 ADAPTER = "ATCTCTCTCAACAACAACAACGGAGGAGGAGGAAAAGAGAGAGAT"  # The SMRTbell hairpin.

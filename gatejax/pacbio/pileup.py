@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8
 
-from gatejax.pacbio.compiled import compiled, inlined
+from gatejax.compiled import compiled, inlined
 from gatejax.pacbio.error_model import PER_BASE
 from gatejax.pacbio.tracks import Tracks, draft_spans
 

@@ -9,7 +9,7 @@ from jaxtyping import Float, Int64, UInt8
 
 from gatejax.evaluation.calibration import KNOTS, error_of, quality_of
 from gatejax.evaluation.concordance import compare
-from gatejax.pacbio.sequences import Bases
+from gatejax.sequences import Bases
 
 MAX_QUALITY = 60
 # Classes 0 and 1 are bases that at most one, or two, passes cover. The rest go by their molecule's raw quality.

@@ -14,10 +14,10 @@ from gatejax.pacbio.molecule import FULL_PASS, Draft, Molecule, Pass, Tag
 from gatejax.pacbio.outcomes import Outcome
 from gatejax.pacbio.qualities import MAX_QUALITY, calibrate, read_quality
 from gatejax.pacbio.records import hole_number
-from gatejax.pacbio.sequences import decode, encode
 from gatejax.pacbio.stitch import restore_draft
 from gatejax.pacbio.tracks import MAX_PASSES
 from gatejax.pacbio.windows import LEAST_COVERAGE
+from gatejax.sequences import decode, encode
 
 MODIFICATION_TAGS = frozenset(["MM", "ML", "MN", "Mm", "Ml"])
 _KINETICS_TAGS = frozenset(["fi", "fp", "fn", "ri", "rp", "rn", "ip", "pw"])

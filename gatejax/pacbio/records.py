@@ -10,7 +10,7 @@ import pysam
 
 from gatejax.pacbio.kinetics import Levels, levels_of_codes, levels_of_frames
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass, Subread
-from gatejax.pacbio.sequences import encode, reverse_complement
+from gatejax.sequences import encode, reverse_complement
 
 _PACBIO_NAME = re.compile(r"([^/]+)/(\d{1,10})(?=/|$)")
 SUBREAD_NAME = re.compile(r"[^/]+/\d{1,10}/(\d{1,10})_\d+")

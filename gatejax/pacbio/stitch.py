@@ -3,12 +3,12 @@
 import numpy as np
 from jaxtyping import Float32, Int64, UInt8
 
+from gatejax.compiled import compiled, widen
 from gatejax.evaluation.calibration import quality_of
 from gatejax.evaluation.concordance import compare
-from gatejax.pacbio.compiled import compiled, widen
 from gatejax.pacbio.qualities import MAX_QUALITY, Calls, Source, read_quality
-from gatejax.pacbio.sequences import UNKNOWN, Bases, decode
 from gatejax.pacbio.windows import Spaced
+from gatejax.sequences import UNKNOWN, Bases, decode
 
 _UNSEEN_ERROR = 0.1  # For a base that no pass covers: a single pass's error rate.
 

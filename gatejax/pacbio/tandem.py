@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from jaxtyping import Bool, Int64
 
+from gatejax.compiled import compiled
 from gatejax.pacbio.chains import VOTED, index_seeds
-from gatejax.pacbio.compiled import compiled
 from gatejax.pacbio.molecule import FULL_PASS, Pass
-from gatejax.pacbio.sequences import Bases, reverse_complement
+from gatejax.sequences import Bases, reverse_complement
 
 _MAX_PERIOD = 16  # Passes agree on the number of longer units as on any other stretch.
 _SMOOTHING, _PURITY, _LEAST_LENGTH = 60, 0.85, 120

@@ -5,13 +5,13 @@ from typing import TypeAlias
 import numpy as np
 from jaxtyping import Float32, Int64, UInt8
 
-from gatejax.pacbio.compiled import compiled, indices_of, widen
+from gatejax.compiled import compiled, indices_of, widen
 from gatejax.pacbio.edits import ADDED, REMOVED, added_base
 from gatejax.pacbio.error_model import MAX_RUN, Tables, context_at
 from gatejax.pacbio.hmm import Band, advance, backward, forward, own_range
 from gatejax.pacbio.lanes import WIDTH, load, mul, slide, total
-from gatejax.pacbio.sequences import Bases
 from gatejax.pacbio.tracks import Tracks
+from gatejax.sequences import Bases
 
 # No pass is trusted further than this: the model misses rare events.
 VOTE_LIMIT = 6.0

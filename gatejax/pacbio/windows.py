@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float32, Int64
 
+from gatejax.compiled import compiled, indices_of, widen
 from gatejax.nn.config import GateConfig
 from gatejax.nn.windows import ABSENT, FORWARD, NO_PASS, REVERSE, SYMBOLS, UNLIKELY, VOTE_UNIT, Windows
 from gatejax.pacbio.columns import Columns, space, supported_insertions
-from gatejax.pacbio.compiled import compiled, indices_of, widen
 from gatejax.pacbio.edits import UNSCORED
 from gatejax.pacbio.error_model import ErrorModel
 from gatejax.pacbio.evidence import Evidence, no_evidence, weigh
 from gatejax.pacbio.molecule import Pass
 from gatejax.pacbio.pileup import Pileup, base_at, index_of, pile_up
-from gatejax.pacbio.sequences import Bases
 from gatejax.pacbio.tracks import Tracks, best_passes, coverage_of, lay_out
+from gatejax.sequences import Bases
 
 # Raise this when a change alters what a trained network reads. Models record it, and others' are refused.
 FEATURES_VERSION = 1

@@ -8,10 +8,10 @@ from gatejax.evaluation.concordance import count_errors
 from gatejax.pacbio.caller import Caller
 from gatejax.pacbio.drafts import sequences_by_molecule
 from gatejax.pacbio.inputs import open_inputs
-from gatejax.pacbio.learning.splits import Split
 from gatejax.pacbio.records import molecule_name
-from gatejax.pacbio.sequences import decode, encode
+from gatejax.sequences import decode, encode
 from gatejax.streaming.chunks import Chunk
+from gatejax.training.splits import Split
 
 
 @pytest.fixture

@@ -9,12 +9,12 @@ from data_specs import shards
 from data_specs.pipeline import Pipeline
 from data_specs.preparation import prepare
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.learning.prepared import open_dataset
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS
 from gatejax.pacbio.learning.sources import simulated_source
-from gatejax.pacbio.learning.splits import Split
 from gatejax.pacbio.simulation.run import Run
 from gatejax.streaming.chunks import Chunk
+from gatejax.training.prepared import open_dataset
+from gatejax.training.splits import Split
 from tests.helpers import ROOT, call, damage, windows_in
 
 SMALL = TRAINING_PRESETS["small"]

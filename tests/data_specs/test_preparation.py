@@ -17,13 +17,13 @@ from data_specs.preparation import prepare
 from gatejax.errors import GatejaxError
 from gatejax.pacbio import caller
 from gatejax.pacbio.learning.objective import initial_params
-from gatejax.pacbio.learning.prepared import check_disjoint, open_dataset
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS
 from gatejax.pacbio.learning.sources import real_source, simulated_source
 from gatejax.pacbio.learning.tuning_molecules import TuningMolecules, read_tuning_molecules
 from gatejax.pacbio.model import freeze
 from gatejax.pacbio.simulation.run import Run
 from gatejax.streaming.chunks import Chunk
+from gatejax.training.prepared import check_disjoint, open_dataset
 from tests.helpers import damage, windows_in
 
 RUN = Run(molecules=8, length=400, passes=5)

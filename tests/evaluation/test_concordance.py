@@ -1,8 +1,8 @@
 import numpy as np
 
 from gatejax.evaluation.concordance import compare, count_errors
-from gatejax.pacbio.sequences import decode
 from gatejax.pacbio.simulation.genomes import mutate, random_template
+from gatejax.sequences import decode
 
 
 def test_errors_are_charged_to_the_start_of_a_homopolymer():

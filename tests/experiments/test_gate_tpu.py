@@ -20,10 +20,10 @@ from data_specs.pipeline import Pipeline
 from gatejax.frozen.format import save_model
 from gatejax.nn import PRESETS
 from gatejax.pacbio.learning.objective import gate_loss, initial_params
-from gatejax.pacbio.learning.prepared import open_dataset
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS
 from gatejax.pacbio.model import freeze
 from gatejax.training.checkpoints import flatten, newest
+from gatejax.training.prepared import open_dataset
 from gatejax.training.workdir import Workdir
 from tests.helpers import GATE_TPU, GATEJAX, ROOT, call, damage
 

@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 
 from gatejax import Outcome
-from gatejax.evaluation.concordance import count_errors
+from gatejax.evaluation.concordance import count_errors, oriented
 from gatejax.pacbio import drafting
 from gatejax.pacbio.align import align_all
 from gatejax.pacbio.drafting import Drafter
 from gatejax.pacbio.evidence import converge
 from gatejax.pacbio.leaps import leap
 from gatejax.pacbio.molecule import ADAPTER, Subread, Undrafted
-from gatejax.pacbio.sequences import decode, encode, oriented, reverse_complement
 from gatejax.pacbio.simulation.chemistry import measured_chemistries, vary
 from gatejax.pacbio.simulation.molecules import read_once
 from gatejax.pacbio.tracks import lay_out
+from gatejax.sequences import decode, encode, reverse_complement
 
 CONDITIONS = vary(measured_chemistries(), np.random.default_rng(3))
 

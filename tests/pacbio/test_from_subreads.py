@@ -9,12 +9,12 @@ import pytest
 
 import gatejax
 from gatejax import GatejaxError, Outcome
-from gatejax.evaluation.concordance import compare, count_errors
+from gatejax.evaluation.concordance import compare, count_errors, oriented
 from gatejax.pacbio.drafts import read_drafts, sequences_by_molecule
 from gatejax.pacbio.headers import GroupKey, description_of, fields_of, group_id
 from gatejax.pacbio.kinetics import FRAMES_OF_CODE
 from gatejax.pacbio.records import molecule_name
-from gatejax.pacbio.sequences import decode, encode, oriented, reverse_complement
+from gatejax.sequences import decode, encode, reverse_complement
 from tests.helpers import contents, drop_tags, header, in_movie, of_hole, records, rewrite, with_header
 
 

@@ -12,7 +12,7 @@ from gatejax import GatejaxError, Outcome
 from gatejax.pacbio import gathering
 from gatejax.pacbio.drafts import read_drafts
 from gatejax.pacbio.kinetics import FRAMES_OF_CODE
-from gatejax.pacbio.sequences import decode, encode, reverse_complement
+from gatejax.sequences import decode, encode, reverse_complement
 from tests.helpers import contents, drop_tags, errors, of_hole, records, rewrite
 
 

@@ -9,7 +9,7 @@ from gatejax.pacbio.align import align_all
 from gatejax.pacbio.caller import Caller
 from gatejax.pacbio.molecule import Draft, Molecule
 from gatejax.pacbio.reads import finish
-from gatejax.pacbio.sequences import encode
+from gatejax.sequences import encode
 
 
 @pytest.fixture(scope="module")

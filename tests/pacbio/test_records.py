@@ -7,7 +7,7 @@ import pytest
 from gatejax.pacbio.kinetics import levels_of_frames
 from gatejax.pacbio.molecule import INSERT, MATCH
 from gatejax.pacbio.records import pass_of, subread_of
-from gatejax.pacbio.sequences import decode
+from gatejax.sequences import decode
 from tests.helpers import records
 
 HEADER = pysam.AlignmentHeader.from_references(["m/1/ccs"], [20])

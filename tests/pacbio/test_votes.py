@@ -9,9 +9,9 @@ from gatejax.pacbio.error_model import IP_BIN, PW_BIN, contexts_of, tabulate
 from gatejax.pacbio.evidence import strand_contexts
 from gatejax.pacbio.hmm import new_band, retrace
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH
-from gatejax.pacbio.sequences import reverse_complement
 from gatejax.pacbio.tracks import lay_out
 from gatejax.pacbio.votes import VOTE_LIMIT, as_replacements, vote
+from gatejax.sequences import reverse_complement
 
 
 def log_likelihood(template, subread, model):

@@ -10,12 +10,12 @@ from gatejax.pacbio.learning.labelled import labelled_whole
 from gatejax.pacbio.learning.labels import label_molecule
 from gatejax.pacbio.learning.objective import window_errors
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS
-from gatejax.pacbio.learning.splits import Split
 from gatejax.pacbio.molecule import Subread
 from gatejax.pacbio.qualities import Source
-from gatejax.pacbio.sequences import decode, encode, reverse_complement
 from gatejax.pacbio.stitch import stitch
 from gatejax.pacbio.windows import cut_windows, place_windows, space_molecule
+from gatejax.sequences import decode, encode, reverse_complement
+from gatejax.training.splits import Split
 
 
 @pytest.fixture(params=range(3))

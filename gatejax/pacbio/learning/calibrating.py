@@ -9,11 +9,11 @@ from jaxtyping import Float
 from gatejax.evaluation.calibration import KNOTS, fit_curve
 from gatejax.pacbio.caller import Caller
 from gatejax.pacbio.learning.labelled import Labelled
-from gatejax.pacbio.learning.splits import Split
 from gatejax.pacbio.model import PolishingModel
 from gatejax.pacbio.qualities import Calls, curve_numbers, uncalibrated
-from gatejax.pacbio.sequences import decode, encode
+from gatejax.sequences import decode, encode
 from gatejax.streaming.workers import ordered_map
+from gatejax.training.splits import Split
 
 _THIN_EVERY = 40  # Few molecules have only one or two passes, so some are also called from that many.
 Scored = Float[np.ndarray, "3 bases"]  # Each base's curve, its raw quality, and the errors charged to it.

@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Int64, UInt8
 
 from gatejax.evaluation.concordance import Concordance, compare
-from gatejax.pacbio.learning.splits import Split
 from gatejax.pacbio.molecule import Molecule
+from gatejax.training.splits import Split
 
 
 class Dropped(StrEnum):

@@ -12,8 +12,8 @@ from gatejax.nn.windows import Windows
 from gatejax.pacbio.error_model import ErrorModel
 from gatejax.pacbio.learning.labelled import Labelled, Sampling
 from gatejax.pacbio.learning.presets import Preset
-from gatejax.pacbio.sequences import UNKNOWN, decode, encode
 from gatejax.pacbio.windows import Spaced, cut_windows, place_windows, space_molecule
+from gatejax.sequences import UNKNOWN, decode, encode
 
 
 class Examples(NamedTuple):

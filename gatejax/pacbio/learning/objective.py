@@ -10,8 +10,8 @@ from gatejax.evaluation.concordance import count_errors
 from gatejax.nn import Gate, GateConfig, Windows, alignment_loss_from_logits
 from gatejax.nn.windows import ABSENT
 from gatejax.pacbio.learning.labels import Examples
-from gatejax.pacbio.sequences import decode
 from gatejax.pacbio.windows import blank_windows
+from gatejax.sequences import decode
 from gatejax.training.step import LossFunction
 
 

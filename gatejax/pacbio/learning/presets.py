@@ -1,23 +1,18 @@
 """For each preset of GATE: the features that it reads, and how it is trained by default."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from gatejax.errors import GatejaxError
 from gatejax.nn import PRESETS, GateConfig
 from gatejax.pacbio.windows import FEATURES_VERSION, FeatureSettings
 from gatejax.training.optimisers import Optimiser
+from gatejax.training.requests import Recipe
 
 
-@dataclass(frozen=True)
-class Preset:
-    config: GateConfig
+@dataclass(frozen=True, kw_only=True)
+class Preset(Recipe[GateConfig]):
     settings: FeatureSettings
-    windows: str  # What datasets call the windows that it reads. Presets can share them.
-    optimiser: Optimiser
-    batch: int
-    epochs: float
-    at_once: int = 256  # The most windows that a device differentiates together.
 
     @property
     def features(self) -> dict[str, Any]:
@@ -28,16 +23,18 @@ class Preset:
 
 _DOUBTS = FeatureSettings(insertion_share=0.34, skip_below=3e-4)
 _MUON = Optimiser("muon", 4e-3)
+_SMALL = Preset(config=PRESETS["small"], settings=_DOUBTS, windows="small", optimiser=_MUON, batch=256, epochs=6)
 TRAINING_PRESETS = {
-    "small": Preset(PRESETS["small"], _DOUBTS, "small", _MUON, batch=256, epochs=6),
-    "tiny": Preset(PRESETS["tiny"], _DOUBTS, "small", _MUON, batch=16, epochs=2),
-    "no_evidence": Preset(PRESETS["no_evidence"], FeatureSettings(0.2, 0.0), "no_evidence", _MUON, batch=256, epochs=6),
-    # Any pass's insertion gets a column, as in the paper.
+    "small": _SMALL,
+    "tiny": replace(_SMALL, config=PRESETS["tiny"], batch=16, epochs=2),
+    "no_evidence": replace(
+        _SMALL, config=PRESETS["no_evidence"], settings=FeatureSettings(0.2, 0.0), windows="no_evidence"
+    ),
     "paper": Preset(
-        PRESETS["paper"],
-        FeatureSettings(0.0, 0.0),
-        "paper",
-        Optimiser("adam", 1e-4),
+        config=PRESETS["paper"],
+        settings=FeatureSettings(0.0, 0.0),  # Any pass's insertion gets a column, as in the paper.
+        windows="paper",
+        optimiser=Optimiser("adam", 1e-4),
         batch=32_768,
         epochs=50,
         at_once=128,

@@ -1,8 +1,7 @@
 """Sources of labelled molecules: a real run with a truth, or a simulated one."""
 
 import sqlite3
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -16,7 +15,6 @@ from gatejax.pacbio.drafting import Drafter
 from gatejax.pacbio.headers import fields_of
 from gatejax.pacbio.inputs import Item, open_inputs
 from gatejax.pacbio.learning.labelled import Dropped, Labelled, Source, labelled_whole
-from gatejax.pacbio.learning.splits import BY_MOLECULE, split_of_molecule
 from gatejax.pacbio.learning.truths import AlignedTruths, Assembly, open_truth
 from gatejax.pacbio.model import thaw
 from gatejax.pacbio.molecule import Undrafted
@@ -25,7 +23,8 @@ from gatejax.pacbio.simulation.run import Run, simulator
 from gatejax.pacbio.subread_files import bam_paths
 from gatejax.pacbio.windows import LEAST_COVERAGE
 from gatejax.streaming.chunks import Chunk
-from gatejax.streaming.storage import locate, naming
+from gatejax.training.prepared import origin_of
+from gatejax.training.splits import BY_MOLECULE, split_of_molecule
 
 # One pass is nearer to its template than this, so a draft that is further off has the wrong truth.
 _MOST_ERRORS = 0.15
@@ -61,16 +60,6 @@ def real_source(
             chemistries=sorted(_INSTRUMENTS.get(name, name) for name in instruments),
             total=inputs.total() // chunk.count,
         )
-
-
-def origin_of(paths: Sequence[Path]) -> str:
-    """Names the files, with a checksum of their sizes and first megabytes."""
-    checksum = 0
-    for path in paths:
-        with naming(locate(path), "read"), path.open("rb") as file:
-            checksum = zlib.crc32(f"{path.stat().st_size}".encode() + file.read(1 << 20), checksum)
-    names = ", ".join(path.name for path in paths[:5]) + f" and {len(paths) - 5} more" * (len(paths) > 5)
-    return f"{names} (checksum {checksum:08x})"
 
 
 def _label(item: Item, truths: Assembly | AlignedTruths, drafter: Drafter) -> Labelled | Dropped:

@@ -14,10 +14,10 @@ from gatejax.pacbio.drafts import SUBREAD_NAME, read_drafts
 from gatejax.pacbio.files import kind_of
 from gatejax.pacbio.learning.labelled import Dropped, Truth
 from gatejax.pacbio.learning.places import Places
-from gatejax.pacbio.learning.splits import read_split_table, splitter_for_assembly
 from gatejax.pacbio.molecule import Draft
 from gatejax.pacbio.records import molecule_name
-from gatejax.pacbio.sequences import decode, encode, reverse_complement
+from gatejax.sequences import decode, encode, reverse_complement
+from gatejax.training.splits import read_split_table, splitter_for_assembly
 
 _SCHEMA = """
     PRAGMA journal_mode = OFF;

@@ -1,18 +1,17 @@
 """Scores a network on the tuning split, over all devices of all hosts."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import jax
 import numpy as np
-from jaxtyping import Array, Bool, Float, Integer, PyTree
+from jaxtyping import Array, Float, Integer, PyTree
 
 from gatejax.nn import Gate, GateConfig, alignment_loss_from_logits
 from gatejax.pacbio.learning.labels import Examples
 from gatejax.pacbio.learning.objective import window_errors
 from gatejax.training.replication import from_every_host, on_every_device, shard, unshard
+from gatejax.training.requests import MaskedBatches
 from gatejax.training.step import State
-
-MaskedBatches = Iterable[tuple[Examples, Bool[np.ndarray, "batch"]]]
 
 
 def make_evaluation(

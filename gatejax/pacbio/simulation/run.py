@@ -15,10 +15,10 @@ from gatejax.pacbio.drafts import read_drafts
 from gatejax.pacbio.headers import GroupKey, group_id, header_line
 from gatejax.pacbio.molecule import ADAPTER, DELETE, INSERT, MATCH, Pass, Subread
 from gatejax.pacbio.pbi import indexed_bam_path
-from gatejax.pacbio.sequences import Bases, decode, encode, reverse_complement
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
 from gatejax.pacbio.simulation.genomes import draw_template, random_template
 from gatejax.pacbio.simulation.molecules import Simulated, draw_pass_count, simulate_molecule
+from gatejax.sequences import Bases, decode, encode, reverse_complement
 from gatejax.streaming.atomic import atomic_path
 from gatejax.streaming.workers import available_cores, ordered_map
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from gatejax.pacbio.learning.calibrating import fit_curves
 from gatejax.pacbio.learning.labelled import labelled_whole
-from gatejax.pacbio.learning.splits import Split
-from gatejax.pacbio.sequences import decode, encode
 from gatejax.pacbio.simulation.genomes import mutate
+from gatejax.sequences import decode, encode
+from gatejax.training.splits import Split
 
 
 def test_errors_lower_the_qualities_only_if_they_lie_in_the_tuning_split(simulate, model):

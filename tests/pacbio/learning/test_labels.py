@@ -8,8 +8,8 @@ from gatejax.pacbio.learning.labelled import Labelled, Sampling, Truth, labelled
 from gatejax.pacbio.learning.labels import label_molecule
 from gatejax.pacbio.learning.objective import window_errors
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS
-from gatejax.pacbio.learning.splits import Split
-from gatejax.pacbio.sequences import decode
+from gatejax.sequences import decode
+from gatejax.training.splits import Split
 
 SMALL, PAPER = TRAINING_PRESETS["small"], TRAINING_PRESETS["paper"]
 

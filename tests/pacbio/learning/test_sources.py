@@ -7,10 +7,10 @@ from gatejax.errors import GatejaxError
 from gatejax.pacbio.drafts import sequences_by_molecule
 from gatejax.pacbio.learning.labelled import Dropped, Labelled
 from gatejax.pacbio.learning.sources import real_source
-from gatejax.pacbio.learning.splits import Split
 from gatejax.pacbio.records import molecule_name
-from gatejax.pacbio.sequences import decode, encode, reverse_complement
+from gatejax.sequences import decode, encode, reverse_complement
 from gatejax.streaming.chunks import Chunk
+from gatejax.training.splits import Split
 
 
 def results(folder, truth, bed=None, table=None, chunk=Chunk(), subreads="subreads_to_ccs.bam"):  # noqa: B008

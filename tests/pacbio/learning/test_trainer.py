@@ -13,9 +13,10 @@ from data_specs.preparation import prepare
 from gatejax.errors import GatejaxError
 from gatejax.pacbio.learning.export import export
 from gatejax.pacbio.learning.labelled import Source, labelled_whole
-from gatejax.pacbio.learning.splits import Split
-from gatejax.pacbio.learning.trainer import Training, train_polisher
+from gatejax.pacbio.learning.trainer import train_polisher
 from gatejax.training.checkpoints import newest
+from gatejax.training.requests import Training
+from gatejax.training.splits import Split
 from gatejax.training.workdir import Workdir
 from tests.helpers import ROOT, damage
 

@@ -5,8 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from jaxtyping import UInt8
 
-from gatejax.evaluation.concordance import count_errors
-from gatejax.pacbio.compiled import compiled
+from gatejax.compiled import compiled
 
 Bases: TypeAlias = UInt8[np.ndarray, "_length"]
 UNKNOWN = 4
@@ -31,8 +30,3 @@ def reverse_complement(bases: Bases) -> Bases:
         base = bases[len(bases) - 1 - i]
         result[i] = base if base == UNKNOWN else 3 - base
     return result
-
-
-def oriented(sequence: str, like: str) -> str:
-    """The sequence or its reverse complement, whichever is nearer to `like`."""
-    return min(sequence, decode(reverse_complement(encode(sequence))), key=lambda strand: count_errors(strand, like))

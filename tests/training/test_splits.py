@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.learning.splits import Split, read_split_table, split_of_molecule, splitter_for_assembly
 from gatejax.streaming.chunks import Chunk
+from gatejax.training.splits import Split, read_split_table, split_of_molecule, splitter_for_assembly
 
 TRAIN, TUNE, TEST = Split
 

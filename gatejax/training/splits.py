@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import UInt8
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.learning.tables import rows_of
 from gatejax.streaming.chunks import stable_draw
+from gatejax.training.tables import rows_of
 
 
 class Split(IntEnum):
@@ -57,8 +57,26 @@ def split_of_molecule(molecule: str) -> Split:
 
 def splitter_for_assembly(lengths: dict[str, int]) -> Splitter:
     named = [name for name, length in lengths.items() if not name.isdigit() or length >= _LEAST_CHROMOSOME]
-    if (splitter := splitter_for_names(named)).contigs or (total := sum(lengths.values())) < 20 * _LEAST_REGION:
-        return splitter
+    return splitter if (splitter := splitter_for_names(named)).contigs else splitter_by_region(lengths)
+
+
+def splitter_by_parity(lengths: dict[str, int]) -> Splitter:
+    """As in the Halcyon paper, which has no tuning split. With under four numbered chromosomes, by region."""
+    found = {name: match[1] or match[2] for name in lengths if (match := _CHROMOSOME.fullmatch(name))}
+    numbers = {name: int(text) for name, text in found.items() if text.isdigit()}
+    numbers = {name: one for name, one in numbers.items() if not name.isdigit() or lengths[name] >= _LEAST_CHROMOSOME}
+    odd = sorted({number for number in numbers.values() if number % 2})
+    if len(odd) < 2 or len(set(numbers.values())) - len(odd) < 2:
+        return splitter_by_region(lengths)
+    splits = {
+        name: Split.TUNE if one == odd[-1] else Split.TEST if one % 2 else Split.TRAIN for name, one in numbers.items()
+    }
+    return Splitter(f"by chromosome: even ones train, {odd[-1]} tunes, the other odd ones test", splits)
+
+
+def splitter_by_region(lengths: dict[str, int]) -> Splitter:
+    if (total := sum(lengths.values())) < 20 * _LEAST_REGION:
+        return Splitter()
     region = min(max(total // 100, _LEAST_REGION), _MOST_REGION)
     offsets = dict(zip(lengths, np.cumsum([0, *lengths.values()]).tolist(), strict=False))
     description = f"by region: of every ten stretches of {region:,} bases, eight train, one tunes, one tests"

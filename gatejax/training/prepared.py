@@ -2,22 +2,24 @@
 
 import os
 import re
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from itertools import islice
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 from etils import epath
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.learning.presets import Preset
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.storage import differences, locate, naming, read_description, write_description
 from gatejax.streaming.workers import ordered_map
 
 FORMAT_VERSION = 1
 MANIFEST = "prepared.json"
+SIGNAL = "signal"  # What a nanopore dataset has in place of a preset's windows.
 _CHUNK = re.compile(r"chunk-(\d{5})-of-(\d{5})")
 _READERS = 16  # Listing a bucket waits on the network, not on cores.
 
@@ -41,9 +43,19 @@ class Manifest:
         lines += [f"{count:>12,}    {fate}" for fate, count in self.molecules.items()]
         for name, windows in self.windows.items():
             dropped = {f"dropped: {reason}": count for reason, count in windows["dropped"].items()}
-            lines.append(f"{Counter(windows['kept'] | dropped).total():>12,}  windows for the {name} preset")
+            what = "segments of signal" if name == SIGNAL else f"windows for the {name} preset"
+            lines.append(f"{Counter(windows['kept'] | dropped).total():>12,}  {what}")
             lines += [f"{count:>12,}    {fate}" for fate, count in (windows["kept"] | dropped).items()]
         return "\n".join(lines)
+
+
+class Reader(Protocol):
+    """A preset, as far as a dataset is concerned."""
+
+    @property
+    def windows(self) -> str: ...
+    @property
+    def features(self) -> dict[str, Any]: ...
 
 
 @dataclass(frozen=True)
@@ -53,8 +65,11 @@ class Part:
     folder: epath.Path
     manifest: Manifest
 
-    def windows_for(self, preset: Preset) -> dict[str, Any]:
+    def windows_for(self, preset: Reader) -> dict[str, Any]:
         stored = self.manifest.windows
+        if (SIGNAL in stored) != (preset.windows == SIGNAL):
+            kinds = ["PacBio windows", "nanopore signal"][:: 1 if preset.windows == SIGNAL else -1]
+            raise GatejaxError(f"{self.folder.parent}: holds {kinds[0]}, not {kinds[1]}")
         if preset.windows not in stored:
             raise GatejaxError(
                 f"{self.folder.parent}: has windows for the {' and '.join(stored)} preset, not for {preset.windows}; "
@@ -63,6 +78,16 @@ class Part:
         if found := differences(stored[preset.windows]["features"], preset.features):
             raise GatejaxError(f"{self.folder.parent}: was made for other features: {'; '.join(found)}")
         return stored[preset.windows]
+
+
+def origin_of(paths: Sequence[Path]) -> str:
+    """Names the files, with a checksum of their sizes and first megabytes."""
+    checksum = 0
+    for path in paths:
+        with naming(locate(path), "read"), path.open("rb") as file:
+            checksum = zlib.crc32(f"{path.stat().st_size}".encode() + file.read(1 << 20), checksum)
+    names = ", ".join(path.name for path in paths[:5]) + f" and {len(paths) - 5} more" * (len(paths) > 5)
+    return f"{names} (checksum {checksum:08x})"
 
 
 def chunk_folder(dataset: epath.Path, chunk: Chunk) -> epath.Path:

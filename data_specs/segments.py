@@ -1,0 +1,138 @@
+"""The TFDS builders of labelled nanopore signal, their records, and the preparing of one chunk of a dataset."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any, ClassVar
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_datasets as tfds
+from etils import epath
+
+from data_specs.shards import Shards
+from data_specs.writing import LABELLED, Tally, write_chunk
+from gatejax.nanopore.learning.labels import SEGMENT, Dropped, LabelledRead, Segments, SignalSource
+from gatejax.nanopore.learning.presets import SEGMENT_FEATURES
+from gatejax.nanopore.learning.tuning_segments import KEPT_SEGMENTS, write_tuning_segments
+from gatejax.streaming.chunks import Chunk
+from gatejax.streaming.workers import available_cores, ordered_map
+from gatejax.training.prepared import SIGNAL, Manifest
+from gatejax.training.splits import Split
+
+_FIELDS = {
+    "signal": (np.float16, "Scaled by the median and the MAD of its read."),
+    "bases": (np.uint8, "A, C, G, T as 1 to 4, each at its middle sample; 0 elsewhere."),
+}
+
+
+class NanoporeSegments(tfds.core.dataset_builder.FileReaderBuilder):
+    """Segments of real nanopore signal, labelled from a reference."""
+
+    VERSION = tfds.core.Version("1.0.0")
+    RELEASE_NOTES: ClassVar = {"1.0.0": "Segments of features version 1."}
+    BUILDER_CONFIGS: ClassVar = [tfds.core.BuilderConfig(name=SIGNAL, description="What every preset reads.")]
+
+    def __init__(self, *, source: SignalSource, **options: Any) -> None:
+        self.source, self.kept = source, Counter({split.name.lower(): 0 for split in Split})
+        super().__init__(file_format="tfrecord", config=SIGNAL, **options)
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        features = {
+            "read": tfds.features.Text(doc="The read's ID."),
+            "position": tfds.features.Scalar(np.int64, doc="Where the segment starts, after the read's stall."),
+            **{
+                name: tfds.features.Tensor(shape=(SEGMENT,), dtype=kind, encoding="bytes", doc=doc)
+                for name, (kind, doc) in _FIELDS.items()
+            },
+        }
+        description = f"{self.__doc__} Split {self.source.split}."
+        return tfds.core.DatasetInfo(
+            builder=self, description=description, features=tfds.features.FeaturesDict(features)
+        )
+
+    def _download_and_prepare(self, dl_manager: Any, download_config: Any = None) -> None:
+        self.build(available_cores(), lambda _: None)
+
+    def build(self, threads: int, each: Callable[[LabelledRead | Dropped], None]) -> int:
+        """Writes every split in one pass. Returns the records' checksum."""
+        writer = Shards(self)
+        with closing(ordered_map(lambda task: task(), self.source.tasks, threads)) as results:
+            for one in results:
+                each(one)
+                for index, split in enumerate([] if isinstance(one, Dropped) else one.splits):
+                    self.kept[name := Split(split).name.lower()] += 1
+                    writer.add(name, _serialise(one, index))
+        writer.close()
+        return writer.checksum
+
+
+class SimulatedNanoporeSegments(NanoporeSegments):
+    """Segments of simulated nanopore signal, labelled from their templates."""
+
+
+def _serialise(read: Any, index: int) -> bytes:
+    example = tf.train.Example()
+    features = example.features.feature
+    features["read"].bytes_list.value.append(read.name.encode())
+    features["position"].int64_list.value.append(read.starts[index])
+    for name in _FIELDS:
+        features[name].bytes_list.value.append(getattr(read.segments, name)[index].tobytes())
+    return example.SerializeToString(deterministic=True)
+
+
+def parse_segments(records: tf.Tensor) -> dict[str, tf.Tensor]:
+    parsed = tf.io.parse_example(records, dict.fromkeys(_FIELDS, tf.io.FixedLenFeature([], tf.string)))
+    return {name: tf.io.decode_raw(parsed[name], kind) for name, (kind, _) in _FIELDS.items()}
+
+
+def prepare_signal(
+    source: SignalSource,
+    output: str | os.PathLike[str],
+    chunk: Chunk = Chunk(),  # noqa: B008
+    *,
+    threads: int | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Manifest:
+    """`source` gives this chunk's reads alone."""
+
+    def write(folder: epath.Path) -> Manifest:
+        tally, chemistries, tuning = Tally(source.origin, source.total, progress), set[str](), list[Segments]()
+        unused = 0
+
+        def count(one: LabelledRead | Dropped) -> None:
+            nonlocal unused
+            if isinstance(one, Dropped):
+                return tally.add(f"dropped: {one}")
+            tally.add(LABELLED, one.name)
+            chemistries.add(one.chemistry)
+            unused += one.unused
+            for index in np.flatnonzero(np.equal(one.splits, Split.TUNE)):
+                if len(tuning) < max(KEPT_SEGMENTS // chunk.count, 1):
+                    tuning.append(Segments(*(column[[index]] for column in one.segments)))
+
+        builder = (SimulatedNanoporeSegments if source.simulated else NanoporeSegments)(source=source, data_dir=folder)
+        checksum = builder.build(threads or available_cores(), count)
+        tally.check(chunk)
+        builder.info.write_to_directory(builder.data_dir)
+        segments = {
+            "features": SEGMENT_FEATURES,
+            "folder": "/".join(builder.data_path.parts[-3:]),
+            "checksum": checksum,
+            "kept": dict(builder.kept),
+            "dropped": {"unmapped, or far from their levels": unused},
+        }
+        files = write_tuning_segments(folder, tuning)
+        return Manifest(
+            source.origin,
+            source.split,
+            sorted(chemistries),
+            dict(tally.fates),
+            {SIGNAL: segments},
+            files,
+            tally.sample,
+            {},
+        )
+
+    return write_chunk(output, chunk, source.origin, source.split, write)

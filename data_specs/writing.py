@@ -1,0 +1,82 @@
+"""Writes one chunk of a dataset, of any kind: whole or not at all, with a count of what went into it."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+
+import tensorflow as tf
+from etils import epath
+
+from gatejax.errors import GatejaxError
+from gatejax.streaming.chunks import Chunk, stable_draw
+from gatejax.streaming.storage import held, locate, naming
+from gatejax.training.prepared import MANIFEST, Manifest, check_siblings, chunk_folder, chunks_in, write_manifest
+
+LABELLED = "labelled"
+_PATIENCE = 10_000  # With no label after this many molecules, the rest will have none either.
+_SAMPLE = 16
+_SMALL_CHUNK = 20  # One of fewer molecules may have no label by chance.
+
+
+def reserve_chunk(output: str | os.PathLike[str], chunk: Chunk) -> epath.Path:
+    """The chunk's folder, if nothing finished is in its way."""
+    dataset = locate(output)
+    for folder, other in chunks_in(dataset):
+        if other.count != chunk.count:
+            raise GatejaxError(f"{dataset}: already holds a dataset in {other.count} chunks; choose another folder")
+        if other == chunk and (folder / MANIFEST).exists():
+            raise GatejaxError(f"{folder}: is already prepared; remove it to prepare it again")
+    return chunk_folder(dataset, chunk)
+
+
+def write_chunk(
+    output: str | os.PathLike[str], chunk: Chunk, origin: str, split: str, write: Callable[[epath.Path], Manifest]
+) -> Manifest:
+    folder = reserve_chunk(output, chunk)
+    with held(folder.with_name(f".{folder.name}.lock"), folder):
+        reserve_chunk(output, chunk)  # Another run may have finished it just now.
+        with naming(folder.parent, "read"):
+            check_siblings(folder.parent, origin, split)
+        try:
+            with naming(folder, "write"):
+                folder.rmtree(missing_ok=True)  # What an interrupted run left.
+                manifest = write(folder)
+            write_manifest(folder, manifest)
+        except BaseException:
+            with suppress(OSError, tf.errors.OpError):
+                folder.rmtree(missing_ok=True)
+            raise
+    return manifest
+
+
+class Tally:
+    """Counts molecules by fate, and keeps the manifest's sample of their names."""
+
+    def __init__(self, origin: str, total: int, progress: Callable[[int, int], None]) -> None:
+        self._origin, self._total, self._progress = origin, total, progress
+        self.fates, self._drawn = Counter({LABELLED: 0}), list[tuple[int, str]]()
+
+    @property
+    def sample(self) -> list[str]:
+        return [name for _, name in self._drawn]
+
+    def add(self, fate: str, name: str = "") -> None:
+        self.fates[fate] += 1
+        self._progress(self.fates.total(), max(self._total, self.fates.total()))
+        if name:
+            self._drawn = sorted({*self._drawn, (stable_draw(f"sample {name}", 2**62), name)})[:_SAMPLE]
+        if not self.fates[LABELLED] and self.fates.total() == _PATIENCE:
+            raise self._nothing_labelled()
+
+    def check(self, chunk: Chunk) -> None:
+        """At the end."""
+        if not self.fates[LABELLED] and (chunk.count == 1 or self.fates.total() >= _SMALL_CHUNK):
+            raise self._nothing_labelled()
+
+    def _nothing_labelled(self) -> GatejaxError:
+        reasons = (
+            ", ".join(f"{count:,} {fate}" for fate, count in self.fates.most_common() if count) or "there are none"
+        )
+        hint = "; is the truth from this sample?" * ("not mapped" in reasons)
+        return GatejaxError(f"no molecule of {self._origin} could be labelled: {reasons}{hint}")

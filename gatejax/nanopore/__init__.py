@@ -1,0 +1,1 @@
+"""Nanopore signal: reading it, basecalling it, and learning from it."""

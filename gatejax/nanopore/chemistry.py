@@ -1,0 +1,55 @@
+"""Which pore and which nucleic acid a run used, and whether a model is for them."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+UNKNOWN_PORE = "unknown"
+# By the number in a flow cell's product code.
+_PORES = {
+    "R7.3": ("MAP103",),
+    "R9": ("MIN104", "MIN105"),
+    "R9.4.1": ("MIN106", "MINSP6", "FLG001", "PRO001", "PRO002"),
+    "R9.5": ("MIN107",),
+    "R10": ("MIN110",),
+    "R10.3": ("MIN111", "FLG111", "PRO111"),
+    "R10.4": ("MIN112", "PRO112"),
+    "R10.4.1": ("MIN114", "FLG114", "PRO114"),
+    "RP4": ("MIN004", "PRO004", "FLG004"),
+}
+_OF_CODE = {code: pore for pore, codes in _PORES.items() for code in codes}
+_CODE = re.compile(r"(?<![A-Z])(?:MAP|MIN|FLG|PRO)(?:\d{3}|SP6)")
+_KIT_14 = re.compile(r"SQK[-_][A-Z]+114")
+_RNA = re.compile(r"(?<![A-Z])RNA(?![A-Z])")
+
+
+class Chemistry(NamedTuple):
+    pore: str
+    molecule: str  # DNA or RNA.
+    sample_rate: int
+
+    def __str__(self) -> str:
+        return f"{self.pore} {self.molecule} at {self.sample_rate} Hz"
+
+    @classmethod
+    def parse(cls, text: str) -> "Chemistry":
+        pore, molecule, _, rate, _ = text.split(" ")
+        return cls(pore, molecule, int(rate))
+
+    def fits(self, known: Sequence["Chemistry"]) -> bool:
+        """Where either side does not name its pore, the molecule and the sample rate must do."""
+        return any(self[1:] == one[1:] and len({self.pore, one.pore} - {UNKNOWN_PORE}) <= 1 for one in known)
+
+
+def identify(tags: Mapping[str, str], sample_rate: float) -> Chemistry:
+    """Old files name their flow cell only in the script that ran them, and some nowhere."""
+    script = re.split(r"[\\/]", tags.get("exp_script_name", ""))[-1]
+    cells = [tags.get(name, "") for name in ("flow_cell_product_code", "flowcell_type")]
+    kinds = [tags.get(name, "") for name in ("sequencing_kit", "experiment_type", "experiment_kit")]
+    text = " ".join([*cells, script, *kinds]).upper()
+    code = _CODE.search(text)
+    pore = _OF_CODE.get(code[0], f"FLO-{code[0]}") if code else "R10.4.1" if _KIT_14.search(text) else UNKNOWN_PORE
+    return Chemistry(
+        pore, "RNA" if _RNA.search(text) else "DNA", round(sample_rate) if math.isfinite(sample_rate) else 0
+    )

@@ -1,0 +1,1 @@
+"""Labels, examples, training and export for the basecaller."""

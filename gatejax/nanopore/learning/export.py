@@ -1,0 +1,80 @@
+"""Freezes the best checkpoint of a basecaller's run, with qualities calibrated on the tuning split."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float
+
+from gatejax.evaluation.calibration import KNOTS, fit_curve
+from gatejax.evaluation.concordance import compare
+from gatejax.frozen.format import FrozenModel, save_model
+from gatejax.nanopore.decoding import BATCH, CHUNK, ChunkCaller
+from gatejax.nanopore.learning.examples import Chunks, crop
+from gatejax.nanopore.learning.labels import Segments
+from gatejax.nanopore.learning.tuning_segments import KEPT_SEGMENTS, read_tuning_segments
+from gatejax.nanopore.model import ATTENTION, CTC, BasecallingModel, freeze, thaw
+from gatejax.sequences import decode
+from gatejax.streaming.workers import available_cores, ordered_map
+from gatejax.training.exporting import Best, reserve_model
+
+_BASES_A_CHUNK = 330
+_EDGE = 20  # Bases at each end of a chunk, which joining leaves out of a read.
+
+
+def uncalibrated(best: Best) -> FrozenModel:
+    """It offers only the decoders that the run trained."""
+    settings = best.settings
+    weight = settings.get("ctc_weight", 0)
+    trained = [ATTENTION] * (weight < 1) + [CTC] * (weight > 0)
+    arrays = {f"{own}/{path}": array for root, own in [("params", "params"), ("statistics", "batch_stats")]
+              for path, array in best.tree(root).items()}  # fmt: skip
+    return FrozenModel(
+        settings["task"], settings["architecture"], settings["features"] | {"beam_width": settings.get("beam_width")},
+        {}, dict.fromkeys(trained, KNOTS), best.details["chemistries"], {}, arrays, str(best.folder),
+    )  # fmt: skip
+
+
+def export(
+    workdir: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    data: Sequence[str | os.PathLike[str]] = (),
+    *,
+    bases: int | None = None,
+    threads: int | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> FrozenModel:
+    """Calibrates on about `bases` of the tuning split of `data`, or else of the data that the run trained on."""
+    folder, best = reserve_model(output), Best.of(workdir)
+    model = thaw(uncalibrated(best))
+    segments = Segments(*map(np.concatenate, zip(*map(read_tuning_segments, best.tuning_files(data)), strict=True)))
+    count = min(len(segments.signal), max(bases // _BASES_A_CHUNK, 1) if bases else KEPT_SEGMENTS)
+    chosen = np.linspace(0, len(segments.signal) - 1, count, dtype=int)
+    chunks = crop(Segments(*(column[chosen] for column in segments)), CHUNK)
+    curves, identities = {}, {}
+    for done, decoder in enumerate(model.curves):
+        progress(done, len(model.curves))
+        curves[decoder], identities[decoder] = _calibrate(model, decoder, chunks, threads or available_cores())
+    provenance = best.provenance() | {name: best.settings[name] for name in ("samples", "sampling", "ctc_weight")}
+    frozen = freeze(replace(model, curves=curves), provenance | {"calibration_chunks": count, "accuracy": identities})
+    save_model(frozen, folder)
+    return frozen
+
+
+def _calibrate(
+    model: BasecallingModel, decoder: str, chunks: Chunks, threads: int
+) -> tuple[Float[np.ndarray, "knot"], float]:
+    """The curve, and one minus the errors for each true base."""
+    caller = ChunkCaller(model, decoder, model.beam_width)
+    batches = (list(chunks.signal[start : start + BATCH]) for start in range(0, len(chunks.signal), BATCH))
+    calls = (call for batch in ordered_map(caller, batches, threads) for call in batch)
+    scored, total = [np.empty((2, 0))], 0
+    for call, labels in zip(calls, chunks.labels, strict=True):
+        truth = decode(labels[labels > 0] - 1)
+        if len(call.bases) and truth:
+            errors = np.bincount(compare(decode(call.bases), truth).error_positions(), minlength=len(call.bases))
+            scored.append(np.stack([call.raw, errors])[:, _EDGE:-_EDGE])
+        total += int(errors.sum()) if len(call.bases) and truth else len(truth) + len(call.bases)
+    raw, errors = np.concatenate(scored, axis=1)
+    return fit_curve(raw, errors.astype(int)), round(1 - total / max(np.count_nonzero(chunks.labels), 1), 4)

@@ -1,0 +1,98 @@
+"""Cuts a read whose sequence is known into labelled segments of signal."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Float16, Float32, Int64, UInt8
+
+from gatejax.nanopore.learning.resquiggle import Placement, resquiggle
+from gatejax.nanopore.levels import Levels
+from gatejax.sequences import Bases
+
+SEGMENT = 3600  # Samples. Training crops its chunks from these, so that it can move and stretch them.
+NO_SPLIT = 255
+_LEAST_SAMPLES_A_BASE = 6
+_SMOOTHING = 40  # Bases.
+_MOST_RESIDUAL = 0.35  # The mean distance of the bases' signal from their levels, in units of the levels' spread.
+
+
+class Dropped(StrEnum):
+    NO_SIGNAL = "empty, constant or too short"
+    TOO_LONG = "too long"
+    NO_CALL = "no call"
+    UNMAPPED = "not mapped to the reference"
+    LOST = "no stretch fits its levels"
+
+
+class Segments(NamedTuple):
+    signal: Float16[np.ndarray, "segments sample"]  # Scaled as for basecalling.
+    bases: UInt8[np.ndarray, "segments sample"]  # A, C, G, T as 1 to 4, each at its middle sample; 0 elsewhere.
+
+
+@dataclass(frozen=True)
+class LabelledRead:
+    name: str
+    chemistry: str
+    segments: Segments
+    starts: list[int]
+    splits: list[int]
+    unused: int  # How many more segments the signal had room for.
+
+
+Task = Callable[[], LabelledRead | Dropped]
+
+
+@dataclass(frozen=True)
+class SignalSource:
+    tasks: Iterable[Task]
+    origin: str  # The same for every chunk of the same inputs.
+    split: str
+    total: int = 0
+    simulated: bool = False
+
+
+def place_bases(
+    signal: Float32[np.ndarray, "samples"], bases: Bases, levels: Levels
+) -> tuple[Placement, Bool[np.ndarray, "bases"]]:
+    """Also which bases fit. The alignment gets lost now and then, and a reference can differ from the sample."""
+    expected = levels.means[levels.kmers(bases)]
+    placement = resquiggle(signal, expected)
+    residuals = np.where(np.diff(placement.edges) > 0, np.abs(placement.means - expected), 10)
+    return placement, _smoothed(residuals) < _MOST_RESIDUAL
+
+
+def _smoothed(values: Float[np.ndarray, "length"]) -> Float[np.ndarray, "length"]:
+    return np.convolve(values, np.ones(_SMOOTHING) / _SMOOTHING)[_SMOOTHING // 2 :][: len(values)]
+
+
+def cut_segments(
+    name: str,
+    chemistry: str,
+    signal: Float32[np.ndarray, "samples"],
+    bases: Bases,
+    edges: Int64[np.ndarray, "bases+1"],
+    splits: UInt8[np.ndarray, "bases"],
+) -> LabelledRead | Dropped:
+    """A segment lies within one split. Bases of NO_SPLIT are not to be learnt from."""
+    marks, used = np.zeros(len(signal), np.uint8), splits != NO_SPLIT
+    marks[(edges[:-1] + edges[1:])[used] // 2] = bases[used] + 1
+    changes = [0, *(np.flatnonzero(np.diff(splits)) + 1), len(splits)]
+    found = []
+    for first, last in zip(changes[:-1], changes[1:], strict=True):  # noqa: RUF007
+        # Segments overlap a little, rather than leave out the end of a stretch.
+        room = int(edges[last] - edges[first]) - SEGMENT
+        for start in (
+            np.linspace(0, room, round(room / SEGMENT + 0.1) + 1, dtype=int) if room >= 0 and used[first] else ()
+        ):
+            count = np.count_nonzero(marks[edges[first] + start :][:SEGMENT])
+            if SEGMENT / 50 <= count <= SEGMENT / _LEAST_SAMPLES_A_BASE:
+                found.append((int(edges[first] + start), int(splits[first])))
+    if not found:
+        return Dropped.LOST
+    starts, own_splits = (list(column) for column in zip(*found, strict=True))
+    rows = np.array(starts)[:, None] + np.arange(SEGMENT)
+    segments = Segments(signal[rows].astype(np.float16), marks[rows])
+    return LabelledRead(name, chemistry, segments, starts, own_splits, max(len(signal) // SEGMENT - len(starts), 0))

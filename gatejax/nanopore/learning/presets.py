@@ -1,0 +1,43 @@
+"""How each preset of Halcyon is trained by default."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gatejax.nanopore.learning.labels import SEGMENT
+from gatejax.nanopore.scaling import FEATURES_VERSION
+from gatejax.nn import HALCYON_PRESETS, HalcyonConfig
+from gatejax.training.optimisers import Optimiser
+from gatejax.training.prepared import SIGNAL
+from gatejax.training.requests import Recipe
+
+SEGMENT_FEATURES = {"version": FEATURES_VERSION, "samples": SEGMENT}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SignalPreset(Recipe[HalcyonConfig]):
+    windows: str = SIGNAL
+    samples: int = 1000  # Of a training chunk.
+    sampling: float = 0.0  # The share of the decoder's steps that read its own last token.
+    ctc_weight: float = 0.3
+    beam_width: int = 5
+
+    @property
+    def features(self) -> dict[str, Any]:
+        return SEGMENT_FEATURES
+
+
+_MUON = Optimiser("muon", 5e-3)
+SIGNAL_PRESETS = {
+    "small": SignalPreset(config=HALCYON_PRESETS["small"], optimiser=_MUON, batch=32, epochs=20, at_once=64),
+    "tiny": SignalPreset(config=HALCYON_PRESETS["tiny"], optimiser=_MUON, batch=8, epochs=2, at_once=64),
+    # At a stride of 9 there are about as many bases as frames, which CTC cannot fit. The paper gives no optimiser.
+    "paper": SignalPreset(
+        config=HALCYON_PRESETS["paper"],
+        optimiser=Optimiser("adam", 3e-4),
+        batch=1024,
+        epochs=5,
+        at_once=8,
+        ctc_weight=0.0,
+        beam_width=20,
+    ),
+}

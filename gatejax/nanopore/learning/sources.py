@@ -1,0 +1,86 @@
+"""Sources of labelled signal: a real run with a reference."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from gatejax.errors import GatejaxError
+from gatejax.nanopore.chemistry import UNKNOWN_PORE, Chemistry
+from gatejax.nanopore.learning.calls import read_calls
+from gatejax.nanopore.learning.labels import (
+    NO_SPLIT,
+    SEGMENT,
+    Dropped,
+    LabelledRead,
+    SignalSource,
+    Task,
+    cut_segments,
+    place_bases,
+)
+from gatejax.nanopore.learning.truths import Reference
+from gatejax.nanopore.levels import SHIPPED_PORE, Levels, read_levels, shipped_levels
+from gatejax.nanopore.readers.files import read_signals, signal_files
+from gatejax.nanopore.scaling import scale
+from gatejax.nanopore.signals import Signal
+from gatejax.streaming.chunks import Chunk
+from gatejax.training.prepared import origin_of
+from gatejax.training.splits import Splitter
+
+LONGEST_READ = 4_000_000  # Samples. Aligning one takes 400 bytes a sample.
+
+
+@contextmanager
+def real_source(
+    inputs: Sequence[Path],
+    reference: Path,
+    calls: Path | Callable[[], Iterator[tuple[str, str]]],
+    levels: Path | None,
+    splitter_for: Callable[[dict[str, int]], Splitter],
+    chunk: Chunk,
+) -> Iterator[SignalSource]:
+    """`calls` is a file from any basecaller, or gives the names and sequences of our own."""
+    files, table = signal_files(inputs), read_levels(levels) if levels else shipped_levels()
+    truths = Reference(reference, splitter_for)
+    with closing(sqlite3.connect("", check_same_thread=False)) as database:
+        database.execute("CREATE TABLE calls (name TEXT PRIMARY KEY, sequence TEXT)")
+        found = read_calls(calls) if isinstance(calls, Path) else calls()
+        database.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?)", (one for one in found if chunk.holds(one[0])))
+        (total,) = database.execute("SELECT COUNT(*) FROM calls").fetchone()
+
+        def tasks() -> Iterator[Task]:
+            for signal in (one for file in files for one in read_signals(file) if chunk.holds(one.name)):
+                _check_chemistry(signal, own_levels=levels is not None)
+                # Each call is used once, so that a read which is stored twice is not learnt twice.
+                row = database.execute("SELECT sequence FROM calls WHERE name = ?", (signal.name,)).fetchone()
+                database.execute("DELETE FROM calls WHERE name = ?", (signal.name,))
+                yield partial(label_read, signal, row[0] if row else "", truths, table)
+
+        others = [path for path in (reference, calls, levels) if isinstance(path, Path)]
+        yield SignalSource(tasks(), origin_of([*others, *files]), truths.splitter.description, total)
+
+
+def _check_chemistry(signal: Signal, own_levels: bool) -> None:
+    chemistry: Chemistry = signal.run.chemistry
+    if chemistry.molecule == "RNA":
+        raise GatejaxError(f"{signal.file}: is {chemistry}; RNA is read backwards, and gatejax cannot label it")
+    if not own_levels and chemistry.pore not in (SHIPPED_PORE, UNKNOWN_PORE):
+        raise GatejaxError(f"{signal.file}: is {chemistry}, and the shipped levels are {SHIPPED_PORE}'s; give --levels")
+
+
+def label_read(signal: Signal, call: str, truths: Reference, levels: Levels) -> LabelledRead | Dropped:
+    if len(signal.raw) > LONGEST_READ:
+        return Dropped.TOO_LONG
+    if len(signal.raw) < SEGMENT or (scaled := scale(signal.raw)) is None:
+        return Dropped.NO_SIGNAL
+    if not call:
+        return Dropped.NO_CALL
+    if (truth := truths.truth_of(signal.name, call)) is None:
+        return Dropped.UNMAPPED
+    bases, splits = truth
+    placement, fits = place_bases(scaled.values, bases, levels)
+    splits = np.where(fits, splits, np.uint8(NO_SPLIT))
+    return cut_segments(signal.name, str(signal.run.chemistry), scaled.values, bases, placement.edges, splits)

@@ -1,0 +1,34 @@
+"""A copy of some of the tuning split, which `export` can read without TensorFlow."""
+
+import gzip
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+from etils import epath
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from gatejax.errors import GatejaxError
+from gatejax.nanopore.learning.labels import Segments
+from gatejax.streaming.storage import naming, write_whole
+
+KEPT_SEGMENTS = 2000  # In a dataset.
+_FILE = "tuning_segments.safetensors.gz"
+
+
+def write_tuning_segments(folder: epath.Path, segments: Sequence[Segments]) -> list[str]:
+    """Returns the files written."""
+    if not segments:
+        return []
+    arrays = {name: np.concatenate([getattr(one, name) for one in segments]) for name in Segments._fields}
+    write_whole(folder / _FILE, gzip.compress(save(arrays), 1, mtime=0))
+    return [_FILE]
+
+
+def read_tuning_segments(path: epath.Path) -> Segments:
+    try:
+        with naming(path, "read"):
+            return Segments(**load(gzip.decompress(path.read_bytes())))
+    except (EOFError, TypeError, zlib.error, SafetensorError) as error:
+        raise GatejaxError(f"{path}: is damaged, or not a basecaller's ({error})") from error

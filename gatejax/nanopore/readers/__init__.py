@@ -1,0 +1,1 @@
+"""One module for each format of signal, and `files`, which chooses among them."""

@@ -1,0 +1,77 @@
+"""What exporting any kind of model needs from its run."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+from etils import epath
+
+import gatejax
+from gatejax.errors import GatejaxError
+from gatejax.training.checkpoints import Arrays, newest
+from gatejax.training.messages import say
+from gatejax.training.prepared import open_dataset
+from gatejax.training.workdir import Workdir
+
+_RECORDED = ("data", "init_from", "optimiser", "learning_rate", "batch", "steps", "seed")
+
+
+@dataclass(frozen=True)
+class Best:
+    """A run's best checkpoint."""
+
+    folder: epath.Path
+    settings: dict[str, Any]
+    details: dict[str, Any]
+    arrays: Arrays
+
+    @classmethod
+    def of(cls, workdir: str | os.PathLike[str]) -> "Best":
+        run = Workdir(workdir)
+        settings, details = run.read()
+        if (arrays := newest(run.best, say, set_aside=False)) is None:
+            raise GatejaxError(f"{run.folder}: has no best checkpoint yet; run its training again")
+        return cls(run.folder, settings, details, arrays)
+
+    def tree(self, root: str) -> Arrays:
+        """`params` or `statistics`, by paths as frozen models have them."""
+        own = (name for name in self.arrays if name.startswith(f"{root}."))
+        return {name.removeprefix(f"{root}.").replace(".", "/"): self.arrays[name] for name in own}
+
+    def tuning_files(self, data: Sequence[str | os.PathLike[str]]) -> list[epath.Path]:
+        """Of `data`, or else of what the run trained on. A file of each part in turn, so that all have their say."""
+        try:
+            parts = [part for path in data or self.details["data"] for part in open_dataset(path)]
+        except GatejaxError as error:
+            hint = "; if the run's data has moved, give it with --data" * (not data)
+            raise GatejaxError(f"{error}{hint}") from error
+        files = zip_longest(*([part.folder / name for name in part.manifest.tuning_molecules] for part in parts))
+        if not (found := list(filter(None, chain.from_iterable(files)))):
+            raise GatejaxError(
+                f"{parts[0].folder.parent}: the tuning split is empty, so qualities cannot be calibrated"
+            )
+        return found
+
+    def provenance(self) -> dict[str, Any]:
+        scores = {name: array for name, array in self.arrays.items() if "." not in name and name != "step"}
+        return {
+            "gatejax": gatejax.__version__,
+            **{name: self.settings[name] for name in _RECORDED},
+            "best_step": int(self.arrays["step"]),
+            "tuning": {name: round(array.item(), 4) for name, array in scores.items()},
+        }
+
+
+def reserve_model(output: str | os.PathLike[str]) -> Path:
+    if "://" in os.fspath(output):
+        raise GatejaxError(f"{output}: a model is exported to a local folder")
+    folder = Path(output)
+    if os.path.exists(folder / "model.json"):
+        raise GatejaxError(f"{folder}: already holds a model; choose another folder, or remove it")
+    parent = next(one for one in [folder.absolute(), *folder.absolute().parents] if os.path.exists(one))
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise GatejaxError(f"{folder}: cannot write: {parent} is not a writable folder")
+    return folder
