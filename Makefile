@@ -23,5 +23,5 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/extras: $(VENV)/installed
-	$(INSTALL) '.[train,dev]'
+	$(INSTALL) '.[nanopore,train,dev]'
 	touch $@

@@ -28,7 +28,7 @@ _FIELDS = {
 
 
 class NanoporeSegments(tfds.core.dataset_builder.FileReaderBuilder):
-    """Segments of real nanopore signal, labelled from a reference."""
+    """Segments of nanopore signal, labelled from a reference."""
 
     VERSION = tfds.core.Version("1.0.0")
     RELEASE_NOTES: ClassVar = {"1.0.0": "Segments of features version 1."}
@@ -66,10 +66,6 @@ class NanoporeSegments(tfds.core.dataset_builder.FileReaderBuilder):
                     writer.add(name, _serialise(one, index))
         writer.close()
         return writer.checksum
-
-
-class SimulatedNanoporeSegments(NanoporeSegments):
-    """Segments of simulated nanopore signal, labelled from their templates."""
 
 
 def _serialise(read: Any, index: int) -> bytes:
@@ -112,7 +108,7 @@ def prepare_signal(
                 if len(tuning) < max(KEPT_SEGMENTS // chunk.count, 1):
                     tuning.append(Segments(*(column[[index]] for column in one.segments)))
 
-        builder = (SimulatedNanoporeSegments if source.simulated else NanoporeSegments)(source=source, data_dir=folder)
+        builder = NanoporeSegments(source=source, data_dir=folder)
         checksum = builder.build(threads or available_cores(), count)
         tally.check(chunk)
         builder.info.write_to_directory(builder.data_dir)

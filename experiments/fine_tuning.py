@@ -17,11 +17,11 @@ import gatejax
 from experiments.accuracy import Q20, print_table
 from gatejax.evaluation.calibration import error_of
 from gatejax.evaluation.concordance import count_errors
+from gatejax.genomes import random_template
 from gatejax.pacbio.drafts import sequences_by_molecule
 from gatejax.pacbio.molecule import DELETE, INSERT
 from gatejax.pacbio.records import molecule_name
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
-from gatejax.pacbio.simulation.genomes import random_template
 from gatejax.pacbio.simulation.polymerase import IP, MOVE, PW
 from gatejax.pacbio.simulation.run import Run, write_run
 from gatejax.sequences import decode

@@ -22,6 +22,7 @@ from experiments.real_molecules import data_folder
 from experiments.simulated_sets import TEST_MOLECULES, simulated
 from gatejax.evaluation.concordance import compare, count_errors, oriented
 from gatejax.frozen.format import DEFAULT_POLISHER, load_model
+from gatejax.genomes import random_template
 from gatejax.pacbio.caller import Caller
 from gatejax.pacbio.drafts import read_drafts, sequences_by_molecule
 from gatejax.pacbio.inputs import open_inputs
@@ -33,7 +34,6 @@ from gatejax.pacbio.polisher import Polisher, Settings
 from gatejax.pacbio.reads import Read, finish
 from gatejax.pacbio.records import molecule_name
 from gatejax.pacbio.simulation.chemistry import measured_chemistries
-from gatejax.pacbio.simulation.genomes import random_template
 from gatejax.pacbio.simulation.molecules import read_molecule
 from gatejax.sequences import decode, encode, reverse_complement
 from gatejax.streaming.workers import available_cores, ordered_map

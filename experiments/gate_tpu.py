@@ -9,29 +9,8 @@ It takes the options of `gatejax train`. On a Cloud TPU the hosts find each othe
 `--coordinator ADDRESS:PORT --hosts N --host I`, or none of them for a run on one machine.
 """
 
-import argparse
-
-import typer
-
-from gatejax.cli.main import exit_cleanly
+from gatejax.cli.pod import run_on_pod
 from gatejax.cli.train import train
-from gatejax.training.cluster import join_cluster
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--coordinator")
-    parser.add_argument("--hosts", type=int)
-    parser.add_argument("--host", type=int)
-    cluster, options = parser.parse_known_args()
-
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.command(help=__doc__)(train)
-    with exit_cleanly():
-        if "--help" not in options:
-            join_cluster(cluster.coordinator, cluster.hosts, cluster.host)
-        app(options)
-
 
 if __name__ == "__main__":
-    main()
+    run_on_pod(train, __doc__)

@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 
 from experiments.real_molecules import data_folder
+from gatejax.genomes import draw_template, mutate, random_template
 from gatejax.pacbio.drafts import sequences_by_molecule
 from gatejax.pacbio.molecule import Subread
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
-from gatejax.pacbio.simulation.genomes import draw_template, mutate, random_template
 from gatejax.pacbio.simulation.molecules import Simulated, draw_pass_count, read_molecule, with_crude_draft
 from gatejax.sequences import Bases, encode
 

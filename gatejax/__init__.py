@@ -4,18 +4,42 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gatejax.errors import GatejaxError
+from gatejax.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from gatejax import nn
     from gatejax.frozen.format import load_model
+    from gatejax.nanopore.attention_plot import plot_attention
+    from gatejax.nanopore.basecalling import BasecallSummary, basecall, iter_basecalled
+    from gatejax.nanopore.reads import CalledRead, ReadOutcome
     from gatejax.pacbio.outcomes import Outcome, Summary
     from gatejax.pacbio.polishing import iter_polished, polish
     from gatejax.pacbio.reads import Read
 
-__version__ = "0.3.0"
-__all__ = ["GatejaxError", "Outcome", "Read", "Summary", "iter_polished", "load_model", "nn", "polish"]
+__all__ = [
+    "BasecallSummary",
+    "CalledRead",
+    "GatejaxError",
+    "Outcome",
+    "Read",
+    "ReadOutcome",
+    "Summary",
+    "basecall",
+    "iter_basecalled",
+    "iter_polished",
+    "load_model",
+    "nn",
+    "plot_attention",
+    "polish",
+]
 
 _HOMES = {
+    "BasecallSummary": "nanopore.basecalling",
+    "CalledRead": "nanopore.reads",
+    "ReadOutcome": "nanopore.reads",
+    "basecall": "nanopore.basecalling",
+    "iter_basecalled": "nanopore.basecalling",
+    "plot_attention": "nanopore.attention_plot",
     "Outcome": "pacbio.outcomes",
     "Read": "pacbio.reads",
     "Summary": "pacbio.outcomes",

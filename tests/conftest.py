@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import gatejax
+from gatejax.genomes import random_template
 from gatejax.pacbio.learning.sources import simulated_source
 from gatejax.pacbio.model import thaw
 from gatejax.pacbio.simulation.chemistry import measured_chemistries
-from gatejax.pacbio.simulation.genomes import random_template
 from gatejax.pacbio.simulation.molecules import simulate_molecule
 from gatejax.pacbio.simulation.run import Run, write_run
 from gatejax.streaming.chunks import Chunk

@@ -23,20 +23,26 @@ def export(
     threads: Threads = None,
 ) -> None:
     """Freeze a run's best checkpoint as a model, and calibrate its qualities."""
-    from gatejax.pacbio.learning import export as exporting
+    from gatejax.nanopore.learning import export as of_basecaller
+    from gatejax.nanopore.model import TASK as BASECALL
+    from gatejax.pacbio.learning import export as of_polisher
     from gatejax.training.workdir import Workdir
 
     allow_cloud_for([workdir, *(data or ([] if "://" in workdir else Workdir(workdir).read()[1]["data"]))])
     keep_compiled_networks()
+    is_basecaller = Workdir(workdir).read()[0]["task"] == BASECALL
+    exporting = of_basecaller.export if is_basecaller else of_polisher.export
     with progress_bar("Calibrating") as progress:
-        model = exporting.export(
-            workdir, output, data or (), bases=calibration_bases, threads=threads, progress=progress
-        )
+        model = exporting(workdir, output, data or (), bases=calibration_bases, threads=threads, progress=progress)
     made, tuning = model.provenance, model.provenance["tuning"]
+    remark = ": no later step scored better on the tuning split" * (made["best_step"] == 0)
+    print(f"Wrote {output}, from step {made['best_step']:,} of {made['steps']:,}{remark}.", file=sys.stderr)
+    if is_basecaller:
+        scores = ", ".join(f"{decoder} {accuracy:.1%}" for decoder, accuracy in made["accuracy"].items())
+        print(f"Accuracy on {made['calibration_chunks']:,} tuning chunks: {scores}.", file=sys.stderr)
+        return
     print(
-        f"Wrote {output}, from step {made['best_step']:,} of {made['steps']:,}"
-        + ": no later step scored better on the tuning split" * (made["best_step"] == 0)
-        + f".\nErrors in {tuning['windows']:,} tuning windows: {tuning['draft_errors']:,} before the network, "
+        f"Errors in {tuning['windows']:,} tuning windows: {tuning['draft_errors']:,} before the network, "
         f"{tuning['errors']:,} after.\nMolecules that calibrated its qualities: {made['calibration_molecules']:,}.",
         file=sys.stderr,
     )

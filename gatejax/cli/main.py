@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import gatejax
-from gatejax.cli import demo, export, polish, prepare, simulate, train
+from gatejax.cli import basecall, demo, export, polish, prepare, simulate, train
 from gatejax.errors import GatejaxError
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(polish.polish)
+app.command()(basecall.basecall)
+app.command()(basecall.plot_attention)
 app.add_typer(prepare.app, name="prepare")
 app.command()(train.train)
 app.command()(export.export)

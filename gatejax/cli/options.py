@@ -5,7 +5,18 @@ from typing import Annotated
 
 from typer import Option
 
-Threads = Annotated[int | None, Option("--threads", "-j", min=1, help="Molecules at once.", show_default="all cores")]
+Threads = Annotated[int | None, Option("--threads", "-j", min=1, help="Threads to work on.", show_default="all cores")]
 Drafts = Annotated[
     Path | None, Option(help="Drafts, as BAM, FASTA or FASTQ.", show_default="made from the subreads", readable=False)
+]
+Model = Annotated[str, Option(help="A shipped model's name, or a model's folder.")]
+MinQuality = Annotated[float, Option(min=0, help="Filter reads of a lower predicted quality (Phred).")]
+Reads = Annotated[
+    Path,
+    Option(
+        "--output",
+        "-o",
+        help="A .bam, .fastq, .fq or .fasta file, text also as .gz; - for FASTQ on standard output.",
+        readable=False,
+    ),
 ]

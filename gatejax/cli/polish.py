@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import gatejax
 from gatejax.cli.compilation_cache import keep_compiled_networks
-from gatejax.cli.options import Drafts, Threads
+from gatejax.cli.options import Drafts, MinQuality, Model, Reads, Threads
 from gatejax.streaming.progress import progress_bar
 
 
@@ -20,19 +20,11 @@ def polish(
             help="BAM files of subreads, or a SubreadSet XML. With --ccs they may be aligned to it.", readable=False
         ),
     ],
-    output: Annotated[
-        Path,
-        Option(
-            "--output",
-            "-o",
-            help="A .bam, .fastq, .fq or .fasta file, text also as .gz; - for FASTQ on standard output.",
-            readable=False,
-        ),
-    ],
+    output: Reads,
     ccs: Drafts = None,
-    model: Annotated[str, Option(help="A shipped model's name, or a model's folder.")] = "gate-small",
+    model: Model = "gate-small",
     threads: Threads = None,
-    min_quality: Annotated[float, Option(min=0, help="Filter reads of a lower predicted quality (Phred).")] = 20,
+    min_quality: MinQuality = 20,
     min_length: Annotated[int, Option(min=0, help="Filter shorter reads.")] = 0,
     min_passes: Annotated[
         int | None, Option(min=0, help="Skip molecules of fewer full passes.", show_default="3; 0 for --ccs drafts")

@@ -1,7 +1,7 @@
 """`gatejax prepare`."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from gatejax.cli import simulate
+from gatejax.cli.basecall import DEFAULT_MODEL, Signals
 from gatejax.cli.extras import allow_cloud_for, need_train_extra
 from gatejax.cli.options import Drafts, Threads
 from gatejax.streaming.chunks import Chunk
@@ -16,6 +17,7 @@ from gatejax.streaming.progress import progress_bar
 
 if TYPE_CHECKING:
     from gatejax.pacbio.learning.labelled import Source
+    from gatejax.training.prepared import Manifest
 
 app = Typer(help="Make a dataset to train on.", no_args_is_help=True)
 
@@ -92,6 +94,44 @@ def simulated(
     _prepare(lambda chunk: nullcontext(simulated_source(run, chunk)), output, presets, share, threads)
 
 
+@app.command()
+def nanopore(
+    inputs: Signals,
+    reference: Annotated[Path, Option(help="The sample's genome, as FASTA.", readable=False)],
+    output: Output,
+    calls: Annotated[
+        Path | None, Option(help="Any basecaller's reads: FASTA, FASTQ or BAM.", show_default="our own", readable=False)
+    ] = None,
+    model: Annotated[str, Option(help="Calls the reads, if there is no --calls.")] = DEFAULT_MODEL,
+    levels: Annotated[
+        Path | None, Option(help="Rows of a k-mer and its mean current.", show_default="R9.4.1's", readable=False)
+    ] = None,
+    by_region: Annotated[bool, Option("--by-region", help="Split by region, not by even and odd chromosome.")] = False,
+    table: Table = None,
+    share: Share = "1/1",
+    threads: Threads = None,
+) -> None:
+    """Label nanopore signal from its reference."""
+    need_train_extra()
+    allow_cloud_for([output])
+    chunk = Chunk.parse(share)
+    from data_specs.segments import prepare_signal
+    from data_specs.writing import reserve_chunk
+    from gatejax.nanopore.basecalling import iter_basecalled
+    from gatejax.nanopore.learning.sources import real_source
+    from gatejax.training.splits import read_split_table, splitter_by_parity, splitter_by_region
+
+    def own_calls() -> Iterator[tuple[str, str]]:
+        return ((read.name, read.sequence) for read in iter_basecalled(inputs, model, threads=threads, chunk=share))
+
+    reserve_chunk(output, chunk)
+    given, usual = read_split_table(table) if table else None, splitter_by_region if by_region else splitter_by_parity
+    opened = real_source(inputs, reference, calls or own_calls, levels, lambda lengths: given or usual(lengths), chunk)
+    with opened as source, progress_bar("Labelling") as progress:
+        manifest = prepare_signal(source, output, chunk, threads=threads, progress=progress)
+    _report(manifest, chunk)
+
+
 def _prepare(
     open_source: Callable[[Chunk], AbstractContextManager["Source"]],
     output: str,
@@ -102,12 +142,18 @@ def _prepare(
     need_train_extra()
     allow_cloud_for([output])
     chunk = Chunk.parse(share)
-    from data_specs.preparation import DEFAULT_PRESETS, prepare, reserve_chunk
+    from data_specs.preparation import DEFAULT_PRESETS, prepare, window_names
+    from data_specs.writing import reserve_chunk
 
     names = presets or DEFAULT_PRESETS
-    reserve_chunk(output, names, chunk)  # Before the minutes that indexing a large truth takes.
+    window_names(names)
+    reserve_chunk(output, chunk)  # Before the minutes that indexing a large truth takes.
     with open_source(chunk) as source, progress_bar("Labelling") as progress:
         manifest = prepare(source, output, names, chunk, threads=threads, progress=progress)
+    _report(manifest, chunk)
+
+
+def _report(manifest: "Manifest", chunk: Chunk) -> None:
     print(manifest, file=sys.stderr)
     for split in ("train", "tune"):
         if chunk.count == 1 and not any(windows["kept"][split] for windows in manifest.windows.values()):

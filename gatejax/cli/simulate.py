@@ -29,3 +29,19 @@ def pacbio(
 
     write_run(Run(molecules, length, passes, genome, seed), output)
     print(f"Wrote {', '.join(FILES)} to {output}", file=sys.stderr)
+
+
+@app.command()
+def nanopore(
+    output: Annotated[Path, Option("--output", "-o", help="The folder to write to.")],
+    reads: Molecules = 100,
+    length: Length = 5_000,
+    genome: Genome = None,
+    seed: Seed = 0,
+) -> None:
+    """Simulate R9.4.1 signal."""
+    from gatejax.nanopore.simulation import FILES, write_signal_run
+    from gatejax.pacbio.simulation.run import contigs_of
+
+    write_signal_run(output, reads, length, contigs_of(genome), seed)
+    print(f"Wrote {', '.join(FILES)} to {output}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""`gatejax train`, and the options that it shares with `experiments/gate_tpu.py`."""
+"""`gatejax train`, and the options that it shares with the scripts for pods."""
 
 import signal
 from typing import Annotated
@@ -7,6 +7,7 @@ from typer import Exit, Option
 
 from gatejax.cli.compilation_cache import keep_compiled_networks
 from gatejax.cli.extras import allow_cloud_for, need_train_extra
+from gatejax.errors import GatejaxError
 from gatejax.streaming.progress import progress_bar
 
 _PRESETS = "the preset's"
@@ -26,19 +27,36 @@ def train(
     seed: Annotated[int, Option(help="Of the first weights, the data's order and dropout.")] = 0,
     evaluate_every: Annotated[int | None, Option(help="Steps.", show_default="a tenth of the run")] = None,
     save_every: Annotated[int, Option(help="Steps between checkpoints.")] = 500,
+    samples: Annotated[int | None, Option(help="Basecaller: of each chunk of signal.", show_default="1000")] = None,
+    sampling: Annotated[
+        float | None, Option(help="Basecaller: the share of steps that read the decoder's own token.", show_default="0")
+    ] = None,
+    ctc_weight: Annotated[
+        float | None, Option(help="Basecaller: the CTC head's share of the loss.", show_default=_PRESETS)
+    ] = None,
 ) -> None:
-    """Train a polisher, or fine-tune one."""
+    """Train a polisher or a basecaller, whichever the data is for, or fine-tune one."""
     need_train_extra()
     allow_cloud_for([*data, workdir])
     keep_compiled_networks()
     from data_specs.pipeline import Pipeline
+    from gatejax.nanopore.learning.trainer import train_basecaller
     from gatejax.pacbio.learning.trainer import train_polisher
+    from gatejax.training.prepared import SIGNAL, open_dataset
     from gatejax.training.requests import Training
 
     asked = Training(
         data, workdir, preset, init_from, batch, epochs, steps, learning_rate, seed, evaluate_every, save_every
     )
+    is_signal = SIGNAL in open_dataset(data[0])[0].manifest.windows
+    if not is_signal and (samples, sampling, ctc_weight) != (None, None, None):
+        raise GatejaxError(f"{data[0]}: holds PacBio windows; --samples, --sampling and --ctc-weight are for signal")
     with progress_bar("Training") as progress:
-        finished = train_polisher(asked, Pipeline, progress)
+        if is_signal:
+            finished = train_basecaller(
+                asked, Pipeline, progress, samples=samples, sampling=sampling, ctc_weight=ctc_weight
+            )
+        else:
+            finished = train_polisher(asked, Pipeline, progress)
     if not finished:
         raise Exit(128 + signal.SIGTERM)

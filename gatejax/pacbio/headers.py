@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import gatejax
 from gatejax.pacbio.records import movie_name
+from gatejax.streaming.read_files import header_line
+from gatejax.version import __version__
 
 
 class GroupKey(NamedTuple):
@@ -47,12 +48,6 @@ def description_of(group: dict[str, str]) -> dict[str, str]:
     return {key: value for key, _, value in (item.partition("=") for item in group.get("DS", "").split(";"))}
 
 
-def header_line(kind: str, fields: dict[str, str]) -> str:
-    """Tabs, line ends and the like in a value are escaped, so that it cannot add a field or a line."""
-    texts = ("".join(c if c.isprintable() else ascii(c)[1:-1] for c in f"{k}:{v}") for k, v in fields.items())
-    return "\t".join([kind, *texts])
-
-
 def expected_groups(
     drafts: Sequence[str], subreads: Sequence[str], of_drafts: set[GroupKey] | None, by_strand: bool
 ) -> set[GroupKey]:
@@ -76,7 +71,7 @@ def polished_header(
 
     earlier = {program.get("ID", ""): program for program in fields_of(drafts or subreads, "@PG")}
     name = next(one for one in ["gatejax", *(f"gatejax.{n + 1}" for n in range(len(earlier)))] if one not in earlier)
-    ours = {"ID": name, "PN": "gatejax", "VN": gatejax.__version__, "PP": next(reversed(earlier), ""), "CL": command}
+    ours = {"ID": name, "PN": "gatejax", "VN": __version__, "PP": next(reversed(earlier), ""), "CL": command}
     programs = [*earlier.values(), {key: value for key, value in ours.items() if value}]
     lines += [header_line("@PG", program) for program in programs]
     return "\n".join([*lines, *(line for line in drafts if line.startswith("@CO")), ""])

@@ -9,13 +9,12 @@ from jaxtyping import Float, Int32, Int64, UInt8
 
 from gatejax.pacbio.kinetics import Levels
 from gatejax.sequences import Bases
+from gatejax.streaming.read_files import Tag
 
 MATCH, INSERT, DELETE = 0, 1, 2
 ADAPTER = "ATCTCTCTCAACAACAACAACGGAGGAGGAGGAAAAGAGAGAGAT"  # The SMRTbell hairpin.
 MAX_DRAFT_LENGTH = 200_000
 FULL_PASS = 0.9  # The share of the draft that one covers.
-
-Tag = tuple[str, Any, str | None]  # A BAM tag as pysam takes it: name, value, type.
 
 
 @dataclass(frozen=True)

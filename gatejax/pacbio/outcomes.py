@@ -1,8 +1,10 @@
 """What became of each molecule."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
+
+from gatejax.streaming.accounts import Account
 
 
 class Outcome(StrEnum):
@@ -37,12 +39,12 @@ class Fate:
 
 
 @dataclass
-class Summary:
-    """Each molecule is counted under one outcome. The strands of a by-strand molecule count as two."""
+class Summary(Account):
+    """The strands of a by-strand molecule count as two molecules."""
 
-    outcomes: Counter[Outcome] = field(default_factory=Counter)
-    reads: int = 0
-    bases: int = 0
+    INPUTS = "molecules"
+    OUTCOMES = Outcome
+
     lost_modifications: int = 0  # Polished reads whose draft had MM or ML tags.
     without_kinetics: int = 0  # Reads that have none, though they were asked for.
     first_malformed: str = ""
@@ -61,10 +63,14 @@ class Summary:
             self.lost_modifications += fate.lost_modifications
             self.without_kinetics += fate.without_kinetics
 
-    def __str__(self) -> str:
-        lines = [f"{self.molecules:>12,}  molecules"]
-        lines += [f"{self.outcomes[outcome]:>12,}    {outcome}" for outcome in Outcome if self.outcomes[outcome]]
-        lines.append(f"{self.reads:>12,}  reads written, {self.bases:,} bases")
+    def details(self) -> dict[str, Any]:
+        return {
+            "reads_that_lost_modifications": self.lost_modifications,
+            "reads_without_kinetics": self.without_kinetics,
+        }
+
+    def remarks(self) -> list[str]:
+        lines = []
         if self.lost_modifications:
             lines.append(
                 f"MM and ML tags describe the old bases, and were dropped from {self.lost_modifications:,} reads."
@@ -73,4 +79,4 @@ class Summary:
             lines.append(f"{self.without_kinetics:,} reads have no kinetics, for want of subreads that have them.")
         if self.first_malformed:
             lines.append(f"The first malformed molecule: {self.first_malformed}")
-        return "\n".join(lines)
+        return lines

@@ -14,15 +14,15 @@ from gatejax.pacbio.drafts import draft_header
 from gatejax.pacbio.headers import GroupKey, expected_groups, polished_header
 from gatejax.pacbio.inputs import Inputs, open_inputs
 from gatejax.pacbio.outcomes import Fate, Outcome, Summary
-from gatejax.pacbio.outputs import STANDARD_OUTPUT, is_bam, reserve_output
-from gatejax.pacbio.pbi import index_path
+from gatejax.pacbio.outputs import COLUMNS, record_of, row_of
+from gatejax.pacbio.pbi import index_path, indexed_bam_path
 from gatejax.pacbio.polisher import Polisher, Settings
 from gatejax.pacbio.reads import Read
-from gatejax.pacbio.reports import open_table, reserve_summary, summary_paths
 from gatejax.pacbio.subread_files import bam_paths, require_kinetics
-from gatejax.streaming.atomic import refuse_overwriting
+from gatejax.streaming.accounts import check_outputs, open_table, reserve_run
 from gatejax.streaming.chunks import Chunk
-from gatejax.streaming.workers import available_cores, ordered_map
+from gatejax.streaming.read_files import is_bam
+from gatejax.streaming.workers import ordered_map, thread_count
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Progress: TypeAlias = Callable[[int, int], None]
@@ -78,19 +78,19 @@ def polish(
     job.check_outputs(target, table_path)
     with ExitStack() as stack:
         accounts: list[Callable[[Fate], object]] = [summary.add]
-        accounts += [stack.enter_context(open_table(table_path))] if table_path else []
+        if table_path:
+            add_row = stack.enter_context(open_table(table_path, COLUMNS))
+            accounts.append(lambda fate: add_row(row_of(fate)))
         if target is None:
             return list(job.reads(stack.enter_context(job.open()), accounts, progress))
-        afterwards = stack.enter_context(ExitStack())  # The summary appears only once the reads have.
-        open_output, write_summary = stack.enter_context(reserve_output(target)), None
-        if str(target) != STANDARD_OUTPUT:
-            write_summary = afterwards.enter_context(reserve_summary(target, job.chunk))
-        inputs = stack.enter_context(job.open())
-        with open_output(job.header(inputs, command)) as write, closing(job.reads(inputs, accounts, progress)) as reads:
+        open_reads = stack.enter_context(reserve_run(target, summary, job.chunk, bam_path=indexed_bam_path))
+        inputs, groups = stack.enter_context(job.open()), set[GroupKey]()
+        with (
+            open_reads(job.header(inputs, groups, command)) as write,
+            closing(job.reads(inputs, accounts, progress)) as reads,
+        ):
             for read in reads:
-                write(read)
-        if write_summary:
-            write_summary(summary)
+                write(record_of(read, groups))
     return summary
 
 
@@ -126,26 +126,21 @@ class _Job:
     def check_outputs(self, output: Path | None, table: Path | None) -> None:
         if output and self.polisher.settings.hifi_kinetics and not is_bam(output):
             raise GatejaxError(f"{output}: only a .bam can hold kinetics")
-        is_file = output is not None and str(output) != STANDARD_OUTPUT and output.name
-        written = [output, index_path(output), *summary_paths(output)] if output and is_file else []
-        if table and (str(table) == STANDARD_OUTPUT or table.resolve() in [path.resolve() for path in written]):
-            raise GatejaxError(f"{table}: the table needs a file of its own")
         bams = [path for path, _ in bam_paths(self.subreads)]
-        for path in filter(None, [*written, table]):
-            refuse_overwriting(path, filter(None, [*self.subreads, *bams, *map(index_path, bams), self.ccs]))
+        check_outputs(output, table, [*self.subreads, *bams, *map(index_path, bams), *filter(None, [self.ccs])], ".pbi")
 
     def open(self) -> AbstractContextManager[Inputs]:
         if self.polisher.settings.hifi_kinetics:
             require_kinetics(self.subreads)
         return open_inputs(self.subreads, self.ccs, self.chunk)
 
-    def header(self, inputs: Inputs, command: str | None) -> Callable[[set[GroupKey]], str]:
-        """Takes the read groups that turned up besides the expected ones."""
+    def header(self, inputs: Inputs, met: set[GroupKey], command: str | None) -> Callable[[], str]:
+        """With the expected read groups, and any that have been `met` by the time that it is called."""
         settings, drafts = self.polisher.settings, draft_header(self.ccs) if self.ccs else []
         of_drafts = inputs.drafts.groups if inputs.drafts else None
         groups = expected_groups(drafts, inputs.header, of_drafts, settings.by_strand)
         make = partial(polished_header, drafts, inputs.header, command=command, kinetics=settings.hifi_kinetics)
-        return lambda more: make(groups | more)
+        return lambda: make(groups | met)
 
     def reads(
         self, inputs: Inputs, accounts: Sequence[Callable[[Fate], object]], progress: Progress | None
@@ -173,7 +168,5 @@ def _job(
     paths = [Path(subreads)] if isinstance(subreads, str | os.PathLike) else [Path(path) for path in subreads]
     if not paths:
         raise GatejaxError("no file of subreads was given")
-    if threads is not None and threads < 1:
-        raise GatejaxError(f"threads must be at least 1, not {threads}")
     polisher = Polisher(model if isinstance(model, FrozenModel) else load_model(model), settings)
-    return _Job(paths, None if ccs is None else Path(ccs), Chunk.parse(chunk), polisher, threads or available_cores())
+    return _Job(paths, None if ccs is None else Path(ccs), Chunk.parse(chunk), polisher, thread_count(threads))

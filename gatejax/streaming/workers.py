@@ -10,6 +10,8 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from gatejax.errors import GatejaxError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _IN_FLIGHT = 4  # For each thread: enough that one slow item does not idle the rest.
@@ -17,6 +19,12 @@ _IN_FLIGHT = 4  # For each thread: enough that one slow item does not idle the r
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def thread_count(asked: int | None) -> int:
+    if asked is not None and asked < 1:
+        raise GatejaxError(f"threads must be at least 1, not {asked}")
+    return asked or available_cores()
 
 
 def ordered_map(

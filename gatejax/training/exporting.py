@@ -9,12 +9,12 @@ from typing import Any
 
 from etils import epath
 
-import gatejax
 from gatejax.errors import GatejaxError
 from gatejax.training.checkpoints import Arrays, newest
 from gatejax.training.messages import say
 from gatejax.training.prepared import open_dataset
 from gatejax.training.workdir import Workdir
+from gatejax.version import __version__
 
 _RECORDED = ("data", "init_from", "optimiser", "learning_rate", "batch", "steps", "seed")
 
@@ -58,7 +58,7 @@ class Best:
     def provenance(self) -> dict[str, Any]:
         scores = {name: array for name, array in self.arrays.items() if "." not in name and name != "step"}
         return {
-            "gatejax": gatejax.__version__,
+            "gatejax": __version__,
             **{name: self.settings[name] for name in _RECORDED},
             "best_step": int(self.arrays["step"]),
             "tuning": {name: round(array.item(), 4) for name, array in scores.items()},

@@ -136,12 +136,13 @@ class Plan:
     def _settings(self, steps: int) -> dict[str, Any]:
         preset, windows = self.preset, [part.windows_for(self.preset) for part in self.parts]
         checksum = zlib.crc32(str([one["checksum"] for one in windows]).encode())
+        size = sum(one["kept"]["train"] for one in windows)
         weights = zlib.crc32(b"".join(array.tobytes() for _, array in sorted((self.initial or {}).items())))
         return {
             "task": self.task,
             "architecture": asdict(preset.config),
             "features": preset.features,
-            "data": f"of {sum(one['kept']['train'] for one in windows):,} training {self.unit} (checksum {checksum:08x})",
+            "data": f"of {size:,} training {self.unit} (checksum {checksum:08x})",
             "init_from": f"weights of checksum {weights:08x}" if self.initial else "none",
             "optimiser": preset.optimiser.name,
             "learning_rate": preset.optimiser.learning_rate,

@@ -1,7 +1,7 @@
 import numpy as np
 
 from gatejax.evaluation.concordance import compare, count_errors
-from gatejax.pacbio.simulation.genomes import mutate, random_template
+from gatejax.genomes import mutate, random_template
 from gatejax.sequences import decode
 
 

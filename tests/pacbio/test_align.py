@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from gatejax.genomes import mutate
 from gatejax.pacbio.align import align_all
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Subread
-from gatejax.pacbio.simulation.genomes import mutate
 from gatejax.sequences import reverse_complement
 
 DRAFT, OTHER = np.random.default_rng(0).integers(4, size=(2, 3000)).astype(np.uint8)

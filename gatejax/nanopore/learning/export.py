@@ -77,4 +77,4 @@ def _calibrate(
             scored.append(np.stack([call.raw, errors])[:, _EDGE:-_EDGE])
         total += int(errors.sum()) if len(call.bases) and truth else len(truth) + len(call.bases)
     raw, errors = np.concatenate(scored, axis=1)
-    return fit_curve(raw, errors.astype(int)), round(1 - total / max(np.count_nonzero(chunks.labels), 1), 4)
+    return fit_curve(raw, errors.astype(int)), round(1 - total / max(int(np.count_nonzero(chunks.labels)), 1), 4)

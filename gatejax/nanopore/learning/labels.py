@@ -51,7 +51,6 @@ class SignalSource:
     origin: str  # The same for every chunk of the same inputs.
     split: str
     total: int = 0
-    simulated: bool = False
 
 
 def place_bases(

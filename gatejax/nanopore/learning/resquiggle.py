@@ -1,11 +1,11 @@
 """Finds where in a read's signal each base of its sequence lies."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float32, Int64
 
-from gatejax.compiled import compiled
+from gatejax.compiled import compiled, widen
 
 _POOL = 2  # Samples are taken in pairs, which is also the shortest that a base can be.
 _BAND = 768
@@ -38,7 +38,7 @@ def resquiggle(signal: Float32[np.ndarray, "samples"], levels: Float32[np.ndarra
 
 @compiled
 def _viterbi(
-    signal: Float32[np.ndarray, "samples"], levels: Float32[np.ndarray, "bases"], step: float, outside: float
+    signal: Float32[np.ndarray, "samples"], levels: Float32[np.ndarray, "bases"], step: Any, outside: Any
 ) -> Int64[np.ndarray, "bases+1"]:
     """Each sample stays in its state or steps to the next. State 0 comes before the bases, and the last one after.
 
@@ -66,7 +66,7 @@ def _viterbi(
             new[width] = min(before[width - 1] + step, before[width]) + outside
         best -= shift
         if time % 8 == 0:
-            best = new[1 : width + 1].argmin()
+            best = widen(new[1 : width + 1].argmin())
             new[1 : width + 1] -= new[best + 1]
         old, new = new, old
     edges, state = np.full(len(levels) + 1, len(signal), np.int64), low + old[1 : width + 1].argmin()

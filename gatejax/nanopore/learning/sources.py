@@ -1,4 +1,4 @@
-"""Sources of labelled signal: a real run with a reference."""
+"""Labels the reads of a run from its reference."""
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from gatejax.errors import GatejaxError
-from gatejax.nanopore.chemistry import UNKNOWN_PORE, Chemistry
+from gatejax.nanopore.chemistry import UNKNOWN_PORE
 from gatejax.nanopore.learning.calls import read_calls
 from gatejax.nanopore.learning.labels import (
     NO_SPLIT,
@@ -30,7 +30,7 @@ from gatejax.streaming.chunks import Chunk
 from gatejax.training.prepared import origin_of
 from gatejax.training.splits import Splitter
 
-LONGEST_READ = 4_000_000  # Samples. Aligning one takes 400 bytes a sample.
+LONGEST_READ = 4_000_000  # Samples. Aligning one takes about 400 bytes a sample.
 
 
 @contextmanager
@@ -52,7 +52,7 @@ def real_source(
         (total,) = database.execute("SELECT COUNT(*) FROM calls").fetchone()
 
         def tasks() -> Iterator[Task]:
-            for signal in (one for file in files for one in read_signals(file) if chunk.holds(one.name)):
+            for signal in (one for file in files for one in read_signals(file, chunk.holds)):
                 _check_chemistry(signal, own_levels=levels is not None)
                 # Each call is used once, so that a read which is stored twice is not learnt twice.
                 row = database.execute("SELECT sequence FROM calls WHERE name = ?", (signal.name,)).fetchone()
@@ -64,7 +64,7 @@ def real_source(
 
 
 def _check_chemistry(signal: Signal, own_levels: bool) -> None:
-    chemistry: Chemistry = signal.run.chemistry
+    chemistry = signal.run.chemistry
     if chemistry.molecule == "RNA":
         raise GatejaxError(f"{signal.file}: is {chemistry}; RNA is read backwards, and gatejax cannot label it")
     if not own_levels and chemistry.pore not in (SHIPPED_PORE, UNKNOWN_PORE):

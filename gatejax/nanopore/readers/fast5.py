@@ -1,6 +1,6 @@
 """FAST5: one read in a file, or many, compressed by gzip or VBZ."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import h5py
@@ -10,16 +10,17 @@ import vbz_h5py_plugin  # noqa: F401  # Registers the filter.
 from gatejax.nanopore.signals import RunInfo, Signal
 
 
-def read_fast5(path: Path) -> Iterator[Signal]:
+def read_fast5(path: Path, wanted: Callable[[str], bool]) -> Iterator[Signal]:
     with h5py.File(path, "r", locking=False) as file:  # Shared disks often cannot lock.
         if "UniqueGlobalKey" in file:
             if "Raw" not in file:
                 raise ValueError("it holds events or calls, but no raw signal")
-            yield from (_signal(path, raw, file["UniqueGlobalKey"]) for raw in file["Raw/Reads"].values())
+            reads = ((raw, file["UniqueGlobalKey"]) for raw in file["Raw/Reads"].values())
         elif len(file) and not any(name.startswith("read_") for name in file):
             raise ValueError("it is HDF5, but holds no reads")
         else:
-            yield from (_signal(path, file[name]["Raw"], file[name]) for name in file if name.startswith("read_"))
+            reads = ((file[name]["Raw"], file[name]) for name in file if name.startswith("read_"))
+        yield from (_signal(path, raw, details) for raw, details in reads if wanted(_texts(raw)["read_id"]))
 
 
 def _texts(group: h5py.Group) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Finds files of signal, and reads each by its format."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 
 from gatejax.errors import GatejaxError
@@ -43,16 +43,17 @@ def _under(folder: Path, visited: set[Path]) -> Iterator[Path]:
             yield path
 
 
-def read_signals(path: Path) -> Iterator[Signal]:
+def read_signals(path: Path, wanted: Callable[[str], bool] = lambda _: True) -> Generator[Signal, None, None]:
+    """`wanted` chooses by ID."""
     reader = _reader(path.suffix.lower())
     try:
-        yield from reader(path)
+        yield from reader(path, wanted)
     except Exception as error:  # HDF5, Arrow and slow5lib each raise their own.
         cause = " ".join(str(error).split()) or type(error).__name__
         raise DamagedFileError(f"{path}: is damaged or unreadable ({cause})") from error
 
 
-def _reader(suffix: str) -> Callable[[Path], Iterator[Signal]]:
+def _reader(suffix: str) -> Callable[[Path, Callable[[str], bool]], Iterator[Signal]]:
     """Each format's library is slow to import, so only the one that is needed is."""
     try:
         if suffix == ".pod5":

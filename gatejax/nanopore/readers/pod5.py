@@ -1,6 +1,6 @@
 """POD5."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pod5
@@ -8,10 +8,10 @@ import pod5
 from gatejax.nanopore.signals import RunInfo, Signal
 
 
-def read_pod5(path: Path) -> Iterator[Signal]:
+def read_pod5(path: Path, wanted: Callable[[str], bool]) -> Iterator[Signal]:
     runs: dict[str, RunInfo] = {}
     with pod5.Reader(path) as file:
-        for read in file.reads():
+        for read in (one for one in file.reads() if wanted(str(one.read_id))):
             if (key := read.run_info.acquisition_id) not in runs:
                 runs[key] = _run(read.run_info)
             calibration, pore = read.calibration, read.pore

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gatejax.genomes import mutate
 from gatejax.pacbio.align import align_all
 from gatejax.pacbio.error_model import plain_model
 from gatejax.pacbio.evidence import weigh
 from gatejax.pacbio.kinetics import FRAMES_OF_CODE, levels_of_frames
 from gatejax.pacbio.molecule import DELETE, INSERT, Draft, Molecule, Subread
 from gatejax.pacbio.simulation.chemistry import Chemistry, Conditions, vary
-from gatejax.pacbio.simulation.genomes import mutate
 from gatejax.pacbio.simulation.polymerase import BASE, IP, IP_EDGES, MOVE, PASS_ROWS, PW, PW_EDGES, Walk, walk
 from gatejax.pacbio.tracks import MAX_INSERTION, MAX_PASSES
 from gatejax.sequences import Bases, decode, reverse_complement

@@ -9,18 +9,19 @@ from tempfile import TemporaryFile
 import numpy as np
 import pysam
 
-import gatejax
 from gatejax.errors import GatejaxError
+from gatejax.genomes import draw_template, random_template
 from gatejax.pacbio.drafts import read_drafts
-from gatejax.pacbio.headers import GroupKey, group_id, header_line
+from gatejax.pacbio.headers import GroupKey, group_id
 from gatejax.pacbio.molecule import ADAPTER, DELETE, INSERT, MATCH, Pass, Subread
 from gatejax.pacbio.pbi import indexed_bam_path
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
-from gatejax.pacbio.simulation.genomes import draw_template, random_template
 from gatejax.pacbio.simulation.molecules import Simulated, draw_pass_count, simulate_molecule
 from gatejax.sequences import Bases, decode, encode, reverse_complement
 from gatejax.streaming.atomic import atomic_path
+from gatejax.streaming.read_files import header_line
 from gatejax.streaming.workers import available_cores, ordered_map
+from gatejax.version import __version__
 
 MOVIE = "m00000_000000_000000"
 FILES = ("subreads.bam", "subreads_to_ccs.bam", "ccs.bam", "truth.fasta")
@@ -40,7 +41,7 @@ class Run:
 
 def simulator(run: Run) -> Callable[[int], Simulated]:
     """Gives the molecule in each hole."""
-    contigs, chemistries = _contigs(run.genome), run.chemistries or measured_chemistries()
+    contigs, chemistries = contigs_of(run.genome), run.chemistries or measured_chemistries()
 
     def simulate(hole: int) -> Simulated:
         rng = np.random.default_rng([run.seed, hole])
@@ -98,7 +99,7 @@ def write_run(run: Run, folder: Path) -> None:
                 aligned.write(pysam.AlignedSegment.fromstring(line.rstrip("\n"), aligned.header))
 
 
-def _contigs(genome: Path | None) -> list[Bases]:
+def contigs_of(genome: Path | None) -> list[Bases]:
     if genome is None:
         return []
     contigs = [encode(record.sequence) for record in read_drafts(genome) if len(record.sequence) >= MIN_LENGTH]
@@ -117,7 +118,7 @@ def _create(path: Path, read_type: str, references: list[str] | None = None) -> 
             "@RG",
             {"ID": group_id(GroupKey(MOVIE), read_type), "PL": "PACBIO", "DS": details, "PU": MOVIE, "PM": "SEQUEL"},
         ),
-        header_line("@PG", {"ID": "gatejax-simulate", "PN": "gatejax", "VN": gatejax.__version__}),
+        header_line("@PG", {"ID": "gatejax-simulate", "PN": "gatejax", "VN": __version__}),
     ]
     return pysam.AlignmentFile(str(path), "wb", header=pysam.AlignmentHeader.from_text("\n".join([*lines, ""])))
 

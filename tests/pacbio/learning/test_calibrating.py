@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from gatejax.genomes import mutate
 from gatejax.pacbio.learning.calibrating import fit_curves
 from gatejax.pacbio.learning.labelled import labelled_whole
-from gatejax.pacbio.simulation.genomes import mutate
 from gatejax.sequences import decode, encode
 from gatejax.training.splits import Split
 

@@ -1,0 +1,34 @@
+"""Trains Halcyon by the paper's schedule, on all devices of all hosts. Run the same command on every host, and again
+after a pre-emption:
+
+    python experiments/halcyon_tpu.py --data gs://BUCKET/data --workdir gs://BUCKET/run
+
+It trains on chunks of 1,000 samples in WORKDIR/short. From the best of that, it goes on with chunks of 3,000 and
+scheduled sampling at 0.3 in WORKDIR/long, which is the run to export. It has run only on CPUs.
+
+It takes the options of `gatejax train`, which hold for both stages; the preset is `paper` unless you say otherwise.
+On a Cloud TPU the hosts find each other. Elsewhere, tell each one `--coordinator ADDRESS:PORT --hosts N --host I`.
+"""
+
+from functools import wraps
+from typing import Any
+
+from gatejax.cli.pod import run_on_pod
+from gatejax.cli.train import train
+from gatejax.errors import GatejaxError
+
+
+@wraps(train)
+def in_two_stages(**options: Any) -> None:
+    if options["samples"] is not None or options["sampling"] is not None:
+        raise GatejaxError("the paper's schedule sets --samples and --sampling; for your own, use `gatejax train`")
+    short, long = (f"{options['workdir'].rstrip('/')}/{stage}" for stage in ("short", "long"))
+    options["preset"] = options["preset"] or (None if options["init_from"] else "paper")
+    options.update(workdir=short, samples=1000, sampling=0.0)
+    train(**options)
+    options.update(workdir=long, samples=3000, sampling=0.3, init_from=short)
+    train(**options)
+
+
+if __name__ == "__main__":
+    run_on_pod(in_two_stages, __doc__)

@@ -1,0 +1,64 @@
+"""`gatejax basecall` and `gatejax plot-attention`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import gatejax
+from gatejax.cli.compilation_cache import keep_compiled_networks
+from gatejax.cli.options import MinQuality, Model, Reads, Threads
+from gatejax.streaming.progress import progress_bar
+
+DEFAULT_MODEL = "halcyon-r9-small"
+Signals = Annotated[list[Path], Argument(help="POD5, FAST5, SLOW5 or BLOW5 files, or folders of them.", readable=False)]
+
+
+def basecall(
+    inputs: Signals,
+    output: Reads,
+    model: Model = DEFAULT_MODEL,
+    threads: Threads = None,
+    min_quality: MinQuality = 0,
+    decoder: Annotated[str, Option(help="attention, or ctc, which is faster and less accurate.")] = "attention",
+    beam_width: Annotated[int | None, Option(help="Of the attention decoder.", show_default="the model's")] = None,
+    chunk: Annotated[str, Option(help="i/N: only share i of N of the reads.")] = "1/1",
+    sequencing_summary: Annotated[
+        Path | None, Option(help="Also write a sequencing_summary.txt, with a row for each read.", readable=False)
+    ] = None,
+) -> None:
+    """Call the bases of nanopore signal."""
+    keep_compiled_networks()
+    with progress_bar("Basecalling") as progress:
+        summary = gatejax.basecall(
+            inputs,
+            output,
+            model,
+            threads=threads,
+            min_quality=min_quality,
+            decoder=decoder,
+            beam_width=beam_width,
+            chunk=chunk,
+            sequencing_summary=sequencing_summary,
+            progress=progress,
+            notice=lambda message: print(f"gatejax: {message}", file=sys.stderr),
+            command=shlex.join(["gatejax", *sys.argv[1:]]),
+        )
+    print(summary, file=sys.stderr)
+    if not isinstance(summary, list) and summary.damaged:
+        raise Exit(1)
+
+
+def plot_attention(
+    signal: Annotated[Path, Argument(help="A file of signal, or a folder of them.", readable=False)],
+    output: Annotated[Path, Option("--output", "-o", help="A .png, .pdf or .svg file.", readable=False)],
+    read: Annotated[str | None, Option(help="A read's ID.", show_default="the first read")] = None,
+    start: Annotated[int | None, Option(help="The first sample to show.", show_default="mid-read")] = None,
+    samples: Annotated[int, Option(help="How many to show.")] = 600,
+    model: Model = DEFAULT_MODEL,
+) -> None:
+    """Draw a stretch of a read's signal, its called bases, and the attention between them."""
+    keep_compiled_networks()
+    gatejax.plot_attention(signal, output, model, read=read, start=start, samples=samples)

@@ -1,0 +1,24 @@
+"""Runs a training command on every host of a cluster."""
+
+import argparse
+from collections.abc import Callable
+
+import typer
+
+from gatejax.cli.main import exit_cleanly
+from gatejax.training.cluster import join_cluster
+
+
+def run_on_pod(command: Callable[..., None], description: str | None) -> None:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--coordinator")
+    parser.add_argument("--hosts", type=int)
+    parser.add_argument("--host", type=int)
+    cluster, options = parser.parse_known_args()
+
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    app.command(help=description)(command)
+    with exit_cleanly():
+        if "--help" not in options:
+            join_cluster(cluster.coordinator, cluster.hosts, cluster.host)
+        app(options)

@@ -1,0 +1,110 @@
+"""Draws a stretch of one read: its signal, its called bases, and the decoder's attention between them."""
+
+import os
+import warnings
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Float32
+
+from gatejax.errors import GatejaxError
+from gatejax.frozen.format import DEFAULT_BASECALLER, FrozenModel, load_model
+from gatejax.nanopore.decoding import CHUNK, OVERLAP, ChunkCaller
+from gatejax.nanopore.inputs import SignalInputs
+from gatejax.nanopore.model import ATTENTION, BasecallingModel, thaw
+from gatejax.nanopore.readers.files import signal_files
+from gatejax.nanopore.scaling import scale
+from gatejax.nn import Halcyon
+from gatejax.sequences import Bases, decode
+from gatejax.streaming.atomic import atomic_path
+from gatejax.streaming.chunks import Chunk
+
+_COLOURS = {"A": "#009e73", "C": "#0072b2", "G": "#e69f00", "T": "#d55e00"}
+_FORMATS = ("png", "pdf", "svg")
+_SHORTEST, _LONGEST = 50, CHUNK - OVERLAP
+
+
+class Attended(NamedTuple):
+    bases: Bases
+    attention: Float[np.ndarray, "bases frame"]
+
+
+def attend(model: BasecallingModel, chunk: Float32[np.ndarray, "sample"]) -> Attended:
+    """Calls one chunk, and replays the decoder on that call to see where it looked."""
+    (call,) = ChunkCaller(model, ATTENTION, model.beam_width)([chunk])
+    network: Any = Halcyon(model.config)
+    _, memory = network.apply(
+        model.variables, np.pad(chunk, (0, CHUNK - len(chunk)), "symmetric")[None], method="encode"
+    )
+    _, attention = network.apply(model.variables, memory, np.append(call.bases + 1, 0)[None], method="teach")
+    return Attended(call.bases, np.asarray(attention)[0, :-1, : len(chunk) // model.config.stride])
+
+
+def plot_attention(
+    signal: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    model: str | os.PathLike[str] | FrozenModel = DEFAULT_BASECALLER,
+    *,
+    read: str | None = None,
+    start: int | None = None,
+    samples: int = 600,
+) -> None:
+    """Draws `samples` of the first read, or of `read`, from sample `start` of its raw signal or from its middle."""
+    if (kind := Path(output).suffix.lower()[1:]) not in _FORMATS:
+        raise GatejaxError(f"{output}: a plot must end in .png, .pdf or .svg")
+    if not _SHORTEST <= samples <= _LONGEST:
+        raise GatejaxError(f"a plot shows {_SHORTEST} to {_LONGEST} samples, not {samples}")
+    frozen = model if isinstance(model, FrozenModel) else load_model(model)
+    if ATTENTION not in (own := thaw(frozen)).curves:
+        raise GatejaxError(f"{frozen.source}: its attention decoder was not trained")
+    inputs = SignalInputs(signal_files([Path(signal)]), own.chemistries, frozen.source, Chunk(), warnings.warn)
+    with closing(inputs.signals()) as signals:
+        if (found := next((one for one, _ in signals if read in (None, one.name)), None)) is None:
+            raise GatejaxError(f"{signal}: has no read {read or ''}".strip())
+    if len(found.raw) < samples or (scaled := scale(found.raw)) is None:
+        raise GatejaxError(f"{signal}: {found.name} is constant, or has under {samples} samples")
+    start = (scaled.start + len(found.raw) - samples) // 2 if start is None else start
+    if not scaled.start <= start <= len(found.raw) - samples:
+        raise GatejaxError(
+            f"{found.name}: is called from sample {scaled.start} to {len(found.raw)}; choose a stretch in that"
+        )
+    first = max(start - OVERLAP // 2, scaled.start)
+    attended = attend(own, scaled.values[first - scaled.start :][:CHUNK])
+    current = (found.raw[start : start + samples] + found.offset) * found.scale
+    figure = _figure(found.name, current, start, attended, first, own.config.stride)
+    with atomic_path(Path(output)) as partial:
+        figure.savefig(partial, format=kind, dpi=150)
+
+
+def _figure(
+    name: str, current: Float[np.ndarray, "sample"], start: int, attended: Attended, first: int, stride: int
+) -> Any:
+    try:
+        from matplotlib.figure import Figure
+    except ModuleNotFoundError as error:
+        raise GatejaxError("this needs matplotlib: run pip install '.[nanopore]' in the clone") from error
+    end, peaks = start + len(current), first + (attended.attention.argmax(1) + 0.5) * stride
+    shown = np.flatnonzero((peaks >= start) & (peaks < end))
+    letters = decode(attended.bases[shown])
+    figure = Figure(figsize=(max(8, len(current) / 55), 3 + max(3, len(shown) / 9)), layout="constrained")
+    above, below = figure.subplots(2, sharex=True, height_ratios=[3, max(3, len(shown) / 9)])
+    above.plot(np.arange(start, end), current, color="0.2", linewidth=0.8)
+    above.set_title(f"Read {name}", parse_math=False, pad=22)
+    above.set_ylabel("Current (pA)")
+    for peak, letter in zip(peaks[shown], letters, strict=True):
+        above.axvline(peak, color=_COLOURS[letter], alpha=0.25, linewidth=0.8)
+        above.text(
+            peak, 1.02, letter, color=_COLOURS[letter], ha="center", size=8, transform=above.get_xaxis_transform()
+        )
+    extent = first, first + attended.attention.shape[1] * stride, max(len(shown), 1) - 0.5, -0.5
+    image = below.imshow(
+        attended.attention[shown], "Purples", vmin=0, vmax=1, aspect="auto", extent=extent, interpolation="nearest"
+    )
+    below.set(xlim=(start, end), xlabel="Sample", ylabel="Called base")
+    below.set_yticks(range(len(letters)), letters, size=7)
+    for label, letter in zip(below.get_yticklabels(), letters, strict=True):
+        label.set_color(_COLOURS[letter])
+    figure.colorbar(image, ax=below, label="Attention", shrink=0.5)
+    return figure

@@ -1,0 +1,79 @@
+"""Cuts a read's signal into overlapping chunks, and joins their calls again."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Int64
+
+from gatejax.compiled import compiled, widen
+from gatejax.nanopore.decoding import CHUNK, OVERLAP, Call
+from gatejax.sequences import Bases
+
+_SAME, _DIFFERENT, _OPEN, _EXTEND = 4.0, -4.5, -5.0, -3.0  # The paper's scores.
+_MOST_APART = 40  # Samples between two calls of one base. Further apart, they are two copies in a repeat.
+_LEAST_RUN = 3
+
+
+def chunk_starts(length: int) -> list[int]:
+    """The last chunk ends where the signal does, and so may overlap more."""
+    return [*range(0, length - CHUNK, CHUNK - OVERLAP), max(length - CHUNK, 0)]
+
+
+def join(calls: Sequence[Call], starts: Sequence[int]) -> Call:
+    """Each pair of chunks is cut at one place near the middle of its overlap."""
+    placed = [call._replace(samples=call.samples + start) for call, start in zip(calls, starts, strict=True)]
+    pieces, rest = [], placed[0]
+    for call, start, before in zip(placed[1:], starts[1:], starts, strict=False):
+        end, first = _cut(rest, call, (start + before + CHUNK) // 2)
+        pieces.append(rest.part(slice(end)))
+        rest = call.part(slice(first, None))
+    bases, raw, samples = (np.concatenate(column) for column in zip(*pieces, rest, strict=True))
+    return Call(bases, raw, np.maximum.accumulate(samples))
+
+
+def _cut(left: Call, right: Call, middle: int) -> tuple[int, int]:
+    """Where `left` ends and `right` starts: within a run of bases that both call alike, from the same signal.
+
+    If their local alignment has none, they are cut by position in the signal alone.
+    """
+    window = [middle - OVERLAP // 2, middle + OVERLAP // 2]
+    (a, a_end), (b, b_end) = left.samples.searchsorted(window), right.samples.searchsorted(window)
+    pairs = _local_matches(left.bases[a:a_end], right.bases[b:b_end]) + np.array([a, b])
+    in_left, in_right = left.samples[pairs[:, 0]], right.samples[pairs[:, 1]]
+    usable = np.abs(in_left - in_right) <= _MOST_APART
+    usable[:_LEAST_RUN] = False
+    usable[_LEAST_RUN:] &= (pairs[_LEAST_RUN:] - pairs[:-_LEAST_RUN] == _LEAST_RUN).all(1)
+    if not usable.any():
+        return int(left.samples.searchsorted(middle)), int(right.samples.searchsorted(middle))
+    end, first = pairs[usable][np.abs(in_left[usable] - middle).argmin()]
+    return int(end), int(first)
+
+
+@compiled
+def _local_matches(first: Bases, second: Bases) -> Int64[np.ndarray, "matches 2"]:
+    """The pairs of equal bases in the best local alignment, with affine gaps."""
+    shape = len(first) + 1, len(second) + 1
+    best, down, across = np.zeros(shape, np.float32), np.full(shape, -1e6, np.float32), np.full(shape, -1e6, np.float32)
+    for row in range(1, shape[0]):
+        for column in range(1, shape[1]):
+            down[row, column] = max(best[row - 1, column] + _OPEN, down[row - 1, column] + _EXTEND)
+            across[row, column] = max(best[row, column - 1] + _OPEN, across[row, column - 1] + _EXTEND)
+            paired = best[row - 1, column - 1] + (_SAME if first[row - 1] == second[column - 1] else _DIFFERENT)
+            best[row, column] = max(0, paired, down[row, column], across[row, column])
+    row, column = divmod(widen(best.argmax()), shape[1])
+    pairs, count = np.empty((min(shape), 2), np.int64), min(shape)
+    while best[row, column] > 0:
+        if best[row, column] == down[row, column]:
+            while down[row, column] != best[row - 1, column] + _OPEN:
+                row -= 1
+            row -= 1
+        elif best[row, column] == across[row, column]:
+            while across[row, column] != best[row, column - 1] + _OPEN:
+                column -= 1
+            column -= 1
+        else:
+            row, column = row - 1, column - 1
+            if first[row] == second[column]:
+                count -= 1
+                pairs[count, 0], pairs[count, 1] = row, column
+    return pairs[count:]

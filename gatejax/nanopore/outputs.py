@@ -1,0 +1,80 @@
+"""A called read as a record with Dorado's tags, and as a row of a sequencing summary."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from gatejax.nanopore.reads import CalledRead, ReadOutcome
+from gatejax.nanopore.signals import RunInfo, Signal
+from gatejax.streaming.read_files import Record, Tag, escaped, header_line
+from gatejax.version import __version__
+
+COLUMNS = (
+    "filename", "read_id", "run_id", "channel", "mux", "start_time", "duration", "passes_filtering", "template_start",
+    "template_duration", "sequence_length_template", "mean_qscore_template", "outcome",
+)  # fmt: skip
+_IN_TITLES = ("qs", "ch", "st", "RG")
+_NOT_IN_NAMES = re.compile(r"[^!-?A-~]")  # What SAM does not allow.
+
+
+def called_header(runs: Iterable[RunInfo], model: str, command: str | None) -> str:
+    groups = {_group(run, model): run for run in runs}
+    lines = [header_line("@HD", {"VN": "1.6", "SO": "unknown"})]
+    for name, run in groups.items():
+        fields = {
+            "ID": name, "PU": run.flow_cell, "PM": run.device, "DT": _time(run, 0), "PL": "ONT",
+            "DS": f"basecall_model={model} runid={run.run_id}", "LB": run.sample, "SM": run.sample,
+        }  # fmt: skip
+        lines.append(header_line("@RG", {key: value for key, value in fields.items() if value}))
+    program = {"ID": "basecaller", "PN": "gatejax", "VN": __version__} | ({"CL": command} if command else {})
+    return "\n".join([*lines, header_line("@PG", program), ""])
+
+
+def record_of(read: CalledRead, model: str) -> Record:
+    signal, rate = read.signal, read.signal.run.chemistry.sample_rate
+    every: list[Tag] = [
+        ("qs", read.quality, "f"),
+        ("du", len(signal.raw) / rate, "f"),
+        ("ns", len(signal.raw), "i"),
+        ("ts", read.trimmed, "i"),
+        ("mx", signal.mux, "i"),
+        ("ch", signal.channel, "i"),
+        ("st", _time(signal.run, signal.start / rate), "Z"),
+        ("rn", signal.number if signal.number < 2**31 else -1, "i"),  # Files hold "unknown" as -1, unsigned.
+        ("fn", escaped(signal.file), "Z"),
+        ("sm", read.scaling[0], "f"),
+        ("sd", read.scaling[1], "f"),
+        ("sv", "med_mad", "Z"),
+        ("dx", 0, "i"),
+        ("RG", _group(signal.run, model), "Z"),
+    ]
+    tags = [tag for tag in every if tag[1] != ""]
+    shown = [f"{name}:{kind}:{value:{'.2f' * (kind == 'f')}}" for name, value, kind in tags if name in _IN_TITLES]
+    return Record(_NOT_IN_NAMES.sub("_", read.name)[:254] or "_", read.sequence, read.qualities, "\t".join(shown), tags)
+
+
+def row_of(signal: Signal, outcome: ReadOutcome, read: CalledRead | None) -> list[object]:
+    """Times are in seconds."""
+    trimmed, rate = read.trimmed if read else 0, signal.run.chemistry.sample_rate
+    start, duration = signal.start / rate, len(signal.raw) / rate
+    return [
+        signal.file, signal.name, signal.run.run_id, signal.channel, signal.mux, round(start, 6), round(duration, 6),
+        str(outcome == ReadOutcome.CALLED).upper(), round(start + trimmed / rate, 6),
+        round(duration - trimmed / rate, 6),
+        len(read.sequence) if read else 0, round(read.quality, 2) if read else 0, outcome,
+    ]  # fmt: skip
+
+
+def _group(run: RunInfo, model: str) -> str:
+    return escaped(f"{run.run_id or 'unknown'}_{model}")
+
+
+def _time(run: RunInfo, seconds: float) -> str:
+    """So long after the run began, in UTC. Empty if the file does not say when that was."""
+    with suppress(ValueError, OverflowError, OSError):
+        text = run.start_time
+        began = datetime.fromtimestamp(int(text), UTC) if text.isdigit() else datetime.fromisoformat(text)
+        moment = began.replace(tzinfo=began.tzinfo or UTC).astimezone(UTC) + timedelta(seconds=seconds)
+        return moment.isoformat(timespec="milliseconds")
+    return ""

@@ -1,0 +1,62 @@
+"""A finished read, from the joined calls of its chunks."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import edlib
+import numpy as np
+from jaxtyping import Float, Int64, UInt8
+
+from gatejax.evaluation.calibration import KNOTS, error_of, quality_of
+from gatejax.nanopore.decoding import Call
+from gatejax.nanopore.scaling import Scaled
+from gatejax.nanopore.signals import Signal
+from gatejax.sequences import decode
+
+MAX_QUALITY = 50
+# What the ligation kits' adapters end with, up to and from kit 14.
+_ADAPTERS = ("AATGTACTTCGTTCAGTTACGTATTGCT", "CCTGTACTTCGTTCAGTTACGTATTGCT")
+_ADAPTER_REACH, _ADAPTER_ERRORS = 80, 8
+
+
+class ReadOutcome(StrEnum):
+    CALLED = "called"
+    LOW_QUALITY = "filtered: low quality"
+    NO_BASES = "filtered: no bases"
+    NO_SIGNAL = "skipped: too little signal"
+    CONSTANT = "skipped: constant signal"
+    TOO_LONG = "skipped: too long"
+    REPEATED = "skipped: read seen before"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class CalledRead:
+    name: str
+    sequence: str
+    qualities: UInt8[np.ndarray, "length"]  # Phred scores.
+    quality: float  # Of the mean error probability.
+    positions: Int64[np.ndarray, "length"]  # Of each base, in the raw signal.
+    trimmed: int  # Samples of stall and adapter before the first base.
+    signal: Signal
+    scaling: tuple[float, float]  # The centre and the spread, in picoamperes.
+
+    def __repr__(self) -> str:
+        return f"<CalledRead {self.name}: {len(self.sequence):,} bases, Q{self.quality:.1f}>"
+
+
+def finish(signal: Signal, scaled: Scaled, call: Call, curve: Float[np.ndarray, "knot"]) -> CalledRead:
+    adapter = _adapter_end(decode(call.bases[:_ADAPTER_REACH]))
+    trimmed = scaled.start + (int(call.samples[adapter - 1]) if adapter else 0)
+    call = call.part(slice(adapter, None))
+    qualities = np.rint(np.interp(call.raw, KNOTS, curve)).clip(1, MAX_QUALITY).astype(np.uint8)
+    quality = float(quality_of(error_of(qualities).mean())) if len(qualities) else 0.0
+    scaling = (scaled.centre + signal.offset) * signal.scale, scaled.spread * signal.scale
+    positions = scaled.start + call.samples
+    return CalledRead(signal.name, decode(call.bases), qualities, quality, positions, trimmed, signal, scaling)
+
+
+def _adapter_end(start: str) -> int:
+    """0 if the read does not start with an adapter that is known."""
+    found = [edlib.align(adapter, start, "HW", k=_ADAPTER_ERRORS) for adapter in _ADAPTERS if start]
+    hits = [(one["editDistance"], one["locations"][-1][1] + 1) for one in found if one["editDistance"] >= 0]
+    return min(hits)[1] if hits else 0
