@@ -24,7 +24,7 @@ from gatejax.training.prepared import MANIFEST, chunk_folder
 from gatejax.training.requests import Training
 
 
-def main(work: Path = Path("runs/basecaller"), ctc_steps: int = 600, steps: int = 12_000, ship: bool = False) -> None:
+def main(work: Path = Path("runs/basecaller"), steps: int = 11_000, ship: bool = False) -> None:
     jax.config.update("jax_num_cpu_devices", 2)  # Two small replicas are faster than one on two cores.
     data = [work / "data"]  # As one dataset, so that a batch mixes the sets.
     for name in SETS:
@@ -32,13 +32,11 @@ def main(work: Path = Path("runs/basecaller"), ctc_steps: int = 600, steps: int 
         if not (chunk_folder(locate(folder), Chunk()) / MANIFEST).exists():
             with labelled_source(name) as source:
                 print(prepare_signal(source, folder), flush=True)
-    # On an encoder that CTC has started, the attention learns with no help.
-    first = Training(data, work / "ctc", "small", steps=ctc_steps, evaluate_every=200)
-    joint = Training(data, work / "joint", init_from=first.workdir, steps=steps, learning_rate=4e-3, evaluate_every=500)
-    if not (train_basecaller(first, Pipeline, ctc_weight=1) and train_basecaller(joint, Pipeline)):
+    training = Training(data, work / "run", "small", steps=steps, evaluate_every=250)
+    if not train_basecaller(training, Pipeline):
         raise typer.Exit(1)
     if not (work / "model").exists():
-        print(export(joint.workdir, work / "model").provenance)
+        print(export(training.workdir, work / "model").provenance)
     if ship:
         shutil.copytree(work / "model", SHIPPED / DEFAULT_BASECALLER, dirs_exist_ok=True)
 

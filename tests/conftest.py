@@ -6,6 +6,7 @@ import pytest
 
 import gatejax
 from gatejax.genomes import random_template
+from gatejax.nanopore.simulation import write_signal_run
 from gatejax.pacbio.learning.sources import simulated_source
 from gatejax.pacbio.model import thaw
 from gatejax.pacbio.simulation.chemistry import measured_chemistries
@@ -54,6 +55,14 @@ def drafted(run):
     reads = gatejax.polish(run / "subreads.bam")
     assert len(reads) == 4
     return reads
+
+
+@pytest.fixture(scope="session")
+def signal_run(tmp_path_factory):
+    """A folder with six simulated nanopore reads. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("signal")
+    write_signal_run(folder, reads=6, length=1500, contigs=[], seed=0)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -48,7 +48,8 @@ def identify(tags: Mapping[str, str], sample_rate: float) -> Chemistry:
     cells = [tags.get(name, "") for name in ("flow_cell_product_code", "flowcell_type")]
     kinds = [tags.get(name, "") for name in ("sequencing_kit", "experiment_type", "experiment_kit")]
     text = " ".join([*cells, script, *kinds]).upper()
-    code = _CODE.search(text)
+    # A script is named for a family of flow cells, and then gives the one that was used.
+    code = re.search(rf"(?<=FLO-){_CODE.pattern}", text) or _CODE.search(text)
     pore = _OF_CODE.get(code[0], f"FLO-{code[0]}") if code else "R10.4.1" if _KIT_14.search(text) else UNKNOWN_PORE
     return Chemistry(
         pore, "RNA" if _RNA.search(text) else "DNA", round(sample_rate) if math.isfinite(sample_rate) else 0

@@ -14,7 +14,7 @@ from gatejax.evaluation.calibration import quality_of
 from gatejax.nanopore.model import CTC, BasecallingModel
 from gatejax.nn import Halcyon, HalcyonConfig, beam_search
 from gatejax.nn.beam_search import Decoded
-from gatejax.nn.halcyon import first_state
+from gatejax.nn.halcyon import CTC_SLOTS, first_state
 from gatejax.sequences import Bases
 
 CHUNK, OVERLAP = 3000, 800  # Samples, as in the paper.
@@ -42,7 +42,7 @@ def _decode(config: HalcyonConfig, width: int, variables: PyTree, signal: Float[
         step = partial(network.apply, variables, method="step")
         return beam_search(step, start, memory, signal.shape[1] // _LEAST_SAMPLES_A_BASE)
     best, scores = logits.argmax(-1), jax.nn.log_softmax(logits).max(-1)
-    return Decoded(best, scores, jnp.broadcast_to(jnp.arange(best.shape[1]), best.shape))
+    return Decoded(best, scores, jnp.broadcast_to(jnp.arange(best.shape[1]) // CTC_SLOTS, best.shape))
 
 
 class ChunkCaller:
@@ -68,14 +68,15 @@ class ChunkCaller:
     def _call(self, tokens: np.ndarray, log_probabilities: np.ndarray, frames: np.ndarray) -> Call:
         doubts = -np.expm1(log_probabilities)
         if not self._width:
-            tokens, doubts, frames = _collapse(tokens, doubts)
+            tokens, doubts, slots = _collapse(tokens, doubts)
+            frames = frames[slots]
         kept, stride = tokens > 0, self._config.stride
         samples = np.minimum(np.maximum.accumulate(frames[kept].astype(np.int64)) * stride + stride // 2, CHUNK - 1)
         return Call((tokens[kept] - 1).astype(np.uint8), quality_of(doubts[kept]).astype(np.float32), samples)
 
 
 def _collapse(tokens: np.ndarray, doubts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """CTC's runs of one token. A base has the doubt of its surest frame, and half that of the blanks after it."""
+    """CTC's runs of one token. A base has the doubt of its surest slot, and half that of the blanks after it."""
     starts = np.flatnonzero(np.diff(tokens, prepend=-1))
     blanks = np.where(tokens[starts] == 0, np.add.reduceat(doubts, starts), 0)
     return tokens[starts], np.minimum(np.minimum.reduceat(doubts, starts) + np.append(blanks[1:], 0) / 2, 1), starts

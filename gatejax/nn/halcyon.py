@@ -16,6 +16,7 @@ from gatejax.nn.monotonic_attention import monotonic_attention
 from gatejax.nn.recurrent import BidirectionalLSTM, LSTMState, lstm_update
 
 END, TOKENS = 0, 5
+CTC_SLOTS = 2  # For each frame. With one, a fast stretch has more bases than slots.
 
 
 class DecoderState(NamedTuple):
@@ -75,16 +76,17 @@ class Halcyon(nn.Module):
 
     def setup(self) -> None:
         self.encoder, self.decoder = Encoder(self.config), Decoder(self.config)
-        self.head, self.projection = nn.Dense(TOKENS), nn.Dense(self.config.decoder_width)
+        self.head, self.projection = nn.Dense(CTC_SLOTS * TOKENS), nn.Dense(self.config.decoder_width)
         self.end_frame = self.param("end_frame", nn.initializers.normal(1), (self.config.decoder_width,))
 
     def encode(
         self, signal: Float[Array, "batch sample"], train: bool = False
-    ) -> tuple[Float[Array, "batch frame 5"], Float[Array, "batch frame+1 width"]]:
+    ) -> tuple[Float[Array, "batch slot 5"], Float[Array, "batch frame width"]]:
         """The CTC head's logits, and the decoder's memory, whose last frame marks the end of the signal."""
         frames = self.encoder(signal, train)
         end = jnp.broadcast_to(self.end_frame, (1, len(signal), len(self.end_frame)))
-        return self.head(frames).swapaxes(0, 1), jnp.concatenate([self.projection(frames), end]).swapaxes(0, 1)
+        ctc_logits = self.head(frames).swapaxes(0, 1).reshape(len(signal), -1, TOKENS)
+        return ctc_logits, jnp.concatenate([self.projection(frames), end]).swapaxes(0, 1)
 
     def step(
         self, state: DecoderState, token: Integer[Array, "batch hypothesis"], memory: Float[Array, "batch frame width"]
@@ -121,7 +123,7 @@ class Halcyon(nn.Module):
 
     def __call__(
         self, signal: Float[Array, "batch sample"], labels: Integer[Array, "batch label"], train: bool = False
-    ) -> tuple[Float[Array, "batch frame 5"], Float[Array, "batch label 5"]]:
+    ) -> tuple[Float[Array, "batch slot 5"], Float[Array, "batch label 5"]]:
         """The logits of the CTC head, and those of the decoder. Labels end with a 0, and are padded with more."""
         ctc_logits, memory = self.encode(signal, train)
         return ctc_logits, self.teach(memory, labels)[0]

@@ -1,4 +1,8 @@
-"""What Halcyon is trained to minimise, and how it is scored on the tuning split."""
+"""What Halcyon is trained to minimise, and how it is scored on the tuning split.
+
+From random weights, CTC and the attention can each sit for a long time in a wrong alignment. Labels come with their
+places in the signal, so those guide both at first.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,11 +16,14 @@ from jaxtyping import Array, Float, Integer, PyTree
 from gatejax.nanopore.learning.examples import Chunks, crop
 from gatejax.nanopore.learning.presets import SignalPreset
 from gatejax.nn import Halcyon
+from gatejax.nn.halcyon import CTC_SLOTS
 from gatejax.training.replication import from_every_host, on_every_device, shard, unshard
 from gatejax.training.requests import MaskedBatches
 from gatejax.training.step import LossFunction, State
 
 _SAMPLES_A_BASE = 9  # Losses are for about one base, whatever the chunk's length.
+_NEAR, _ATTENTION_GUIDE = 1, 0.3  # Frames either side of a label's own; and the weight of attending there.
+_CTC_GUIDE = 0.5
 
 
 def _losses(
@@ -26,18 +33,27 @@ def _losses(
     network, labels = Halcyon(preset.config), jnp.asarray(batch.labels)
     encoded: Any = network.apply(variables, batch.signal, keys is not None, method="encode", mutable=["batch_stats"])
     (ctc_logits, memory), changed = encoded
-    attention = ctc = jnp.zeros(len(labels))
+    attention = ctc = guided = jnp.zeros(len(labels))
+    frames = jnp.asarray(batch.places) // preset.config.stride
     if preset.ctc_weight < 1:
-        logits: Any = network.apply(variables, memory, labels, preset.sampling, keys, method="teach")[0]
+        taught: Any = network.apply(variables, memory, labels, preset.sampling, keys, method="teach")
         counted = jnp.arange(labels.shape[1])[None] <= (labels > 0).sum(1, keepdims=True)  # With the end token.
-        attention = (optax.softmax_cross_entropy_with_integer_labels(logits, labels) * counted).sum(1)
+        attention = (optax.softmax_cross_entropy_with_integer_labels(taught[0], labels) * counted).sum(1)
+        near = jnp.abs(jnp.arange(memory.shape[1])[None, None] - frames[..., None]) <= _NEAR
+        # The floor keeps the gradient finite where the attention is far off.
+        guided -= _ATTENTION_GUIDE * (jnp.log((taught[1] * near).sum(-1) + 1e-6) * counted).sum(1)
     if preset.ctc_weight > 0:
         ctc = _ctc_loss(ctc_logits, labels)
-    whole = (1 - preset.ctc_weight) * attention + preset.ctc_weight * ctc
+        slots = jnp.asarray(batch.places) * CTC_SLOTS // preset.config.stride
+        by_slot = (
+            jnp.zeros(ctc_logits.shape[:2], int).at[jnp.arange(len(labels))[:, None], slots].max(labels, mode="drop")
+        )
+        guided += _CTC_GUIDE * optax.softmax_cross_entropy_with_integer_labels(ctc_logits, by_slot).sum(1)
+    whole = (1 - preset.ctc_weight) * attention + preset.ctc_weight * ctc + batch.guide * guided
     return jnp.stack([whole, attention, ctc], 1) * _SAMPLES_A_BASE / preset.samples, changed["batch_stats"]
 
 
-def _ctc_loss(logits: Float[Array, "batch frame 5"], labels: Integer[Array, "batch label"]) -> Float[Array, "batch"]:
+def _ctc_loss(logits: Float[Array, "batch slot 5"], labels: Integer[Array, "batch label"]) -> Float[Array, "batch"]:
     """0 for a chunk with more bases than CTC can fit, which would swamp its batch. A repeat takes a blank too."""
     needed = (labels > 0).sum(1) + ((labels[:, 1:] == labels[:, :-1]) & (labels[:, 1:] > 0)).sum(1)
     losses = optax.ctc_loss(logits, jnp.zeros(logits.shape[:2]), labels, (labels == 0).astype(jnp.float32))

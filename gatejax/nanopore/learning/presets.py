@@ -30,7 +30,7 @@ _MUON = Optimiser("muon", 5e-3)
 SIGNAL_PRESETS = {
     "small": SignalPreset(config=HALCYON_PRESETS["small"], optimiser=_MUON, batch=32, epochs=20, at_once=64),
     "tiny": SignalPreset(config=HALCYON_PRESETS["tiny"], optimiser=_MUON, batch=8, epochs=2, at_once=64),
-    # At a stride of 9 there are about as many bases as frames, which CTC cannot fit. The paper gives no optimiser.
+    # The paper has no CTC head, and gives no optimiser.
     "paper": SignalPreset(
         config=HALCYON_PRESETS["paper"],
         optimiser=Optimiser("adam", 3e-4),

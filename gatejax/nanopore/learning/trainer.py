@@ -25,6 +25,7 @@ from gatejax.training.step import initial_state, make_step, matmul_precision
 
 TUNING_CHUNKS = 2048
 _SHORTEST_CHUNK = 100
+_GUIDED_STEPS = 700
 
 
 def train_basecaller(
@@ -83,7 +84,8 @@ def _job(
 ) -> Job:
     def batches(start: int) -> Iterator[Chunks]:
         for step, segments in enumerate(pipeline.batches(preset.batch, asked.seed, steps, start), start):
-            yield crop(segments, preset.samples, np.random.default_rng([asked.seed, step, jax.process_index()]))
+            guide = 0 if initial else max(1 - step / min(steps / 2, _GUIDED_STEPS), 0)
+            yield crop(segments, preset.samples, np.random.default_rng([asked.seed, step, jax.process_index()]), guide)
 
     optimiser, precision = preset.optimiser.build(steps), matmul_precision(jax.devices()[0])
     variables = initial.variables if initial else initial_variables(preset.config, asked.seed)
