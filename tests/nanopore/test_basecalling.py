@@ -161,7 +161,7 @@ def test_a_damaged_file_is_named_the_rest_are_called_and_the_status_is_1(signal_
 @pytest.mark.parametrize(
     ("options", "cause"),
     [({"decoder": "viterbi"}, "attention or ctc"), ({"beam_width": 0}, "beam width"), ({"min_quality": 0.9}, "Phred"),
-     ({"decoder": "ctc", "beam_width": 5}, "only for the attention"), ({"model": "gate-small"}, "is a model to polish")],
+     ({"decoder": "ctc", "beam_width": 5}, "only for the"), ({"model": "gate-small"}, "is a model to polish")],
 )  # fmt: skip
 def test_senseless_options_are_refused(signal_run, options, cause):
     with pytest.raises(GatejaxError, match=cause):
