@@ -9,7 +9,7 @@ demo: $(VENV)/installed
 	$(BIN)/gatejax demo
 
 test: $(VENV)/extras
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/extras
 	$(BIN)/ruff check .
