@@ -23,6 +23,7 @@ from gatejax.streaming.chunks import Chunk
 
 _COLOURS = {"A": "#009e73", "C": "#0072b2", "G": "#e69f00", "T": "#d55e00"}
 _FORMATS = ("png", "pdf", "svg")
+_LETTER = 5  # How many samples one is wide.
 _SHORTEST, _LONGEST = 50, CHUNK - OVERLAP
 
 
@@ -93,10 +94,12 @@ def _figure(
     above.plot(np.arange(start, end), current, color="0.2", linewidth=0.8)
     above.set_title(f"Read {name}", parse_math=False, pad=22)
     above.set_ylabel("Current (pA)")
-    for peak, letter in zip(peaks[shown], letters, strict=True):
+    gaps = _LETTER * np.arange(len(shown))
+    apart = np.maximum.accumulate(peaks[shown] - gaps) + gaps  # Two bases can peak in one frame.
+    for peak, place, letter in zip(peaks[shown], apart, letters, strict=True):
         above.axvline(peak, color=_COLOURS[letter], alpha=0.25, linewidth=0.8)
         above.text(
-            peak, 1.02, letter, color=_COLOURS[letter], ha="center", size=8, transform=above.get_xaxis_transform()
+            place, 1.02, letter, color=_COLOURS[letter], ha="center", size=8, transform=above.get_xaxis_transform()
         )
     extent = first, first + attended.attention.shape[1] * stride, max(len(shown), 1) - 0.5, -0.5
     image = below.imshow(

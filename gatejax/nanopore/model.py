@@ -1,6 +1,6 @@
 """A basecalling model's parts, to and from the frozen format."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import jax
@@ -54,7 +54,8 @@ def thaw(frozen: FrozenModel) -> BasecallingModel:
             raise GatejaxError(
                 f"{frozen.source}: reads features version {version}, and this gatejax computes {FEATURES_VERSION}"
             )
-        config = replace(HalcyonConfig(**frozen.architecture), pools=tuple(frozen.architecture["pools"]))
+        sizes: dict[str, Any] = frozen.architecture | {"pools": tuple(frozen.architecture["pools"])}
+        config = HalcyonConfig(**sizes)
         expected = flatten_dict(jax.eval_shape(lambda: initial_variables(config, 0)), sep="/")
         # The frozen format holds a scalar as an array of one.
         if {path: one.shape or (1,) for path, one in expected.items()} != {
