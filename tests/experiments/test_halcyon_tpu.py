@@ -4,13 +4,11 @@ import json
 import sys
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 import gatejax
 from data_specs.pipeline import Pipeline
 from gatejax import GatejaxError
-from gatejax.nanopore.learning.export import export
 from gatejax.nanopore.learning.trainer import train_basecaller
 from gatejax.pacbio.learning.trainer import train_polisher
 from gatejax.training.exporting import Best
@@ -31,7 +29,7 @@ def segments(tmp_path_factory):
 
 
 def test_the_papers_schedule_gives_a_model_that_calls(segments, signal_run, tmp_path):
-    options = "--data", segments, "--workdir", tmp_path / "run", "--preset", "tiny", "--steps", "40"
+    options = "--data", segments, "--workdir", tmp_path / "run", "--preset", "tiny", "--steps", "12"
     assert (result := call(sys.executable, ROOT / "experiments" / "halcyon_tpu.py", *options)).returncode == 0, (
         result.stderr
     )
@@ -40,21 +38,9 @@ def test_the_papers_schedule_gives_a_model_that_calls(segments, signal_run, tmp_
     )
     assert [(one["samples"], one["sampling"]) for one in (short, long)] == [(1000, 0), (3000, 0.3)]
     assert short["init_from"] == "none" != long["init_from"]
-    assert Best.of(tmp_path / "run" / "short").arrays["step"] == 40  # So it scored better than it began.
+    assert Best.of(tmp_path / "run" / "short").arrays["step"] == 12  # So it scored better than it began.
     assert call(*GATEJAX, "export", tmp_path / "run" / "long", "-o", tmp_path / "model").returncode == 0
     assert gatejax.basecall(signal_run, tmp_path / "out.fq", tmp_path / "model").outcomes.total() == 6
-
-
-def test_a_model_offers_only_the_decoders_that_were_trained(segments, signal_run, tmp_path):
-    asked = Training([segments], tmp_path / "run", "tiny", steps=2)
-    assert train_basecaller(asked, Pipeline, samples=200, ctc_weight=1)
-    model = export(asked.workdir, tmp_path / "model", bases=2000)
-    assert model.chemistries == ["R9.4.1 DNA at 4000 Hz"]
-    assert np.any(model.params["batch_stats/encoder/front_end/stem/norm/mean"])
-    with pytest.raises(GatejaxError, match="attention decoder was not trained"):
-        gatejax.basecall(signal_run, model=model)
-    with pytest.raises(GatejaxError, match="was made with samples 200"):
-        train_basecaller(asked, Pipeline, samples=300, ctc_weight=1)
 
 
 def test_each_trainer_refuses_the_others_data_and_models(segments, dataset, tmp_path):

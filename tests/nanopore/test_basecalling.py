@@ -70,7 +70,7 @@ def test_every_format_of_one_read_gives_the_same_call(data, tmp_path):
     assert pod5.Reader(tmp_path / "a.pod5").num_reads == 2
     for name in ("a.slow5", "a.blow5"):
         file = pyslow5.Open(str(tmp_path / name), "w")
-        file.write_header(file.get_empty_header() | {"flow_cell_product_code": "FLO-FLG001"})
+        file.write_header({"flow_cell_product_code": "FLO-FLG001"})
         for one in read_signals(tmp_path / "multi_vbz.fast5"):
             fields = {
                 "read_id": one.name,
