@@ -29,7 +29,7 @@ def main() -> None:
         reference, calls = Reference(genome, lambda _: Splitter()), dict(read_calls(calls_path))
         for signal in (one for file in signal_files([path]) for one in read_signals(file) if not is_held_out(one.name)):
             if (truth := reference.truth_of(signal.name, calls.get(signal.name, "A"))) and (
-                scaled := scale(signal.raw)
+                scaled := scale(signal.raw, signal.scale)
             ):
                 placement, fits = place_bases(scaled.values, truth[0], published)
                 used = fits & (truth[1] != NO_SPLIT) & (np.diff(placement.edges) >= 4)

@@ -9,9 +9,9 @@ from typer import Option, Typer
 app = Typer(help="Simulate a run, with its truth.", no_args_is_help=True)
 
 Molecules = Annotated[int, Option(min=1)]
-Length = Annotated[int, Option(min=100, max=100_000, help="Of each insert.")]
+Length = Annotated[int, Option(min=100, max=100_000, help="Of each molecule.")]
 Passes = Annotated[int | None, Option(min=1, max=1000, help="Full passes.", show_default="1 to 60, median 8")]
-Genome = Annotated[Path | None, Option(help="A FASTA to take inserts from.", show_default="random sequence")]
+Genome = Annotated[Path | None, Option(help="A FASTA to take molecules from.", show_default="random sequence")]
 Seed = Annotated[int, Option(min=0)]
 
 

@@ -64,7 +64,7 @@ def plot_attention(
     with closing(inputs.signals()) as signals:
         if (found := next((one for one, _ in signals if read in (None, one.name)), None)) is None:
             raise GatejaxError(f"{signal}: has no read {read or ''}".strip())
-    if len(found.raw) < samples or (scaled := scale(found.raw)) is None:
+    if len(found.raw) < samples or (scaled := scale(found.raw, found.scale)) is None:
         raise GatejaxError(f"{signal}: {found.name} is constant, or has under {samples} samples")
     start = (scaled.start + len(found.raw) - samples) // 2 if start is None else start
     if not scaled.start <= start <= len(found.raw) - samples:

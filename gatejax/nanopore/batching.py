@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -40,6 +40,8 @@ def call_reads(
         batch, waiting = [], 0
         for signal, is_new in signals:
             scaled = _scaled(signal) if is_new else ReadOutcome.REPEATED
+            if isinstance(scaled, ReadOutcome):  # Thousands of these may wait, and only their lengths are needed.
+                signal = replace(signal, raw=np.broadcast_to(np.int16(0), signal.raw.shape))
             pending.append(read := _Pending(signal, scaled, []))
             if isinstance(scaled, Scaled):
                 read.starts = chunk_starts(len(scaled.values))
@@ -70,7 +72,7 @@ def _scaled(signal: Signal) -> Scaled | ReadOutcome:
         return ReadOutcome.NO_SIGNAL
     if len(signal.raw) > MOST_SAMPLES:
         return ReadOutcome.TOO_LONG
-    scaled = scale(signal.raw)
+    scaled = scale(signal.raw, signal.scale)
     return (
         ReadOutcome.CONSTANT
         if scaled is None

@@ -20,7 +20,15 @@ _PORES = {
 }
 _OF_CODE = {code: pore for pore, codes in _PORES.items() for code in codes}
 _CODE = re.compile(r"(?<![A-Z])(?:MAP|MIN|FLG|PRO)(?:\d{3}|SP6)")
-_KIT_14 = re.compile(r"SQK[-_][A-Z]+114")
+# Failing that, by a pore's own name, or by a kit that goes with one pore alone.
+_HINTS = {
+    r"R10\.4\.1|SQK[-_][A-Z0-9]+114": "R10.4.1",
+    r"R10\.4|SQK[-_][A-Z0-9]+112": "R10.4",
+    r"(?<![A-Z0-9])R10|SQK[-_]Q20EA": "R10",
+    r"R9\.5|SQK[-_]LSK30[89]": "R9.5",
+    r"R9\.4": "R9.4.1",
+}
+_RATE_TOLERANCE = 0.01
 _RNA = re.compile(r"(?<![A-Z])RNA(?![A-Z])")
 
 
@@ -38,19 +46,25 @@ class Chemistry(NamedTuple):
         return cls(pore, molecule, int(rate))
 
     def fits(self, known: Sequence["Chemistry"]) -> bool:
-        """Where either side does not name its pore, the molecule and the sample rate must do."""
-        return any(self[1:] == one[1:] and len({self.pore, one.pore} - {UNKNOWN_PORE}) <= 1 for one in known)
+        """If its pore is unknown, the molecule and the sample rate must do."""
+        return any(
+            self.pore in (one.pore, UNKNOWN_PORE)
+            and self.molecule == one.molecule
+            and math.isclose(self.sample_rate, one.sample_rate, rel_tol=_RATE_TOLERANCE)
+            for one in known
+        )
 
 
 def identify(tags: Mapping[str, str], sample_rate: float) -> Chemistry:
     """Old files name their flow cell only in the script that ran them, and some nowhere."""
     script = re.split(r"[\\/]", tags.get("exp_script_name", ""))[-1]
-    cells = [tags.get(name, "") for name in ("flow_cell_product_code", "flowcell_type")]
+    cells = [tags.get(name, "") for name in ("flow_cell_product_code", "flowcell_type", "pore_type")]
     kinds = [tags.get(name, "") for name in ("sequencing_kit", "experiment_type", "experiment_kit")]
     text = " ".join([*cells, script, *kinds]).upper()
     # A script is named for a family of flow cells, and then gives the one that was used.
     code = re.search(rf"(?<=FLO-){_CODE.pattern}", text) or _CODE.search(text)
-    pore = _OF_CODE.get(code[0], f"FLO-{code[0]}") if code else "R10.4.1" if _KIT_14.search(text) else UNKNOWN_PORE
-    return Chemistry(
-        pore, "RNA" if _RNA.search(text) else "DNA", round(sample_rate) if math.isfinite(sample_rate) else 0
-    )
+    hinted = next((pore for hint, pore in _HINTS.items() if re.search(hint, text)), UNKNOWN_PORE)
+    pore = _OF_CODE.get(code[0], f"FLO-{code[0]}") if code else hinted
+    if not 1 <= sample_rate < math.inf:
+        raise ValueError(f"it gives a sample rate of {sample_rate}")
+    return Chemistry(pore, "RNA" if _RNA.search(text) else "DNA", round(sample_rate))

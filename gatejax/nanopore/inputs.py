@@ -43,10 +43,10 @@ class SignalInputs:
                         self._check(signal.run, path)
                         yield signal, seen.execute("INSERT OR IGNORE INTO seen VALUES (?)", (signal.name,)).rowcount > 0
                 except DamagedFileError as error:
-                    if len(self.files) == 1:
+                    if len(self.files) == 1 and not self.runs:
                         raise
                     self.damaged.append(str(error))
-                    self.notice(f"{error}; going on without the rest of it")
+                    self.notice(f"{error}; going on without what could not be read")
         if len(self.damaged) == len(self.files) and not self.runs:
             raise GatejaxError(f"none of the {len(self.files):,} files could be read; the first: {self.damaged[0]}")
 

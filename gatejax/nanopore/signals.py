@@ -42,3 +42,9 @@ class Signal:
     mux: int = 0
     number: int = 0
     start: int = 0  # In samples since the run began.
+
+    def __post_init__(self) -> None:
+        if self.raw.ndim != 1 or not (np.isfinite([self.offset, self.scale]).all() and self.scale > 0):
+            raise ValueError(f"read {self.name} has no row of samples, or no calibration")
+        if not (0 <= self.channel < 2**31 and 0 <= self.mux < 2**31):
+            raise ValueError(f"read {self.name} has no valid channel")

@@ -169,10 +169,22 @@ def test_senseless_options_are_refused(signal_run, options, cause):
 
 
 def test_the_attention_runs_along_the_signal_and_is_drawn(signal_run, called, tmp_path):
-    attended = attend(thaw(gatejax.load_model("halcyon-r9-small")), scale(called[0].signal.raw).values[:3000])
+    attended = attend(
+        thaw(gatejax.load_model("halcyon-r9-small")), scale(called[0].signal.raw, called[0].signal.scale).values[:3000]
+    )
     peaks = attended.attention.argmax(1)
     assert np.mean(np.diff(peaks) >= 0) > 0.98 and peaks[0] < 10 and peaks[-1] > 590
     gatejax.plot_attention(signal_run, tmp_path / "a.png", read=called[1].name)
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(GatejaxError, match="has no read x"):
         gatejax.plot_attention(signal_run, tmp_path / "b.png", read="x")
+
+
+@pytest.mark.parametrize("signal", [None, [[1, 2]]])
+def test_one_bad_read_in_the_only_file_costs_no_other(signal_run, called, tmp_path, signal):
+    with h5py.File(shutil.copy(signal_run / "reads.fast5", tmp_path), "r+") as file:
+        del file[f"read_{called[0].name}/Raw/Signal"]
+        if signal:
+            file[f"read_{called[0].name}/Raw/Signal"] = signal
+    with pytest.warns(UserWarning, match="reads.fast5: is damaged"):
+        assert contents(gatejax.basecall(tmp_path / "reads.fast5")) == contents(called[1:])

@@ -23,15 +23,17 @@ def read():
 
 def test_the_stall_is_trimmed_and_nothing_else(read):
     _, _, raw = read
-    assert (stall_end(raw), stall_end(raw[700:])) == (700, 0)
-    assert scale(np.full(5000, 7, np.int16)) is None
+    assert (stall_end(raw, 0.18), stall_end(raw[700:], 0.18)) == (700, 0)
+    assert scale(np.full(5000, 7, np.int16), 0.18) is None
+    flicker = np.random.default_rng(0).choice([0, 1500], 20_000).astype(np.int16)
+    assert stall_end(np.append(raw, flicker), 0.18) == 700
 
 
 def test_bases_are_placed_on_their_signal_and_a_wrong_stretch_is_marked(read):
     bases, edges, raw = read
     wrong = bases.copy()
     wrong[1000:1100] = np.random.default_rng(1).integers(4, size=100)
-    placement, fits = place_bases(scale(raw).values, wrong, shipped_levels())
+    placement, fits = place_bases(scale(raw, 0.18).values, wrong, shipped_levels())
     right = np.r_[50:900, 1200:2450]
     assert np.mean(np.abs(placement.edges - edges)[right] <= 4) > 0.85
     assert fits[right].all() and not fits[1000:1100].all()
@@ -40,7 +42,7 @@ def test_bases_are_placed_on_their_signal_and_a_wrong_stretch_is_marked(read):
 def test_a_segment_has_its_own_bases_and_lies_in_one_split(read):
     bases, edges, raw = read
     splits = np.repeat(np.array([Split.TRAIN, NO_SPLIT, Split.TUNE], np.uint8), [1200, 700, 600])
-    labelled = cut_segments("read", "", scale(raw).values, bases, edges, splits)
+    labelled = cut_segments("read", "", scale(raw, 0.18).values, bases, edges, splits)
     assert set(labelled.splits) == {Split.TRAIN, Split.TUNE}
     for marks, split in zip(labelled.segments.bases, labelled.splits, strict=True):
         assert decode(marks[marks > 0] - 1) in decode(bases[splits == split])

@@ -47,6 +47,8 @@ def test_a_cut_file_is_named(data, tmp_path, name, share):
      ({"exp_script_name": "sequencing_MIN106_DNA", "flowcell_type": "flo-min111"}, "R10.3", "DNA"),
      ({"exp_script_name": "sequencing/sequencing_MIN106_DNA:FLO-MIN111:SQK-LSK109"}, "R10.3", "DNA"),
      ({"sequencing_kit": "sqk-lsk114"}, "R10.4.1", "DNA"), ({"flowcell_type": "FLO-MIN999"}, "FLO-MIN999", "DNA"),
+     ({"sequencing_kit": "sqk-16s114-24"}, "R10.4.1", "DNA"), ({"sequencing_kit": "sqk-lsk112"}, "R10.4", "DNA"),
+     ({"pore_type": "R10.4.1"}, "R10.4.1", "DNA"),
      ({"experiment_type": "internal"}, "unknown", "DNA"), ({"sequencing_kit": "SQK-RNA002"}, "unknown", "RNA")],
 )  # fmt: skip
 def test_the_chemistry_is_found_wherever_it_is_named(tags, pore, molecule):
@@ -64,3 +66,9 @@ def test_folders_are_searched_in_order_and_a_file_counts_once(tmp_path):
     for name, cause in {"a": "holds no file", "a/notes.txt": "is not a file of signal", "z": "no such"}.items():
         with pytest.raises(GatejaxError, match=cause):
             signal_files([tmp_path / name])
+
+
+def test_a_model_of_an_unknown_pore_is_not_for_every_pore_and_a_rate_may_be_a_little_off():
+    known = [Chemistry("unknown", "DNA", 4000), Chemistry("R9.4.1", "DNA", 4000)]
+    assert not Chemistry("R10.4.1", "DNA", 4000).fits(known)
+    assert Chemistry("R9.4.1", "DNA", 4012).fits(known)

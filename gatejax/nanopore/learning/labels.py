@@ -77,7 +77,7 @@ def cut_segments(
 ) -> LabelledRead | Dropped:
     """A segment lies within one split. Bases of NO_SPLIT are not to be learnt from."""
     marks, used = np.zeros(len(signal), np.uint8), splits != NO_SPLIT
-    marks[(edges[:-1] + edges[1:])[used] // 2] = bases[used] + 1
+    marks[np.minimum((edges[:-1] + edges[1:])[used] // 2, len(signal) - 1)] = bases[used] + 1
     changes = [0, *(np.flatnonzero(np.diff(splits)) + 1), len(splits)]
     found = []
     for first, last in zip(changes[:-1], changes[1:], strict=True):  # noqa: RUF007

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -53,7 +54,7 @@ def real_source(
 
         def tasks() -> Iterator[Task]:
             for signal in (one for file in files for one in read_signals(file, chunk.holds)):
-                _check_chemistry(signal, own_levels=levels is not None)
+                signal = _with_chemistry(signal, own_levels=levels is not None)
                 # Each call is used once, so that a read which is stored twice is not learnt twice.
                 row = database.execute("SELECT sequence FROM calls WHERE name = ?", (signal.name,)).fetchone()
                 database.execute("DELETE FROM calls WHERE name = ?", (signal.name,))
@@ -63,18 +64,21 @@ def real_source(
         yield SignalSource(tasks(), origin_of([*others, *files]), truths.splitter.description, total)
 
 
-def _check_chemistry(signal: Signal, own_levels: bool) -> None:
+def _with_chemistry(signal: Signal, own_levels: bool) -> Signal:
+    """Signal that the shipped levels can label is of their pore, whether or not it says so."""
     chemistry = signal.run.chemistry
     if chemistry.molecule == "RNA":
         raise GatejaxError(f"{signal.file}: is {chemistry}; RNA is read backwards, and gatejax cannot label it")
     if not own_levels and chemistry.pore not in (SHIPPED_PORE, UNKNOWN_PORE):
         raise GatejaxError(f"{signal.file}: is {chemistry}, and the shipped levels are {SHIPPED_PORE}'s; give --levels")
+    named = chemistry if own_levels else chemistry._replace(pore=SHIPPED_PORE)
+    return replace(signal, run=replace(signal.run, chemistry=named))
 
 
 def label_read(signal: Signal, call: str, truths: Reference, levels: Levels) -> LabelledRead | Dropped:
     if len(signal.raw) > LONGEST_READ:
         return Dropped.TOO_LONG
-    if len(signal.raw) < SEGMENT or (scaled := scale(signal.raw)) is None:
+    if len(signal.raw) < SEGMENT or (scaled := scale(signal.raw, signal.scale)) is None:
         return Dropped.NO_SIGNAL
     if not call:
         return Dropped.NO_CALL

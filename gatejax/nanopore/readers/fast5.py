@@ -15,12 +15,20 @@ def read_fast5(path: Path, wanted: Callable[[str], bool]) -> Iterator[Signal]:
         if "UniqueGlobalKey" in file:
             if "Raw" not in file:
                 raise ValueError("it holds events or calls, but no raw signal")
-            reads = ((raw, file["UniqueGlobalKey"]) for raw in file["Raw/Reads"].values())
+            reads = ((f"Raw/Reads/{raw}", "UniqueGlobalKey") for raw in file["Raw/Reads"])
         elif len(file) and not any(name.startswith("read_") for name in file):
             raise ValueError("it is HDF5, but holds no reads")
         else:
-            reads = ((file[name]["Raw"], file[name]) for name in file if name.startswith("read_"))
-        yield from (_signal(path, raw, details) for raw, details in reads if wanted(_texts(raw)["read_id"]))
+            reads = ((f"{name}/Raw", name) for name in file if name.startswith("read_"))
+        failure = None
+        for raw, details in reads:
+            try:
+                if wanted(_texts(file[raw])["read_id"]):
+                    yield _signal(path, file[raw], file[details])
+            except (OSError, KeyError, ValueError) as error:  # The file's other reads can still be read.
+                failure = failure or error
+        if failure:
+            raise failure
 
 
 def _texts(group: h5py.Group) -> dict[str, str]:

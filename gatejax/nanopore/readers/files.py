@@ -33,7 +33,7 @@ def _under(folder: Path, visited: set[Path]) -> Iterator[Path]:
     """Hidden names are left out: macOS leaves a `._` file beside each that it copies."""
     visited.add(folder.resolve())
     try:
-        entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+        entries = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "lost+found")))
     except OSError as error:
         raise GatejaxError(f"{folder}: cannot read: {error.strerror}") from error
     for path in entries:

@@ -9,11 +9,11 @@ from gatejax.nanopore.signals import RunInfo, Signal
 
 
 def read_pod5(path: Path, wanted: Callable[[str], bool]) -> Iterator[Signal]:
-    runs: dict[str, RunInfo] = {}
+    runs: dict[tuple[str, str], RunInfo] = {}
     with pod5.Reader(path) as file:
         for read in (one for one in file.reads() if wanted(str(one.read_id))):
-            if (key := read.run_info.acquisition_id) not in runs:
-                runs[key] = _run(read.run_info)
+            if (key := (read.run_info.acquisition_id, read.pore.pore_type)) not in runs:
+                runs[key] = _run(read.run_info, read.pore.pore_type)
             calibration, pore = read.calibration, read.pore
             yield Signal(
                 str(read.read_id), read.signal, calibration.offset, calibration.scale, runs[key], path.name,
@@ -21,8 +21,9 @@ def read_pod5(path: Path, wanted: Callable[[str], bool]) -> Iterator[Signal]:
             )  # fmt: skip
 
 
-def _run(info: pod5.RunInfo) -> RunInfo:
+def _run(info: pod5.RunInfo, pore: str) -> RunInfo:
     own = {
+        "pore_type": pore,
         "run_id": info.acquisition_id,
         "exp_start_time": info.acquisition_start_time.isoformat(),
         "exp_script_name": info.protocol_name,
