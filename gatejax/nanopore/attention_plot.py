@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Float32
@@ -38,8 +39,9 @@ def attend(model: BasecallingModel, chunk: Float32[np.ndarray, "sample"]) -> Att
     (call,) = ChunkCaller(model, ATTENTION, model.beam_width)([chunk])
     network: Any = Halcyon(model.config)
     signal, labels = np.pad(chunk, (0, CHUNK - len(chunk)), "symmetric"), np.append(call.bases + 1, 0)
-    _, memory = network.apply(model.variables, jnp.asarray(signal)[None], method="encode")
-    _, attention = network.apply(model.variables, memory, jnp.asarray(labels)[None], method="teach")
+    variables = jax.device_put(model.variables)
+    _, memory = network.apply(variables, jnp.asarray(signal)[None], method="encode")
+    _, attention = network.apply(variables, memory, jnp.asarray(labels)[None], method="teach")
     return Attended(call.bases, np.asarray(attention)[0, :-1, : len(chunk) // model.config.stride])
 
 

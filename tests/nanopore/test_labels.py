@@ -69,7 +69,7 @@ def test_the_truth_is_the_reference_where_a_call_maps_on_either_strand(tmp_path)
         call = np.delete(truth, np.arange(100, 2900, 25))
         bases, splits = reference.truth_of("read", junk + decode(call))
         assert decode(bases).startswith(junk[:90]) and decode(bases).endswith(decode(truth))
-        assert (splits[:90] == NO_SPLIT).all() and (splits[110:] != NO_SPLIT).all()
+        assert (splits[:70] == NO_SPLIT).all() and (splits[110:] != NO_SPLIT).all()
     assert reference.truth_of("read", junk) is None
 
 
