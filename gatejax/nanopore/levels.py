@@ -40,8 +40,11 @@ def shipped_levels() -> Levels:
 
 def read_levels(path: Path) -> Levels:
     """Rows of a k-mer and its mean level, in any unit, as in Oxford Nanopore's `kmer_models`."""
-    table = {}
-    for number, (kmer, level, *_) in rows_of(path, 2, ("level_mean", "mean", "level")):
+    table, columns = {}, set()
+    for number, (kmer, level, *others) in rows_of(path, 2, ("level_mean", "mean", "level")):
+        columns.add(len(others))
+        if len(columns) > 1:  # An empty cell would let the next stand in for the level.
+            raise GatejaxError(f"{path}: line {number} has more or fewer columns than those before it")
         try:
             table[kmer.upper().replace("U", "T")] = float(level)
         except ValueError as error:
