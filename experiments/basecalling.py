@@ -92,7 +92,7 @@ def write_long_read(path: Path, samples: int) -> Path:
 
 
 @app.command()
-def speed(model: str = DEFAULT_BASECALLER, copies: int = 6) -> None:
+def speed(model: str = DEFAULT_BASECALLER, copies: int = 4) -> None:
     """On one core. The difference between a run on one copy of the lambda reads and on several leaves out start-up."""
     core = {min(os.sched_getaffinity(0))}
     with TemporaryDirectory() as name:

@@ -24,7 +24,7 @@ from gatejax.training.prepared import MANIFEST, chunk_folder
 from gatejax.training.requests import Training
 
 
-def main(work: Path = Path("runs/basecaller"), steps: int = 11_000, ship: bool = False) -> None:
+def main(work: Path = Path("runs/basecaller"), steps: int = 9_000, ship: bool = False) -> None:
     jax.config.update("jax_num_cpu_devices", 2)  # Two small replicas are faster than one on two cores.
     data = [work / "data"]  # As one dataset, so that a batch mixes the sets.
     for name in SETS:
