@@ -2,7 +2,7 @@
 
     GATEJAX_DATA=... python -m experiments.speed --tools FOLDER
 
-FOLDER holds `tile_molecules.py` and `deepconsensus_peer.sh`. Linux, an idle machine, seven minutes. Each program runs
+FOLDER holds `tile_molecules.py` and `deepconsensus_peer.sh`. Linux, an idle machine, six minutes. Each program runs
 on a small input and on a large one. The difference in CPU time gives its speed, start-up apart; start-up is the wall
 time of a run on one copy.
 """
@@ -52,7 +52,7 @@ def ours(subreads: str, *options: str, ccs: bool = True) -> Command:
     ]
 
 
-def main(tools: Annotated[Path, typer.Option()], copies: int = 100, peer_copies: int = 11) -> None:
+def main(tools: Annotated[Path, typer.Option()], copies: int = 60, peer_copies: int = 6) -> None:
     source, every = data_folder() / "pacbio" / "hg002_test", os.sched_getaffinity(0)
     bases, one = sum(len(draft.sequence) for draft in read_drafts(source / "ccs.bam")), {min(every)}
 

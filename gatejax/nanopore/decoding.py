@@ -18,7 +18,7 @@ from gatejax.nn.halcyon import CTC_SLOTS, first_state
 from gatejax.sequences import Bases
 
 CHUNK, OVERLAP = 3000, 800  # Samples, as in the paper.
-BATCH = 8  # Small enough to stay in a core's cache. Always full, so that a chunk's call does not depend on those beside it.
+BATCH = 8  # It fits a core's cache. It is always full, so that a chunk's call does not depend on those beside it.
 _WINDOW = 240  # Samples that the attention can see at once.
 _LEAST_SAMPLES_A_BASE = 5
 
