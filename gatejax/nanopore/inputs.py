@@ -1,6 +1,5 @@
 """Streams the signal of many files, past any that is damaged, and stops at any that the model is not for."""
 
-import sqlite3
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from gatejax.nanopore.chemistry import UNKNOWN_PORE, Chemistry
 from gatejax.nanopore.readers.files import DamagedFileError, read_signals
 from gatejax.nanopore.signals import RunInfo, Signal
 from gatejax.streaming.chunks import Chunk
+from gatejax.streaming.seen import first_visits
 
 _SURVEYED = 100  # Files that are looked into before any work.
 
@@ -35,13 +35,12 @@ class SignalInputs:
 
     def signals(self) -> Generator[tuple[Signal, bool], None, None]:
         """Each with whether its ID is new: an archive often holds a read in two formats."""
-        with closing(sqlite3.connect("", check_same_thread=False)) as seen:
-            seen.executescript("PRAGMA journal_mode = OFF; CREATE TABLE seen (name TEXT PRIMARY KEY) WITHOUT ROWID")
+        with first_visits() as first_visit:
             for path in self.files:
                 try:
                     for signal in read_signals(path, self.chunk.holds):
                         self._check(signal.run, path)
-                        yield signal, seen.execute("INSERT OR IGNORE INTO seen VALUES (?)", (signal.name,)).rowcount > 0
+                        yield signal, first_visit(signal.name)
                 except DamagedFileError as error:
                     if len(self.files) == 1 and not self.runs:
                         raise

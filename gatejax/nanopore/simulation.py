@@ -12,7 +12,7 @@ from gatejax.errors import GatejaxError
 from gatejax.genomes import draw_template, random_template
 from gatejax.nanopore.levels import Levels, shipped_levels
 from gatejax.sequences import Bases, decode
-from gatejax.streaming.atomic import atomic_path
+from gatejax.streaming.atomic import atomic_path, claim_folder
 
 FILES = ("reads.fast5", "truth.fasta", "reference.fasta")
 RANDOM_GENOME = 200_000
@@ -40,13 +40,7 @@ def write_signal_run(folder: Path, reads: int, length: int, contigs: Sequence[Ba
         import h5py
     except ModuleNotFoundError as error:
         raise GatejaxError("this needs h5py: run pip install '.[nanopore]' in the clone") from error
-    for name in FILES:
-        if (folder / name).exists():
-            raise GatejaxError(f"{folder / name}: already exists; choose another folder")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise GatejaxError(f"{folder}: cannot write: {error.strerror}") from error
+    claim_folder(folder, FILES)
     levels, rng = shipped_levels(), np.random.default_rng(seed)
     contigs = contigs or [random_template(max(RANDOM_GENOME, length), rng)]
     with ExitStack() as stack:

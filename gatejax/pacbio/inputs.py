@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -23,6 +23,7 @@ from gatejax.pacbio.records import molecule_name
 from gatejax.pacbio.shares import Share, count_by_index, find_share, has_index, not_together, records_in, stale_index
 from gatejax.pacbio.subread_files import SubreadFile, open_subread_files
 from gatejax.streaming.chunks import Chunk
+from gatejax.streaming.seen import first_visits
 
 Item: TypeAlias = Molecule | Undrafted | Fate
 Records: TypeAlias = list[pysam.AlignedSegment]
@@ -33,7 +34,7 @@ class Inputs:
     files: list[SubreadFile]
     drafts: DraftStore | None
     share: Share | None  # None for the whole run.
-    _seen: sqlite3.Connection  # The names of the molecules so far. It spills to the temporary folder.
+    _first_visit: Callable[[str], bool]
 
     @property
     def header(self) -> list[str]:
@@ -83,7 +84,7 @@ class Inputs:
 
     def _is_new(self, file: SubreadFile, name: str, records: Records) -> bool:
         is_own = self.share is None or self.share.holds(name)
-        if is_own and self._seen.execute("INSERT OR IGNORE INTO seen VALUES (?)", (name,)).rowcount:
+        if is_own and self._first_visit(name):
             return True
         if file.by_position and all(record.is_unmapped for record in records):
             return False  # Sorting puts the subreads that did not align at the end.
@@ -96,9 +97,8 @@ def open_inputs(subreads: Sequence[Path], ccs: Path | None, chunk: Chunk | None 
         files = open_subread_files(subreads, ccs is not None, cleanup)
         share = find_share(files, chunk) if chunk and chunk.count > 1 else None
         try:
-            seen = cleanup.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
-            seen.executescript("PRAGMA journal_mode = OFF; CREATE TABLE seen (name TEXT PRIMARY KEY) WITHOUT ROWID")
-            yield Inputs(files, _open_drafts(ccs, files, share, cleanup) if ccs else None, share, seen)
+            first_visit = cleanup.enter_context(first_visits())
+            yield Inputs(files, _open_drafts(ccs, files, share, cleanup) if ccs else None, share, first_visit)
         except sqlite3.OperationalError as error:
             raise GatejaxError(f"cannot index the molecules in the temporary folder ({error}); set TMPDIR") from error
 

@@ -15,6 +15,17 @@ def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
             raise GatejaxError(f"{output}: the output is also an input")
 
 
+def claim_folder(folder: Path, names: Iterable[str]) -> None:
+    """Makes the folder, unless it already holds one of the files."""
+    for name in names:
+        if (folder / name).exists():
+            raise GatejaxError(f"{folder / name}: already exists; choose another folder")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise GatejaxError(f"{folder}: cannot write: {error.strerror}") from error
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """An empty file beside `path`, which replaces it if the block ends well, and is removed if not.

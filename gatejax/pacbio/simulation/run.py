@@ -18,7 +18,7 @@ from gatejax.pacbio.pbi import indexed_bam_path
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
 from gatejax.pacbio.simulation.molecules import Simulated, draw_pass_count, simulate_molecule
 from gatejax.sequences import Bases, decode, encode, reverse_complement
-from gatejax.streaming.atomic import atomic_path
+from gatejax.streaming.atomic import atomic_path, claim_folder
 from gatejax.streaming.read_files import header_line
 from gatejax.streaming.workers import available_cores, ordered_map
 from gatejax.version import __version__
@@ -56,14 +56,8 @@ def write_run(run: Run, folder: Path) -> None:
 
     A folder that holds any of them is refused: those are also the names of real data.
     """
-    for name in FILES:
-        if (folder / name).exists():
-            raise GatejaxError(f"{folder / name}: already exists; choose another folder")
-    simulate = simulator(run)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise GatejaxError(f"{folder}: cannot write: {error.strerror}") from error
+    simulate = simulator(run)  # First, so that a bad genome leaves no folder.
+    claim_folder(folder, FILES)
     with ExitStack() as stack:
         subreads_path, aligned_path, ccs_path, truth_path = (
             stack.enter_context((indexed_bam_path if name.endswith(".bam") else atomic_path)(folder / name))
