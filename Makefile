@@ -23,5 +23,5 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/extras: $(VENV)/installed
-	$(INSTALL) '.[nanopore,train,dev]'
+	$(INSTALL) '.[evaluate,nanopore,train,dev]'
 	touch $@

@@ -1,4 +1,4 @@
-"""The ablation and the check of qualities, on real and on simulated molecules, as Markdown tables.
+"""The ablation, the check of qualities and DeepConsensus's two tables, on real and on simulated molecules.
 
     GATEJAX_DATA=... python -m experiments.accuracy
 
@@ -6,17 +6,17 @@ Two cores, two minutes. The network without evidence is not shipped: `experiment
 column is left out if it is not there. `--split validation` reads no test molecule, and is the one to tune with.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import typer
 
+import gatejax
 from experiments.real_molecules import data_folder, real_molecules
 from experiments.simulated_sets import TEST_MOLECULES, simulated
-from gatejax.evaluation.calibration import error_of, errors_by_quality
-from gatejax.evaluation.concordance import count_errors
+from experiments.tables import end_to_end, errors_in, print_table
+from gatejax.evaluation import tables
 from gatejax.frozen.format import DEFAULT_POLISHER, load_model
 from gatejax.pacbio.align import align_all
 from gatejax.pacbio.caller import Caller
@@ -24,33 +24,34 @@ from gatejax.pacbio.drafts import sequences_by_molecule
 from gatejax.pacbio.inputs import open_inputs
 from gatejax.pacbio.model import thaw
 from gatejax.pacbio.molecule import Draft, Molecule
-from gatejax.pacbio.qualities import Source, errors_by_base
+from gatejax.pacbio.qualities import Source
 from gatejax.pacbio.reads import Read, finish
 from gatejax.pacbio.records import molecule_name
 from gatejax.sequences import decode, encode
 from gatejax.streaming.workers import available_cores, ordered_map
 
-EVIDENCE, WITHOUT, GATE = "Evidence alone", "GATE without evidence", "GATE"
+DRAFT, EVIDENCE, WITHOUT, GATE = "Draft", "Evidence alone", "GATE without evidence", "GATE"
 Q20 = 0.99
 
 
 @dataclass(frozen=True)
-class Scored:
-    molecule: Molecule
+class Polished:
+    draft: Draft
     truth: str
-    reads: dict[str, Read]
+    reads: dict[str, Read]  # By stage.
     skipped_bases: int  # Of GATE's read: those in no window.
 
-    def errors(self) -> list[int]:
-        sequences = [self.molecule.draft.sequence, *(read.sequence for read in self.reads.values())]
-        return [count_errors(sequence, self.truth) for sequence in sequences]
 
-
-def score(molecule: Molecule, truth: str, callers: dict[str, Caller]) -> Scored:
+def polish(molecule: Molecule, truth: str, callers: dict[str, Caller]) -> Polished:
     reads = {name: finish(molecule, caller)[1] for name, caller in callers.items()}
     draft = encode(molecule.draft.sequence)
     calls = callers[GATE](draft, molecule.passes or align_all(draft, molecule.unaligned), molecule.sn)
-    return Scored(molecule, truth, reads, int((calls.source != Source.NETWORK).sum()))
+    return Polished(molecule.draft, truth, reads, int((calls.source != Source.NETWORK).sum()))
+
+
+def inputs_of(group: list[Polished], stage: str) -> tuple[list[Read | Draft], dict[str, str]]:
+    reads = [one.draft if stage == DRAFT else one.reads[stage] for one in group]
+    return reads, {one.draft.name: one.truth for one in group}
 
 
 def with_assembly(name: str, subreads: str = "subreads_to_ccs.bam") -> list[tuple[Molecule, str]]:
@@ -70,27 +71,23 @@ def with_reference(name: str) -> list[tuple[Molecule, str]]:
     ]
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in [header, ["---"] * len(header), *rows]:
-        print("| " + " | ".join(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row) + " |")
-    print()
+def ablation_row(title: str, group: list[Polished]) -> list[object]:
+    errors = [errors_in(*inputs_of(group, stage)) for stage in (DRAFT, *group[0].reads) if stage != GATE]
+    gate = end_to_end(*inputs_of(group, GATE)).reads
+    bases, skipped = int(gate["length"].sum()), sum(one.skipped_bases for one in group)
+    own = int(gate["errors"].sum()), f"{gate['predicted_errors'].sum():,.0f}", f"{skipped / bases:.0%}"
+    return [title, len(group), bases, *errors, *own]
 
 
-def ablation_row(title: str, group: list[Scored]) -> list[object]:
-    errors = np.sum([one.errors() for one in group], axis=0).tolist()
-    bases = sum(len(one.reads[GATE].sequence) for one in group)
-    predicted = sum(error_of(one.reads[GATE].qualities).sum() for one in group)
-    skipped = sum(one.skipped_bases for one in group) / bases
-    return [title, len(group), bases, *errors, f"{predicted:,.0f}", f"{skipped:.0%}"]
+def quality_rows(group: list[Polished], stage: str) -> Iterator[list[object]]:
+    for row in tables.qualities_table(end_to_end(*inputs_of(group, stage)).summary).rows:
+        yield [stage, *row]
 
 
-def quality_rows(group: list[Scored], stage: str) -> list[list[object]]:
-    qualities = np.concatenate([one.reads[stage].qualities for one in group])
-    errors = np.concatenate([errors_by_base(one.reads[stage].sequence, one.truth) for one in group])
-    return [
-        [stage, f"Q{low} to {low + 9}" if low < 60 else "Q60", bases, f"{predicted:,.1f}", observed]
-        for low, bases, predicted, observed in errors_by_quality(qualities, errors)
-    ]
+def print_as_the_paper(title: str, evaluation: gatejax.Evaluation) -> None:
+    print(f"{title}\n")
+    for table in (tables.errors_table, tables.yield_table, tables.accuracy_table):
+        print_table(*table(evaluation.summary))
 
 
 def main(
@@ -100,20 +97,20 @@ def main(
     callers = {EVIDENCE: Caller(gate, evidence_only=True)}
     callers |= {WITHOUT: Caller(thaw(load_model(no_evidence)))} if no_evidence.exists() else {}
     callers |= {GATE: Caller(gate)}
-    columns = ["Molecules", "Bases", "Draft", *callers, "GATE predicts", "Skipped"]
+    columns = ["Molecules", "Bases", DRAFT, *callers, "GATE predicts", "Skipped"]
 
     real = {name: with_assembly(name) for name in ["hg002_test"] * (split == "test") + ["hg002_train"]}
     rows = [(f"`{name}` {one.draft.name.split('/')[1]}", [(one, truth)]) for name in real for one, truth in real[name]]
     rows += [(f"`{name}`, both, unaligned", with_assembly(name, "subreads.bam")) for name in real]
     rows += [(f"`{name}`", with_reference(name)) for name in ("ecoli", "hg002_grch38", "hg002_no_kinetics")]
-    scored = {title: [score(*pair, callers) for pair in pairs] for title, pairs in rows}
-    print_table(["Real", *columns], (ablation_row(title, group) for title, group in scored.items()))
+    polished = {title: [polish(*pair, callers) for pair in pairs] for title, pairs in rows}
+    print_table(["Real", *columns], (ablation_row(title, group) for title, group in polished.items()))
 
-    def score_simulated(number: int) -> Scored:
+    def polish_simulated(number: int) -> Polished:
         one = simulated(split, number)
-        return score(one.molecule, one.truth, callers)
+        return polish(one.molecule, one.truth, callers)
 
-    every = list(ordered_map(score_simulated, range(TEST_MOLECULES), available_cores()))
+    every = list(ordered_map(polish_simulated, range(TEST_MOLECULES), available_cores()))
     # Stages filter different reads, so they are compared on those that both the evidence and GATE keep.
     kept = [one for one in every if min(one.reads[EVIDENCE].rq, one.reads[GATE].rq) >= Q20]
     groups = {"Kept at default settings": kept}
@@ -126,8 +123,16 @@ def main(
     )
     print_table(
         ["Simulated", "Qualities", "Bases", "Predicted errors", "Observed errors"],
-        quality_rows(kept, GATE) + quality_rows(kept, EVIDENCE),
+        [*quality_rows(kept, GATE), *quality_rows(kept, EVIDENCE)],
     )
+
+    for name in real:
+        group = [one for title, own in polished.items() if title.startswith(f"`{name}` ") for one in own]
+        print_as_the_paper(f"`{name}`, against ccs", end_to_end(*inputs_of(group, GATE), inputs_of(group, DRAFT)[0]))
+    passing = [one for one in every if one.reads[GATE].rq >= Q20]
+    for stage in (DRAFT, EVIDENCE):
+        evaluation = end_to_end(*inputs_of(passing, GATE), inputs_of(passing, stage)[0])
+        print_as_the_paper(f"Simulated, against: {stage}", evaluation)
 
 
 if __name__ == "__main__":

@@ -11,22 +11,22 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import h5py
-import mappy
 import numpy as np
 import typer
 
 import gatejax
-from experiments.accuracy import print_table
 from experiments.real_molecules import data_folder
 from experiments.real_signal import VALIDATION, is_held_out, paths_of
 from experiments.speed import measure
-from gatejax.evaluation.calibration import quality_of
+from experiments.tables import print_table
+from gatejax.evaluation.queries import Query
+from gatejax.evaluation.tables import between, shown
 from gatejax.frozen.format import DEFAULT_BASECALLER
 from gatejax.nanopore.readers.files import read_signals, signal_files
 
@@ -39,15 +39,40 @@ DECODERS: dict[str, dict[str, Any]] = {
 }
 
 
-def identities(reads: Iterable[Any], genome: Path) -> dict[str, float]:
-    """Of each read that maps: matches over columns, in its best primary `map-ont` alignment."""
-    aligner = mappy.Aligner(str(genome), preset="map-ont")
-    hits = {read.name: [hit for hit in aligner.map(read.sequence) if hit.is_primary] for read in reads}
-    return {name: (best := max(own, key=lambda hit: hit.mlen)).mlen / best.blen for name, own in hits.items() if own}
-
-
 def lambda_files() -> list[Path]:
     return signal_files([data_folder() / "nanopore" / "r9_test" / "lambda"])
+
+
+def guppy_calls(files: list[Path]) -> Iterator[Query]:
+    """As the files store them."""
+    for path in files:
+        with h5py.File(path) as file:
+            name, sequence, _, scores = (
+                file["Analyses/Basecall_1D_000/BaseCalled_template/Fastq"][()].decode().splitlines()
+            )
+        yield Query(name[1:].split()[0], sequence, np.frombuffer(scores.encode(), np.uint8) - 33)
+
+
+def scrappie_calls() -> Iterator[Query]:
+    with TemporaryDirectory() as name:
+        write_copies(folder := Path(name) / "signal", 1)
+        lines = subprocess.run(
+            ["scrappie", "raw", folder], capture_output=True, text=True, check=True
+        ).stdout.splitlines()
+    return (Query(name[1:].split()[0], sequence) for name, sequence in zip(lines[::2], lines[1::2], strict=True))
+
+
+def accuracy_row(title: str, reads: Iterable[Any], reference: Path) -> list[object]:
+    own = gatejax.evaluate(reads, reference).summary["reads"]
+    accuracy, rates, predicted = own["accuracy"], own["rates"], (own["read_qualities"] or {}).get("mean_predicted_q")
+    spreads = [(accuracy["mean_identity"], accuracy["identity_sd"])]
+    spreads += [(rates[kind]["mean"], rates[kind]["sd"]) for kind in ("insertions", "deletions")]
+    return [
+        title, f"{own['reads']['scored']} of {own['reads']['total']}",
+        f"{own['bases']['clipped'] / own['bases']['total']:.1%}",
+        f"{accuracy['median_identity']:.1%}", between(accuracy["median_identity_interval"], lambda one: f"{one:.1%}"),
+        shown(predicted, ".1f"), f"{accuracy['mean_q']:.1f}", *(f"{mean:.3f} ± {sd:.3f}" for mean, sd in spreads),
+    ]  # fmt: skip
 
 
 @app.command()
@@ -57,15 +82,15 @@ def accuracy(model: str = DEFAULT_BASECALLER, split: str = "test") -> None:
     sets = {"Klebsiella, held out": (held_out, genome)}
     sets |= {"Lambda": (lambda_files(), data_folder() / "genomes" / "lambda.fasta")} if split == "test" else {}
     for title, (files, reference) in sets.items():
-        rows = []
-        for decoder, options in DECODERS.items():
-            reads = list(gatejax.iter_basecalled(files, model, **options))
-            found = identities(reads, reference)
-            observed = np.array(list(found.values()))
-            predicted = np.mean([read.quality for read in reads if read.name in found])
-            qualities = f"{predicted:.1f}", f"{quality_of(1 - observed).mean():.1f}"
-            rows.append([decoder, f"{len(found)} of {len(files)}", f"{np.median(observed):.1%}", *qualities])
-        print_table([title, "Mapped", "Median identity", "Mean predicted Q", "Mean observed Q"], rows)
+        calls: dict[str, Iterable[Any]] = {
+            name: gatejax.iter_basecalled(files, model, **own) for name, own in DECODERS.items()
+        }
+        if title == "Lambda":
+            calls |= {"scrappie": scrappie_calls()} if shutil.which("scrappie") else {}
+            calls |= {"Guppy": guppy_calls(files)}
+        columns = [title, "Mapped", "Clipped", "Median identity", "95% interval", "Mean predicted Q", "Mean observed Q"]
+        rows = (accuracy_row(name, reads, reference) for name, reads in calls.items())
+        print_table([*columns, "Identity", "Insertion rate", "Deletion rate"], rows)
 
 
 def write_copies(folder: Path, copies: int) -> int:

@@ -14,13 +14,10 @@ import numpy as np
 import typer
 
 import gatejax
-from experiments.accuracy import Q20, print_table
-from gatejax.evaluation.calibration import error_of
-from gatejax.evaluation.concordance import count_errors
+from experiments.accuracy import Q20
+from experiments.tables import end_to_end, print_table
 from gatejax.genomes import random_template
-from gatejax.pacbio.drafts import sequences_by_molecule
 from gatejax.pacbio.molecule import DELETE, INSERT
-from gatejax.pacbio.records import molecule_name
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
 from gatejax.pacbio.simulation.polymerase import IP, MOVE, PW
 from gatejax.pacbio.simulation.run import Run, write_run
@@ -68,7 +65,6 @@ def main(work: Path = Path("runs/fine_tuning"), molecules: int = 300, unseen: in
 
     folder = work / f"unseen_{seed}"
     subreads, _, ccs = simulate(folder, unseen, seed)
-    truths = sequences_by_molecule(folder / "truth.fasta")
     stages = {
         "Evidence alone": gatejax.polish(subreads, ccs, min_quality=0, evidence_only=True),
         "`gate-small`": gatejax.polish(subreads, ccs, min_quality=0),
@@ -77,8 +73,8 @@ def main(work: Path = Path("runs/fine_tuning"), molecules: int = 300, unseen: in
     rows = []
     for name, reads in stages.items():
         assert isinstance(reads, list)
-        errors = sum(count_errors(read.sequence, truths[molecule_name(read.name)]) for read in reads)
-        predicted = round(sum(error_of(read.qualities).sum() for read in reads))
+        scores = end_to_end(reads, folder / "truth.fasta").reads
+        errors, predicted = int(scores["errors"].sum()), round(float(scores["predicted_errors"].sum()))
         rows.append([name, len(reads), errors, predicted, sum(read.rq >= Q20 for read in reads)])
     print_table(["Simulated", "Molecules", "Errors", "Predicted errors", "Reads kept at Q20"], rows)
 

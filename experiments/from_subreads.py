@@ -12,15 +12,16 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import edlib
 import numpy as np
 import typer
 
 import gatejax
-from experiments.accuracy import Q20, print_table
+from experiments.accuracy import Q20
 from experiments.real_molecules import data_folder
 from experiments.simulated_sets import TEST_MOLECULES, simulated
-from gatejax.evaluation.concordance import compare, count_errors, oriented
+from experiments.tables import as_reads, end_to_end, errors_in, print_table
+from gatejax.evaluation.concordance import compare
+from gatejax.evaluation.tables import between
 from gatejax.frozen.format import DEFAULT_POLISHER, load_model
 from gatejax.genomes import random_template
 from gatejax.pacbio.caller import Caller
@@ -32,10 +33,9 @@ from gatejax.pacbio.molecule import Undrafted
 from gatejax.pacbio.outcomes import Outcome, Summary
 from gatejax.pacbio.polisher import Polisher, Settings
 from gatejax.pacbio.reads import Read, finish
-from gatejax.pacbio.records import molecule_name
 from gatejax.pacbio.simulation.chemistry import measured_chemistries
 from gatejax.pacbio.simulation.molecules import read_molecule
-from gatejax.sequences import decode, encode, reverse_complement
+from gatejax.sequences import encode
 from gatejax.streaming.workers import available_cores, ordered_map
 
 Rows = Iterator[list[object]]
@@ -47,8 +47,8 @@ WITH_TRUTH = {
 }
 
 
-def distance(first: str, second: str) -> int:
-    return count_errors(oriented(first, second), second)
+def distance(first: Read, second: str) -> int:
+    return errors_in([first], {first.name: second})
 
 
 def predicted(*reads: Read) -> str:
@@ -63,10 +63,11 @@ def against_truths(model: str, split: str) -> Rows:
     for name in list(WITH_TRUTH)[split != "test" :]:
         folder = data_folder() / "pacbio" / name
         ccs, truths = (sequences_by_molecule(folder / file) for file in WITH_TRUTH[name])
-        reads = {molecule_name(one.name): one for one in gatejax.iter_polished(folder / "subreads.bam", model=model)}
-        before = sum(distance(ccs[key], truths[key]) for key in reads)
-        after = sum(distance(read.sequence, truths[key]) for key, read in reads.items())
-        yield [f"`{name}`", len(reads), before, after, f"{1 - after / before:.0%}", predicted(*reads.values())]
+        reads = list(gatejax.iter_polished(folder / "subreads.bam", model=model))
+        errors = end_to_end(reads, truths, as_reads(ccs)).summary["comparison"]["errors"]["errors"]
+        interval = between(errors["percent_change_interval"], lambda percent: f"{percent:+.0f}%")
+        change = f"{errors['percent_change']:+.0f}%"
+        yield [f"`{name}`", len(reads), errors["baseline"], errors["reads"], change, interval, predicted(*reads)]
 
 
 def halves(polisher: Polisher) -> Rows:
@@ -80,29 +81,27 @@ def halves(polisher: Polisher) -> Rows:
         whole, first, second = (unfiltered(polisher, replace(one, subreads=own)) for own in [one.subreads, *parts])
         if not (whole and first and second):
             raise SystemExit(f"{one.name} gave no read")
-        apart = distance(first.sequence, second.sequence)
+        apart = distance(first, second.sequence)
         yield [
             one.name.split("/")[1], whole.passes, len(whole.sequence), f"{whole.rq:.4f}",
-            distance(whole.sequence, ccs[one.name]), apart, f"{apart / len(whole.sequence):.2%}",
+            distance(whole, ccs[one.name]), apart, f"{apart / len(whole.sequence):.2%}",
             predicted(first, second),
         ]  # fmt: skip
 
 
 def accounts(model: str, folder: Path) -> Rows:
-    """Identity is one minus the edit distance of the best place on the genome, over the reads' length."""
     pacbio, genomes = data_folder() / "pacbio", data_folder() / "genomes"
     references = {"lambda": genomes / "lambda.fasta", "ecoli": pacbio / "ecoli" / "reference.fasta"}
     for path in sorted(one for name in ("amplicons", *references) for one in (pacbio / name).glob("*subreads.bam")):
         summary = gatejax.polish(path, None, folder / "out.fastq", model)
         assert isinstance(summary, Summary)
-        identity = ""
+        identity = left_out = ""
         if path.parent.name in references:
-            (genome,) = sequences_by_molecule(references[path.parent.name]).values()
-            genome += genome[:10_000] * (path.parent.name == "lambda")  # Its sticky ends join.
-            strands = genome, decode(reverse_complement(encode(genome)))
-            reads = [read.sequence for read in read_drafts(folder / "out.fastq")]
-            rates = [min(edlib.align(one, own, "HW")["editDistance"] for own in strands) / len(one) for one in reads]
-            identity = f"{1 - np.median(rates):.2%} ({1 - max(rates):.2%})"
+            # map-hifi maps no read of under 200 bases, and some of these inserts are shorter.
+            evaluation = gatejax.evaluate(folder / "out.fastq", references[path.parent.name], preset="map-ont")
+            own, lowest = evaluation.summary["reads"], np.nanmin(evaluation.reads["identity"])
+            identity = f"{own['accuracy']['median_identity']:.2%} ({lowest:.2%})"
+            left_out = f"{own['reads']['unmapped']}; {own['bases']['clipped'] / own['bases']['total']:.1%}"
         rest = [(outcome, count) for outcome, count in summary.outcomes.most_common() if outcome != Outcome.POLISHED]
         reasons = ", ".join(f"{count} {outcome.partition(': ')[2]}" for outcome, count in rest)
         yield [
@@ -111,6 +110,7 @@ def accounts(model: str, folder: Path) -> Rows:
             summary.reads,
             reasons,
             identity,
+            left_out,
         ]
 
 
@@ -133,14 +133,18 @@ def on_simulated(polisher: Polisher, model: str, split: str) -> Rows:
 
     def both(number: int) -> tuple[Read, Read | None, str]:
         one = simulated(split, number)
-        return finish(one.molecule, caller)[1], unfiltered(polisher, Undrafted("movie/1", one.subreads)), one.truth
+        return (
+            finish(one.molecule, caller)[1],
+            unfiltered(polisher, Undrafted(f"movie/{number}", one.subreads)),
+            one.truth,
+        )
 
     every = list(ordered_map(both, range(TEST_MOLECULES), available_cores()))
     kept = [(given, own, truth) for given, own, truth in every if own and min(given.rq, own.rq) >= Q20]
     for at, title in enumerate(["The simulator's draft", "From subreads"]):
         reads = [(one[:2][at], one[2]) for one in kept]
         at_q20 = sum(1 for one in every if (read := one[:2][at]) and read.rq >= Q20)
-        errors = sum(distance(read.sequence, truth) for read, truth in reads)
+        errors = errors_in([read for read, _ in reads], {read.name: truth for read, truth in reads})
         yield [title, at_q20, len(kept), errors, predicted(*(read for read, _ in reads))]
 
 
@@ -174,11 +178,12 @@ def growth(polisher: Polisher) -> Rows:
 
 def main(model: str = DEFAULT_POLISHER, split: str = "test") -> None:
     lenient, usual = (Polisher(load_model(model), Settings(0, 0, least, False, False, False)) for least in (0, None))
-    print_table(["Real", "Reads", "ccs", "gatejax", "Fewer", "gatejax predicts"], against_truths(model, split))
+    columns = ["Real", "Reads", "ccs", "gatejax", "Change", "95% interval", "gatejax predicts"]
+    print_table(columns, against_truths(model, split))
     columns = ["`sequel2`", "Passes", "Bases", "`rq`", "From ccs", "Between halves", "A base", "Halves predict"]
     print_table(columns, halves(lenient))
     with TemporaryDirectory() as name:
-        columns = ["Real", "Molecules", "Reads", "The rest", "Identity: median (lowest)"]
+        columns = ["Real", "Molecules", "Reads", "The rest", "Identity: median (lowest)", "Unmapped; clipped"]
         print_table(columns, accounts(model, Path(name)))
     print_table(["Correlation", "`fi`", "`fp`", "`ri`", "`rp`"], kinetics(model))
     print_table(["Simulated", "Reads at Q20", "In both", "Errors", "Predicted"], on_simulated(usual, model, split))

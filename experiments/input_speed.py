@@ -12,8 +12,8 @@ import typer
 
 from data_specs.pipeline import Pipeline
 from data_specs.preparation import prepare
-from experiments.accuracy import print_table
 from experiments.paper_step import PER_CORE, V3_FLOPS, flops_a_window
+from experiments.tables import print_table
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS
 from gatejax.pacbio.learning.sources import simulated_source
 from gatejax.pacbio.simulation.run import Run

@@ -13,7 +13,7 @@ import pysam
 from jaxtyping import Bool, Float, Float32, Int64
 from scipy.signal import lfilter
 
-from experiments.real_signal import SETS, labelled_source, paths_of
+from experiments.real_signal import labelled_source, paths_of
 from gatejax.nanopore.learning.labels import SEGMENT, LabelledRead, Segments, SignalSource, Task
 from gatejax.nanopore.levels import Levels, shipped_levels
 from gatejax.nanopore.scaling import LIMIT, MAD_TO_SD
@@ -39,7 +39,9 @@ class Library(NamedTuple):
     chemistry: str
 
 
-def _sure(signal: Float[np.ndarray, "sample"], places: Int64[np.ndarray, "base"], levels: Float[np.ndarray, "base"]) -> Bool[np.ndarray, "base"]:
+def _sure(
+    signal: Float[np.ndarray, "sample"], places: Int64[np.ndarray, "base"], levels: Float[np.ndarray, "base"]
+) -> Bool[np.ndarray, "base"]:
     """Bases that are surely where they were placed: at their level, not brief, and unlike their neighbours."""
     apart = (np.abs(np.diff(levels)) > _LEAST_STEP) & (np.diff(places) > _LEAST_GAP)
     fits = np.abs(signal[places] - levels) < _MOST_RESIDUAL
@@ -67,7 +69,9 @@ def _words(bases: Bases) -> Int64[np.ndarray, "base"]:
 
 def composition_of(*strands: Bases) -> Float[np.ndarray, "word"]:
     """The log probability of a word's last base, given the others. With no strands, it is uniform."""
-    counts = 5 + sum((np.bincount(_words(one), minlength=4 ** (_ORDER + 1)) for one in strands), np.zeros(4 ** (_ORDER + 1)))
+    counts = 5 + sum(
+        (np.bincount(_words(one), minlength=4 ** (_ORDER + 1)) for one in strands), np.zeros(4 ** (_ORDER + 1))
+    )
     return np.log(counts / counts.reshape(-1, 4).sum(1).repeat(4))
 
 
@@ -92,9 +96,12 @@ class Splicer:
         chosen = (self._odds[ends + 3] - self._odds[starts + 3] + rng.gumbel(size=len(starts))).argmax()
         return int(starts[chosen]), int(ends[chosen])
 
-    def splice(self, samples: int, rng: np.random.Generator) -> tuple[Float32[np.ndarray, "sample"], Bases, Int64[np.ndarray, "base"]]:
+    def splice(
+        self, samples: int, rng: np.random.Generator
+    ) -> tuple[Float32[np.ndarray, "sample"], Bases, Int64[np.ndarray, "base"]]:
         """At least `samples` of signal, its bases, and their places."""
-        library, pieces, length = self._library, [], 0
+        library, length = self._library, 0
+        pieces: list[tuple[np.ndarray, ...]] = []
         after = int(rng.choice(library.joints))
         while length < samples:
             if (piece := self._piece(after, rng)) is None:  # A dead end.
@@ -102,7 +109,9 @@ class Splicer:
                 continue
             start, after = piece
             first, last = library.places[start], library.places[after]
-            pieces.append((library.signal[first:last], library.bases[start:after], library.places[start:after] - first + length))
+            pieces.append(
+                (library.signal[first:last], library.bases[start:after], library.places[start:after] - first + length)
+            )
             length += last - first
         signal, bases, places = map(np.concatenate, zip(*pieces, strict=True))
         return signal, bases, places

@@ -18,8 +18,8 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from experiments.accuracy import print_table
 from experiments.real_molecules import data_folder
+from experiments.tables import print_table
 from gatejax.pacbio.drafts import read_drafts
 
 Command = Callable[[Path], list[str | Path]]

@@ -18,7 +18,7 @@ from data_specs.pipeline import Pipeline
 from data_specs.preparation import prepare
 from experiments.polisher_examples import own_drafts_source, real_source, simulated_source, with_fewer_passes
 from experiments.real_molecules import PRIOR_SETS, SETS, fit_prior, real_molecules
-from gatejax.evaluation.concordance import count_errors
+from experiments.tables import as_reads, errors_in
 from gatejax.frozen.format import DEFAULT_POLISHER, SHIPPED, load_model
 from gatejax.pacbio.caller import Caller
 from gatejax.pacbio.learning.export import export
@@ -57,10 +57,9 @@ def held_out_errors(model: str | Path, own_drafts: bool) -> tuple[int, int]:
     callers = Caller(own, evidence_only=True), Caller(own)
     held_out = (real for name in SETS for real in real_molecules(name) if real.held_out)
     molecules = [one for real in held_out for one in with_fewer_passes(real, shipped.prior, 6, own_drafts)]
-    evidence, network = (
-        sum(count_errors(finish(one.molecule, caller)[1].sequence, one.truth.sequence) for one in molecules)
-        for caller in callers
-    )
+    truths = {str(number): one.truth.sequence for number, one in enumerate(molecules)}
+    calls = ([finish(one.molecule, caller)[1].sequence for one in molecules] for caller in callers)
+    evidence, network = (errors_in(as_reads(dict(zip(truths, own, strict=True))), truths) for own in calls)
     return evidence, network
 
 

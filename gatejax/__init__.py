@@ -8,6 +8,8 @@ from gatejax.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from gatejax import nn
+    from gatejax.evaluation.evaluating import evaluate
+    from gatejax.evaluation.result import Evaluation
     from gatejax.frozen.format import load_model
     from gatejax.nanopore.attention_plot import plot_attention
     from gatejax.nanopore.basecalling import BasecallSummary, basecall, iter_basecalled
@@ -19,12 +21,14 @@ if TYPE_CHECKING:
 __all__ = [
     "BasecallSummary",
     "CalledRead",
+    "Evaluation",
     "GatejaxError",
     "Outcome",
     "Read",
     "ReadOutcome",
     "Summary",
     "basecall",
+    "evaluate",
     "iter_basecalled",
     "iter_polished",
     "load_model",
@@ -34,6 +38,8 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Evaluation": "evaluation.result",
+    "evaluate": "evaluation.evaluating",
     "BasecallSummary": "nanopore.basecalling",
     "CalledRead": "nanopore.reads",
     "ReadOutcome": "nanopore.reads",

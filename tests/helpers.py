@@ -1,8 +1,11 @@
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pysam
+import pytest
 
 from gatejax.evaluation.concordance import count_errors
 from gatejax.pacbio.drafts import sequences_by_molecule
@@ -15,6 +18,11 @@ GATE_TPU = [sys.executable, ROOT / "experiments" / "gate_tpu.py"]
 
 def call(*command, cwd=None):
     return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=600)
+
+
+def need_programs(*names):
+    if missing := [name for name in names if not shutil.which(name)]:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {', '.join(missing)}: see .ci/run")
 
 
 def damage(folder):

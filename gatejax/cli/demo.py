@@ -1,6 +1,7 @@
 """`gatejax demo`."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,9 +11,6 @@ from gatejax.cli.compilation_cache import keep_compiled_networks
 
 def demo() -> None:
     """Simulate a small PacBio run, polish it, and count the errors before and after."""
-    from gatejax.evaluation.concordance import count_errors
-    from gatejax.pacbio.drafts import sequences_by_molecule
-    from gatejax.pacbio.records import molecule_name
     from gatejax.pacbio.simulation.run import Run, write_run
 
     keep_compiled_networks()
@@ -22,15 +20,16 @@ def demo() -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
         write_run(run, folder)
-        truth, stages = (
-            sequences_by_molecule(folder / "truth.fasta"),
-            {"Drafts": sequences_by_molecule(folder / "ccs.bam")},
-        )
-        for title, evidence_only in [("Evidence alone", True), ("Polished", False)]:
-            reads = gatejax.iter_polished(
-                folder / "subreads_to_ccs.bam", folder / "ccs.bam", min_quality=0, evidence_only=evidence_only
-            )
-            stages[title] = {molecule_name(read.name): read.sequence for read in reads}
-    print(f"Errors in {sum(map(len, truth.values())):,} simulated bases")
-    for title, sequences in stages.items():
-        print(f"  {title:<16}{sum(count_errors(sequences[molecule], truth[molecule]) for molecule in truth):>6}")
+        inputs = folder / "subreads_to_ccs.bam", folder / "ccs.bam"
+        stages: dict[str, Path | Iterable[gatejax.Read]] = {
+            "Drafts": folder / "ccs.bam",
+            "Evidence alone": gatejax.iter_polished(*inputs, min_quality=0, evidence_only=True),
+            "Polished": gatejax.iter_polished(*inputs, min_quality=0),
+        }
+        scores = {
+            title: gatejax.evaluate(reads, folder / "truth.fasta", by_name=True).reads
+            for title, reads in stages.items()
+        }
+    print(f"Errors in {scores['Drafts']['true_bases'].sum():,} simulated bases")
+    for title, own in scores.items():
+        print(f"  {title:<16}{own['errors'].sum():>6}")

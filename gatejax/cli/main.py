@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import gatejax
-from gatejax.cli import basecall, demo, export, polish, prepare, simulate, train
+from gatejax.cli import basecall, demo, evaluate, export, polish, prepare, simulate, train
 from gatejax.errors import GatejaxError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.command()(polish.polish)
 app.command()(basecall.basecall)
 app.command()(basecall.plot_attention)
+app.command()(evaluate.evaluate)
 app.add_typer(prepare.app, name="prepare")
 app.command()(train.train)
 app.command()(export.export)

@@ -1,4 +1,4 @@
-"""Base qualities: mapping raw ones to observed error rates, and checking the result."""
+"""Base qualities: mapping raw ones to observed error rates."""
 
 import numpy as np
 from jaxtyping import Float, Integer
@@ -38,12 +38,3 @@ def fit_curve(
 
     # Where the curve would fall, the knots that saw few errors give way to those that saw many.
     return isotonic_regression(np.maximum(curve, 0), weights=observed + 0.1).x
-
-
-def errors_by_quality(
-    qualities: Integer[np.ndarray, "bases"], errors: Integer[np.ndarray, "bases"], width: int = 10
-) -> list[tuple[int, int, float, int]]:
-    """For each bin of qualities that has bases: its lowest quality, bases, predicted errors and observed errors."""
-    bins = qualities // width
-    bases, predicted, observed = (np.bincount(bins, weights) for weights in (None, error_of(qualities), errors))
-    return [(int(b) * width, int(bases[b]), float(predicted[b]), int(observed[b])) for b in np.flatnonzero(bases)]

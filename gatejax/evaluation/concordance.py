@@ -1,15 +1,20 @@
-"""Where a read differs from its truth, in a global alignment of least edit distance."""
+"""Where a read differs from its truth: in a given alignment, or in a global one of least edit distance."""
 
-import re
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import edlib
 import numpy as np
 from jaxtyping import Int64, UInt8
 
-from gatejax.sequences import decode, encode, reverse_complement
+from gatejax.compiled import compiled
+from gatejax.sequences import Bases, decode, encode, reverse_complement
 
-SAME, MISMATCH, INSERTION, DELETION = b"=XID"  # An insertion is a base of the read that the truth lacks.
+# An insertion is a base of the read that the truth lacks. A skip is an intron.
+SAME, MISMATCH, INSERTION, DELETION, SKIP = b"=XIDN"
+_ZERO = ord("0")
+
+Cigar: TypeAlias = Int64[np.ndarray, "runs 2"]  # Rows of an operation's letter, as a byte, and its length.
 
 
 def count_errors(read: str, truth: str) -> int:
@@ -35,22 +40,53 @@ class Concordance:
 
 def compare(read: str, truth: str) -> Concordance:
     """Both sequences must have at least one base."""
-    columns = bytearray()
-    in_read = in_truth = 0
-    for digits, letter in re.findall(r"(\d+)(\D)", edlib.align(read, truth, task="path")["cigar"]):
-        length, operation, shift = int(digits), ord(letter), 0
-        if operation in (INSERTION, DELETION):
-            sequence, at = (read, in_read) if operation == INSERTION else (truth, in_truth)
+    return Concordance(operations_of(global_cigar(read, truth), encode(read), encode(truth)))
+
+
+def global_cigar(read: str, truth: str) -> Cigar:
+    return parse_cigar(edlib.align(read, truth, task="path")["cigar"])
+
+
+def parse_cigar(text: str) -> Cigar:
+    return _parsed(np.frombuffer(text.encode(), np.uint8))
+
+
+@compiled
+def _parsed(letters: UInt8[np.ndarray, "letter"]) -> Cigar:
+    cigar, row = np.zeros((len(letters) // 2, 2), np.int64), 0
+    for letter in letters:
+        if _ZERO <= letter <= _ZERO + 9:
+            cigar[row, 1] = 10 * cigar[row, 1] + letter - _ZERO
+        else:
+            cigar[row, 0] = letter
+            row += 1
+    return cigar[:row]
+
+
+@compiled
+def operations_of(cigar: Cigar, read: Bases, truth: Bases) -> UInt8[np.ndarray, "column"]:
+    """The cigar has no clips, and must span both exactly. The bases decide what matches, whatever it says."""
+    columns, column, in_read, in_truth = np.empty(cigar[:, 1].sum(), np.uint8), 0, 0, 0
+    for operation, length in cigar:
+        if operation == SKIP:
+            columns[column : column + length] = SKIP
+        elif operation in (INSERTION, DELETION):
+            sequence, at, shift = (read, in_read, 0) if operation == INSERTION else (truth, in_truth, 0)
             while (
-                shift < len(columns)
-                and columns[-1 - shift] == SAME
+                shift < column
+                and columns[column - 1 - shift] == SAME
                 and sequence[at - 1 - shift] == sequence[at + length - 1 - shift]
             ):
                 shift += 1
-        columns[len(columns) - shift : len(columns) - shift] = bytes([operation]) * length
-        in_read += length * (operation != DELETION)
+            columns[column : column + length] = SAME
+            columns[column - shift : column - shift + length] = operation
+        else:
+            for step in range(length):
+                columns[column + step] = SAME if read[in_read + step] == truth[in_truth + step] else MISMATCH
+        column += length
+        in_read += length * (operation != DELETION and operation != SKIP)
         in_truth += length * (operation != INSERTION)
-    return Concordance(np.frombuffer(columns, np.uint8))
+    return columns
 
 
 def oriented(sequence: str, like: str) -> str:

@@ -10,7 +10,7 @@ from safetensors.numpy import load
 
 from gatejax.errors import GatejaxError
 from gatejax.sequences import UNKNOWN, Bases, encode
-from gatejax.training.tables import rows_of
+from gatejax.streaming.tables import rows_of
 
 SHIPPED_PORE, SHIPPED_TABLE = "R9.4.1", "r9.4.1_levels.safetensors"
 

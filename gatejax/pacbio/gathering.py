@@ -8,7 +8,8 @@ import pysam
 from gatejax.pacbio.headers import strand_of
 from gatejax.pacbio.molecule import MAX_DRAFT_LENGTH, Draft, Molecule, Tag, Undrafted
 from gatejax.pacbio.outcomes import Fate, Outcome
-from gatejax.pacbio.records import pass_of, sn_of, subread_of, tag_of
+from gatejax.pacbio.records import pass_of, sn_of, subread_of
+from gatejax.streaming.bam import tag_of
 
 _BOTH_ADAPTERS = 3  # Bits of `cx`.
 

@@ -14,7 +14,6 @@ import pysam
 from jaxtyping import Int32
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.bam import records_of
 from gatejax.pacbio.draft_store import DraftStore
 from gatejax.pacbio.gathering import undrafted, with_draft
 from gatejax.pacbio.molecule import Draft, Molecule, Undrafted
@@ -22,6 +21,7 @@ from gatejax.pacbio.outcomes import Fate, Outcome
 from gatejax.pacbio.records import molecule_name
 from gatejax.pacbio.shares import Share, count_by_index, find_share, has_index, not_together, records_in, stale_index
 from gatejax.pacbio.subread_files import SubreadFile, open_subread_files
+from gatejax.streaming.bam import records_of
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.seen import first_visits
 

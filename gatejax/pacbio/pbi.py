@@ -14,10 +14,10 @@ import numpy as np
 import pysam
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.bam import header_lines, open_bam, records_of
 from gatejax.pacbio.headers import description_of, fields_of, group_id, group_key
-from gatejax.pacbio.records import hole_number, tag_of
+from gatejax.pacbio.records import hole_number
 from gatejax.streaming.atomic import atomic_path
+from gatejax.streaming.bam import header_lines, open_bam, records_of, tag_of
 
 _HEADER = struct.Struct("<4sIHI18x")  # Magic, version, sections, records.
 _MAGIC, _VERSION = b"PBI\1", 0x040000

@@ -8,7 +8,6 @@ import numpy as np
 from jaxtyping import Float, Int64, UInt8
 
 from gatejax.evaluation.calibration import KNOTS, error_of, quality_of
-from gatejax.evaluation.concordance import compare
 from gatejax.sequences import Bases
 
 MAX_QUALITY = 60
@@ -42,10 +41,6 @@ def calibrate(calls: Calls, curves: Float[np.ndarray, "source class knot"]) -> U
     below = curve_numbers(calls) * len(KNOTS) + knot
     low, high = curves.take(below), curves.take(below + 1)
     return np.rint(np.clip(low + (place - knot) * (high - low), 0, MAX_QUALITY)).astype(np.uint8)
-
-
-def errors_by_base(read: str, truth: str) -> Int64[np.ndarray, "length"]:
-    return np.bincount(compare(read, truth).error_positions(), minlength=len(read))
 
 
 def read_quality(qualities: UInt8[np.ndarray, "length"]) -> float:

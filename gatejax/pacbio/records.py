@@ -3,7 +3,6 @@
 import re
 from array import array
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pysam
@@ -11,6 +10,7 @@ import pysam
 from gatejax.pacbio.kinetics import Levels, levels_of_codes, levels_of_frames
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass, Subread
 from gatejax.sequences import encode, reverse_complement
+from gatejax.streaming.bam import tag_of
 
 _PACBIO_NAME = re.compile(r"([^/]+)/(\d{1,10})(?=/|$)")
 SUBREAD_NAME = re.compile(r"[^/]+/\d{1,10}/(\d{1,10})_\d+")
@@ -33,12 +33,6 @@ def movie_name(read_name: str) -> str | None:
 def hole_number(read_name: str) -> int | None:
     found = _PACBIO_NAME.match(read_name)
     return int(found[2]) if found and int(found[2]) < 2**31 else None
-
-
-def tag_of(record: pysam.AlignedSegment, name: str, kind: type) -> Any:
-    """None if the tag is absent, or of another type."""
-    value = record.get_tag(name) if record.has_tag(name) else None
-    return value if isinstance(value, kind) else None
 
 
 def sn_of(record: pysam.AlignedSegment) -> tuple[float, ...]:

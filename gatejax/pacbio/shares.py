@@ -15,11 +15,11 @@ import pysam
 from jaxtyping import Bool, Int64
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.bam import open_bam, records_of
 from gatejax.pacbio.headers import fields_of
 from gatejax.pacbio.pbi import group_number, index_path, read_column
 from gatejax.pacbio.records import hole_number, molecule_name, movie_name
 from gatejax.pacbio.subread_files import TOGETHER, SubreadFile
+from gatejax.streaming.bam import open_bam, records_of
 from gatejax.streaming.chunks import Chunk, stable_draw
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import pysam
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.bam import header_lines, open_bam, records_of
-from gatejax.pacbio.files import kind_of
 from gatejax.pacbio.headers import description_of, fields_of
 from gatejax.pacbio.records import SUBREAD_NAME, molecule_name, movie_name
 from gatejax.pacbio.subreadset import Keep, read_subreadset
+from gatejax.streaming.bam import header_lines, open_bam, records_of
+from gatejax.streaming.kinds import kind_of
 
 _ADVICE = {
     "CCS": "they are already consensus (HiFi) reads. Give the subreads that they were made from, if the instrument "

@@ -12,7 +12,8 @@ import numpy as np
 import pysam
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.records import hole_number, movie_name, tag_of
+from gatejax.pacbio.records import hole_number, movie_name
+from gatejax.streaming.bam import tag_of
 
 Keep: TypeAlias = Callable[[pysam.AlignedSegment], bool]
 

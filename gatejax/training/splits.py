@@ -11,7 +11,7 @@ from jaxtyping import UInt8
 
 from gatejax.errors import GatejaxError
 from gatejax.streaming.chunks import stable_draw
-from gatejax.training.tables import rows_of
+from gatejax.streaming.tables import rows_of
 
 
 class Split(IntEnum):

@@ -1,7 +1,6 @@
 import numpy as np
-import pytest
 
-from gatejax.evaluation.calibration import KNOTS, error_of, errors_by_quality, fit_curve
+from gatejax.evaluation.calibration import KNOTS, error_of, fit_curve
 
 
 def test_a_curve_recovers_a_known_overconfidence():
@@ -10,8 +9,3 @@ def test_a_curve_recovers_a_known_overconfidence():
     curve = fit_curve(raw, (rng.random(len(raw)) < error_of(0.8 * raw)).astype(int))
     np.testing.assert_allclose(curve[:9], 0.8 * KNOTS[:9], atol=1)
     assert (np.diff(curve) >= 0).all()
-
-
-def test_bins_count_predicted_and_observed_errors():
-    bins = errors_by_quality(np.array([10, 10, 30]), np.array([0, 2, 0]))
-    assert bins == [(10, 2, pytest.approx(0.2), 2), (30, 1, pytest.approx(0.001), 0)]

@@ -11,7 +11,6 @@ import pyslow5
 import pytest
 
 import gatejax
-from experiments.basecalling import identities
 from gatejax import GatejaxError, ReadOutcome
 from gatejax.evaluation.concordance import count_errors
 from gatejax.nanopore.attention_plot import attend
@@ -47,12 +46,10 @@ def test_simulated_reads_are_called_from_end_to_end(signal_run, called):
 
 def test_real_reads_map_with_honest_qualities_and_no_adapter(data):
     reads = gatejax.basecall(sorted((data / "nanopore" / "r9_test" / "lambda").iterdir())[:8])
-    found = identities(reads, data / "genomes" / "lambda.fasta")
-    assert len(found) >= 7
-    assert np.median(list(found.values())) > 0.83
-    assert (
-        abs(np.mean([read.quality + 10 * np.log10(1 - found[read.name]) for read in reads if read.name in found])) < 2
-    )
+    own = gatejax.evaluate(reads, data / "genomes" / "lambda.fasta").summary["reads"]
+    assert own["reads"]["scored"] >= 7
+    assert own["accuracy"]["median_identity"] > 0.83
+    assert abs(own["read_qualities"]["mean_predicted_q"] - own["read_qualities"]["mean_observed_q"]) < 2
     assert not any("TTCAGTTACG" in read.sequence[:60] for read in reads)
 
 

@@ -1,6 +1,5 @@
 """Our indexes against those of PacBio's own `pbindex`."""
 
-import os
 import shutil
 from array import array
 
@@ -8,13 +7,12 @@ import pytest
 
 import gatejax
 from gatejax.pacbio.pbi import index_path, write_index
-from tests.helpers import call, rewrite
+from tests.helpers import call, need_programs, rewrite
 
 
 @pytest.fixture
 def check(tmp_path):
-    if not shutil.which("pbindex"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs pbindex, from Debian's pbbamtools")
+    need_programs("pbindex")
 
     def same_as_pbindex(bam):
         copy = shutil.copy(bam, tmp_path / "copy.bam")

@@ -9,8 +9,8 @@ from threading import Lock
 from gatejax.errors import GatejaxError
 from gatejax.pacbio.learning.labelled import Dropped
 from gatejax.pacbio.records import molecule_name
+from gatejax.streaming.tables import rows_of
 from gatejax.training.splits import Split, Splitter, read_split_table, splitter_for_names
-from gatejax.training.tables import rows_of
 
 
 class Places:

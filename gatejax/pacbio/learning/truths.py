@@ -9,14 +9,14 @@ from threading import Lock
 import numpy as np
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.bam import open_bam, records_of
 from gatejax.pacbio.drafts import SUBREAD_NAME, read_drafts
-from gatejax.pacbio.files import kind_of
 from gatejax.pacbio.learning.labelled import Dropped, Truth
 from gatejax.pacbio.learning.places import Places
 from gatejax.pacbio.molecule import Draft
 from gatejax.pacbio.records import molecule_name
 from gatejax.sequences import decode, encode, reverse_complement
+from gatejax.streaming.bam import open_bam, records_of
+from gatejax.streaming.kinds import kind_of
 from gatejax.training.splits import read_split_table, splitter_for_assembly
 
 _SCHEMA = """

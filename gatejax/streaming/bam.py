@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pysam
+from jaxtyping import UInt8
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.files import kind_of
+from gatejax.streaming.kinds import kind_of
 
 
 @contextmanager
@@ -37,6 +40,18 @@ def records_of(bam: pysam.AlignmentFile, path: Path) -> Iterator[pysam.AlignedSe
         yield from bam.fetch(until_eof=True)
     except OSError as error:
         raise GatejaxError(f"{path}: the file is truncated or corrupt") from error
+
+
+def tag_of(record: pysam.AlignedSegment, name: str, kind: type) -> Any:
+    """None if the tag is absent, or of another type."""
+    value = record.get_tag(name) if record.has_tag(name) else None
+    return value if isinstance(value, kind) else None
+
+
+def qualities_of(record: pysam.AlignedSegment) -> UInt8[np.ndarray, "length"] | None:
+    """In the direction in which it was read. pysam's own method fails on a reversed read that has none."""
+    qualities = record.query_qualities
+    return None if qualities is None else np.array(qualities, np.uint8)[:: -1 if record.is_reverse else 1]
 
 
 def header_lines(bam: pysam.AlignmentFile) -> list[str]:

@@ -1,0 +1,1 @@
+"""What polishing and basecalling do for variant calls and assemblies, on a simulated diploid genome."""

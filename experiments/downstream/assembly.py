@@ -1,0 +1,100 @@
+"""Assembles reads into one sequence for each chromosome, and assesses the result."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import mappy
+import numpy as np
+
+import gatejax
+from experiments.downstream.genome import MARGIN, Genome, Variant
+from experiments.downstream.variants import KINDS, compare_variants, run
+from experiments.tables import as_reads
+from gatejax.evaluation.tables import between, shown
+from gatejax.sequences import decode
+from gatejax.streaming.workers import available_cores
+
+COLUMNS = ["Contigs", "NG50", "Errors", "Q", "95% interval", "Complete", "Duplicated", "False SNPs", "Missed SNPs"]
+COLUMNS += ["False indels", "Missed indels"]
+GENE, _LEAST_SHARE = 2000, 0.99  # Single-copy regions stand in for genes; the share is asmgene's.
+_PIECE = 10_000
+
+
+def assembler() -> str:
+    return "hifiasm" if shutil.which("hifiasm") else "flye"
+
+
+def assemble(reads: Path) -> Path:
+    folder = reads.with_suffix(f".{assembler()}")
+    if not (fasta := folder / "assembly.fasta").exists():
+        folder.mkdir(exist_ok=True)
+        if assembler() == "flye":  # Threads would make it differ from run to run.
+            run("flye", "--pacbio-hifi", reads, "--out-dir", folder, "--threads", 1)
+        else:  # -f0 does without a 16 GB Bloom filter.
+            run("hifiasm", "-f0", "-t", available_cores(), "-o", folder / "out", reads)
+            lines = (line.split("\t") for line in (folder / "out.bp.p_ctg.gfa").read_text().splitlines())
+            fasta.write_text("".join(f">{line[1]}\n{line[2]}\n" for line in lines if line[0] == "S"))
+    return fasta
+
+
+def ng50(lengths: list[int], genome_length: int) -> int:
+    longest = sorted(lengths, reverse=True)
+    return next((own for own, total in zip(longest, np.cumsum(longest), strict=True) if 2 * total >= genome_length), 0)
+
+
+def gene_copies(fasta: Path, genome: Genome) -> list[int]:
+    """How often the assembly holds each single-copy region whole."""
+    aligner, copies = mappy.Aligner(str(fasta), preset="map-hifi"), []
+    for start in range(MARGIN, len(genome.bases) - MARGIN - GENE + 1, GENE):
+        if not genome.repeated[start : start + GENE].any():
+            hits = aligner.map(decode(genome.bases[start : start + GENE]))
+            copies.append(sum(hit.mlen >= _LEAST_SHARE * GENE for hit in hits))
+    return copies
+
+
+def assembly_variants(fasta: Path, genome: Genome) -> Path:
+    """Each difference in minimap2's alignment of the contigs, as a homozygous call."""
+    reference = decode(genome.bases)
+    rows = [
+        line.split("\t")
+        for line in run("minimap2", "-c", "--cs", "-x", "asm5", "--secondary=no", genome.fasta, fasta)
+        .decode()
+        .splitlines()
+    ]
+    found = {
+        one
+        for row in rows
+        for one in _differences(reference, int(row[7]), next(tag for tag in row[12:] if tag.startswith("cs:Z:"))[5:])
+    }
+    return genome.write_vcf(fasta.with_suffix(".vcf"), sorted(found))
+
+
+def _differences(reference: str, position: int, cs: str) -> Iterator[Variant]:
+    for operation, text in re.findall(r"([:*+-])(\w+)", cs.upper()):
+        before = reference[position - 1]
+        if operation == "*":
+            yield Variant(position, text[0], text[1], "1|1")
+        elif operation != ":":
+            yield Variant(position - 1, before + text * (operation == "-"), before + text * (operation == "+"), "1|1")
+        position += int(text) if operation == ":" else {"*": 1, "+": 0, "-": len(text)}[operation]
+
+
+def assess(fasta: Path, genome: Genome) -> list[object]:
+    """A row of COLUMNS. The contigs are scored in pieces, so that a misjoin clips little."""
+    contigs = {name: sequence for name, sequence, _ in mappy.fastx_read(str(fasta))}
+    pieces = {
+        f"{name}:{at}": own[at : at + _PIECE] for name, own in contigs.items() for at in range(0, len(own), _PIECE)
+    }
+    summary = gatejax.evaluate(
+        as_reads(pieces), genome.fasta, regions=genome.bed, variants=genome.vcf, preset="map-hifi"
+    ).summary["reads"]
+    accuracy, copies = summary["accuracy"], np.array(gene_copies(fasta, genome))
+    counts = compare_variants(assembly_variants(fasta, genome), genome, collapsed=True)
+    return [
+        len(contigs), ng50(list(map(len, contigs.values())), len(genome.bases)), summary["errors"]["errors"],
+        shown(accuracy["q"], ".1f"), between(accuracy["q_interval"], lambda q: f"{q:.1f}"),
+        f"{(copies > 0).mean():.1%}", f"{(copies > 1).mean():.1%}",
+        *(counts[kind, fate] for kind in KINDS for fate in ("false", "missed")),
+    ]  # fmt: skip

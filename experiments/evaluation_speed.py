@@ -1,0 +1,58 @@
+"""The time and memory of `gatejax evaluate` on aligned reads, beside `samtools stats`.
+
+    GATEJAX_DATA=... python -m experiments.evaluation_speed
+
+Two cores, three minutes, and 1 GB of temporary disk. The reads are copies of real HiFi reads, under new names.
+"""
+
+import os
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pysam
+import typer
+
+from experiments.real_molecules import data_folder
+from experiments.speed import measure
+from experiments.tables import print_table
+
+
+def write_copies(path: Path, bases: int, reach: int) -> int:
+    """Of the reads that end within `reach`. Returns how many it wrote."""
+    source = data_folder() / "pacbio" / "chm13_aligned" / "deepconsensus_to_chm13.bam"
+    with pysam.AlignmentFile(str(source)) as old, pysam.AlignmentFile(str(path), "wb", old, threads=2) as new:
+        records = [one for one in old if not one.is_supplementary and (one.reference_end or 0) <= reach]
+        copies = -(-bases // sum(one.query_length for one in records))
+        for number, record in enumerate(records):  # Each one's copies together, so that they stay sorted.
+            for copy in range(copies):
+                record.query_name = f"movie/{number * copies + copy}/ccs"
+                new.write(record)
+    return copies * len(records)
+
+
+def main() -> None:
+    reference, cores, rows = data_folder() / "genomes" / "chm13_chr20_200kb.fasta", os.sched_getaffinity(0), []
+    with TemporaryDirectory() as name:
+        bam, genome = Path(name) / "reads.bam", Path(name) / "reference.fasta"
+        genome.write_bytes(reference.read_bytes())  # samtools writes an index beside it.
+        ours: list[str | Path] = [
+            sys.executable,
+            "-m",
+            "gatejax",
+            "evaluate",
+            bam,
+            "--reference",
+            genome,
+            "-o",
+            Path(name) / "out",
+        ]
+        for bases in (10**6, 10**8, 10**9):  # The first fills the caches.
+            reads = write_copies(bam, bases, 200_000)
+            own, peer = measure(ours, cores), measure(["samtools", "stats", "-r", genome, bam], cores)
+            rows.append([bases, reads, f"{own.wall:.0f} s", f"{own.wall / peer.wall:.1f}", f"{own.gigabytes:.2f} GB"])
+    print_table(["Aligned bases", "Reads", "Wall time", "Over that of `samtools stats`", "Peak memory"], rows[1:])
+
+
+if __name__ == "__main__":
+    typer.run(main)

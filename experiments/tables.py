@@ -1,0 +1,29 @@
+"""Markdown tables, and what `gatejax.evaluate` finds for molecules that each have their own truth."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import gatejax
+from gatejax.evaluation.queries import Query
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row) + " |", flush=True)
+    print()
+
+
+def as_reads(sequences: Mapping[str, str]) -> list[Query]:
+    return [Query(name, sequence) for name, sequence in sequences.items()]
+
+
+def end_to_end(reads: Any, truths: Any, baseline: Any = None) -> gatejax.Evaluation:
+    """Every read must be scored, or a stage could gain by losing its worst."""
+    evaluation = gatejax.evaluate(reads, truths, baseline=baseline, by_name=True)
+    if (counts := evaluation.summary["reads"]["reads"])["scored"] < counts["total"]:
+        raise SystemExit(f"Not every read was scored: {counts}")
+    return evaluation
+
+
+def errors_in(reads: Any, truths: Any) -> int:
+    return end_to_end(reads, truths).summary["reads"]["errors"]["errors"]

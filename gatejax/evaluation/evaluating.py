@@ -1,0 +1,126 @@
+"""Evaluation, from files to a report."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from functools import cache, partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from gatejax.errors import GatejaxError
+from gatejax.evaluation import placing
+from gatejax.evaluation.masks import mask_variants, restrict
+from gatejax.evaluation.outputs import reserve_report
+from gatejax.evaluation.placing import PRESETS, Placer, Status
+from gatejax.evaluation.queries import Queries, open_queries
+from gatejax.evaluation.reference import Reference, read_reference
+from gatejax.evaluation.result import Evaluation, assemble
+from gatejax.evaluation.scores import Scores, score_reads
+from gatejax.streaming.workers import thread_count
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def evaluate(
+    reads: PathLike | Iterable[Any],
+    reference: PathLike | Mapping[str, str],
+    output: PathLike | None = None,
+    *,
+    baseline: PathLike | Iterable[Any] | None = None,
+    regions: PathLike | None = None,
+    variants: PathLike | None = None,
+    preset: str | None = None,
+    realign: bool = False,
+    by_name: bool = False,
+    threads: int | None = None,
+    title: str = "Read accuracy",
+    label: str | None = None,
+    baseline_label: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Evaluation:
+    """Scores reads against a reference.
+
+    Args:
+      reads: a FASTQ, FASTA or BAM file, or objects with a `name`, a `sequence` and perhaps `qualities` and `passes`.
+      reference: a FASTA file, or sequences by name.
+      output: a folder for `summary.json`, `reads.tsv` and `report.html`. They appear only when all are whole.
+      baseline: other reads of the same molecules, to compare with.
+      regions: a BED file. Only these regions are scored.
+      variants: a VCF file of the sample's own variants, which are not scored.
+      preset: minimap2's, for reads that are not aligned. By default the first read's name decides.
+      realign: map the reads of an aligned BAM again.
+      by_name: align each read end to end to the sequence that is named for its molecule, and map nothing.
+      threads: by default, one for each available core.
+      title: the report's heading.
+      label: what the report calls the reads. By default, their file's name.
+      baseline_label: and the baseline.
+      progress: called with the number of reads done in the file at hand, and 0.
+
+    Raises:
+      GatejaxError: for a bad input or output, if nothing maps, or if a BAM was aligned to another reference.
+    """
+    if preset not in (None, *PRESETS):
+        raise GatejaxError(f"{preset}: is not a preset ({', '.join(PRESETS)})")
+    if by_name and (preset or realign):
+        raise GatejaxError("--by-name maps nothing, and so takes neither --preset nor --realign")
+    workers = thread_count(threads)
+    given = {"reads": reads, "baseline": baseline, "reference": reference, "regions": regions, "variants": variants}
+    inputs: dict[str, Any] = {
+        role: Path(one) if isinstance(one, str | os.PathLike) else one for role, one in given.items()
+    }
+    paths = {role: one for role, one in inputs.items() if isinstance(one, Path)}
+    with ExitStack() as stack:
+        roles = ["reads"] if baseline is None else ["reads", "baseline"]
+        sets = {role: stack.enter_context(open_queries(inputs[role], role)) for role in roles}
+        write = None if output is None else stack.enter_context(reserve_report(Path(output), list(paths.values())))
+        genome = read_reference(inputs["reference"])
+        # Only names: a report goes to other people.
+        method: dict[str, Any] = {role: paths[role].name if role in paths else None for role in given}
+        method["region_bases"] = restrict(genome, paths["regions"]) if regions is not None else None
+        method["variant_records"] = mask_variants(genome, paths["variants"]) if variants is not None else None
+
+        first = list(islice(stream := iter(sets["reads"].reads), 1))
+        sets["reads"] = sets["reads"]._replace(reads=chain(first, stream))
+        preset = preset or placing.preset_for(first[0].name if first else "")
+        mapper = cache(partial(placing.by_mapping, genome, preset, workers))
+
+        def placer(queries: Queries) -> tuple[str, Placer]:
+            if by_name:
+                return "end to end, by name", placing.by_name(genome)
+            if queries.contigs and not realign:
+                return "as in the BAM file", placing.as_stored(genome, queries)
+            return f"by minimap2 with {preset}", mapper()
+
+        placers = {role: placer(queries) for role, queries in sets.items()}  # So that both fail before any work.
+        method["alignment"] = {role: how for role, (how, _) in placers.items()}
+        scores = {}
+        for role, queries in sets.items():
+            scores[role] = score_reads(
+                queries, placers[role][1], genome, workers, lambda done: progress and progress(done, 0)
+            )
+            _check_any_scored(scores[role], queries, genome, by_name)
+        labels = _labels([label, baseline_label], [method[role] for role in roles])
+        evaluation = assemble(scores["reads"], scores.get("baseline"), list(genome.contigs), title, labels, method)
+        if write:
+            write(evaluation)
+    return evaluation
+
+
+def _labels(asked: list[str | None], files: list[str | None]) -> list[str]:
+    names = files if len(set(files)) == len(files) else [None] * len(files)
+    return [own or name or role for own, name, role in zip(asked, names, ("Reads", "Baseline"), strict=False)]
+
+
+def _check_any_scored(scores: Scores, queries: Queries, reference: Reference, by_name: bool) -> None:
+    if not len(scores):
+        raise GatejaxError(f"{queries.name}: holds no reads")
+    if scores.has(Status.SCORED).any():
+        return
+    if scores.has(Status.UNMAPPED).all():
+        verb = "is named for a sequence of" if by_name else "maps to"
+        raise GatejaxError(
+            f"{queries.name}: no read of {len(scores):,} {verb} {reference.name}; is it the right reference?"
+        )
+    counts = (f"{count:,} {status.replace('_', ' ')}" for status in Status if (count := scores.has(status).sum()))
+    raise GatejaxError(f"{queries.name}: no read can be scored on {reference.name}: {', '.join(counts)}")

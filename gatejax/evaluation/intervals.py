@@ -1,0 +1,32 @@
+"""95% intervals. They are seeded, so a table always gives the same ones."""
+
+import numpy as np
+from jaxtyping import Float, Integer
+
+_DRAWS, _GROUPS = 4000, 500
+
+
+def ratio_interval(
+    errors: Integer[np.ndarray, "read"], others: Integer[np.ndarray, "read"], others_are_errors: bool
+) -> list[float]:
+    """Of `errors.sum() / others.sum()`, by a bootstrap over reads in which each count of errors is also redrawn.
+
+    Resampling alone would give a few reads with a few errors each far too narrow an interval. Many reads are first
+    dealt into groups, which bounds the time.
+    """
+    rng, groups = np.random.default_rng(0), np.arange(len(errors)) % _GROUPS
+    count = min(len(errors), _GROUPS)
+    weights = rng.multinomial(count, np.full(count, 1 / count), _DRAWS)
+    above, below = (weights @ np.bincount(groups, values) for values in (errors, others))
+    ratios = rng.gamma(above + 0.5) / (rng.gamma(below + 0.5) if others_are_errors else below)
+    low, high = np.percentile(ratios, [2.5, 97.5]).tolist()
+    return [low if errors.any() else 0.0, high]
+
+
+def median_interval(values: Float[np.ndarray, "read"]) -> list[float] | None:
+    """From order statistics. Under six values, there is none."""
+    from scipy.special import bdtrik
+
+    if (rank := int(np.nan_to_num(bdtrik(0.025, len(values), 0.5), nan=-1))) < 0 or len(values) < 6:
+        return None
+    return np.sort(values)[[rank, -1 - rank]].tolist()

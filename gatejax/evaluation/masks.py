@@ -1,0 +1,111 @@
+"""Marks on a reference what lies outside a BED file's regions, and what a VCF file says differs in the sample."""
+
+import re
+from collections import Counter
+from itertools import takewhile
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import UInt8
+
+from gatejax.compiled import compiled
+from gatejax.errors import GatejaxError
+from gatejax.evaluation.reference import BASE, MASKED, OUTSIDE, Reference
+from gatejax.sequences import UNKNOWN, Bases, encode
+from gatejax.streaming.tables import lines_of, rows_of
+
+_NUMBER = re.compile(r"[0-9]{1,18}")
+_PLAIN_ALLELE = re.compile(r"[ACGTN]+")
+_NO_VARIANT = frozenset([".", "*", "<*>", "<NON_REF>"])
+_END = re.compile(r"(?:^|;)END=([0-9]{1,18})")
+_REFERENCE_GENOTYPE = re.compile(r"0([/|]0)*(:|$)")
+MASKED_RECORDS, FILTERED, NOT_CARRIED, ELSEWHERE = "masked", "filtered", "not_in_the_sample", "off_the_reference"
+
+
+def restrict(reference: Reference, bed: Path) -> int:
+    """Returns the number of bases left."""
+    for bases in reference.contigs.values():
+        bases |= OUTSIDE
+    for number, (contig, start, end, *_) in rows_of(bed, 3, ("start", "chromstart")):
+        if not (_NUMBER.fullmatch(start) and _NUMBER.fullmatch(end) and int(start) <= int(end)):
+            raise GatejaxError(f"{bed}: line {number} is not a contig, a start and an end")
+        if contig in reference.contigs:
+            reference.contigs[contig][int(start) : int(end)] &= BASE | MASKED
+    if not (left := sum(len(bases) - int(np.count_nonzero(bases & OUTSIDE)) for bases in reference.contigs.values())):
+        raise GatejaxError(f"{bed}: has no region on {reference.name}, whose first contig is {reference.first!r}")
+    return left
+
+
+def mask_variants(reference: Reference, vcf: Path) -> dict[str, int]:
+    """Returns what became of its records."""
+    fates, has_header = Counter(dict.fromkeys([MASKED_RECORDS, FILTERED, NOT_CARRIED, ELSEWHERE], 0)), False
+    for number, line in lines_of(vcf):
+        has_header |= line.startswith("#CHROM")
+        if line.strip() and not line.startswith("#"):
+            try:
+                fates[_mask_record(reference, [cell.strip() for cell in line.rstrip().split("\t")])] += 1
+            except ValueError as error:
+                raise GatejaxError(f"{vcf}: line {number} {error}") from error
+    if not has_header:
+        raise GatejaxError(f"{vcf}: is not a VCF file: it has no #CHROM line")
+    if fates[ELSEWHERE] == fates.total() > 0:
+        raise GatejaxError(f"{vcf}: has no record on {reference.name}, whose first contig is {reference.first!r}")
+    return dict(fates)
+
+
+def _mask_record(reference: Reference, cells: list[str]) -> str:
+    if len(cells) < 8 or not _NUMBER.fullmatch(cells[1]):
+        raise ValueError("is not a VCF record, with eight columns between tabs")
+    contig, position, _, own, alternatives, _, filters, info = cells[:8]
+    bases, start, own = reference.contigs.get(contig), int(position) - 1, own.upper()
+    if bases is None or not 0 <= start < len(bases):
+        return ELSEWHERE
+    alleles = [allele for allele in alternatives.upper().split(",") if allele not in _NO_VARIANT]
+    genotypes = cells[9:] if cells[8:9] and cells[8].startswith("GT") else []
+    if not alleles or (genotypes and all(map(_REFERENCE_GENOTYPE.match, genotypes))):
+        return NOT_CARRIED
+    if filters.upper() not in ("PASS", "."):  # It may be these very reads' errors.
+        return FILTERED
+    if _differs(bases, start, encode(own)):
+        raise ValueError(f"has a REF that {reference.name} lacks at {contig}:{position}; is it for another reference?")
+    for allele in alleles:
+        if _PLAIN_ALLELE.fullmatch(allele):
+            _mask_allele(bases, start, own, allele)
+        else:  # A structural variant, by name.
+            bases[start : max(int(end[1]) if (end := _END.search(info)) else 0, start + len(own))] |= MASKED
+    return MASKED_RECORDS
+
+
+def _mask_allele(bases: UInt8[np.ndarray, "length"], start: int, own: str, allele: str) -> None:
+    before = _shared(own, allele)
+    after = _shared(own[before:][::-1], allele[before:][::-1])
+    lost, gained = own[before : len(own) - after], allele[before : len(allele) - after]
+    first, last = min(start + before, len(bases)), min(start + before + len(lost), len(bases))
+    if bool(lost) != bool(gained):
+        first, last = _reach(bases, first, last, encode(lost or gained))
+    bases[first:last] |= MASKED
+
+
+def _shared(first: str, second: str) -> int:
+    """The length of their common start."""
+    return sum(takewhile(bool, map(str.__eq__, first, second)))
+
+
+@compiled
+def _differs(bases: UInt8[np.ndarray, "length"], start: int, own: Bases) -> bool:
+    for offset in range(min(len(own), len(bases) - start)):
+        base = bases[start + offset] & BASE
+        if base != own[offset] and base != UNKNOWN and own[offset] != UNKNOWN:
+            return True
+    return False
+
+
+@compiled
+def _reach(bases: UInt8[np.ndarray, "length"], first: int, last: int, indel: Bases) -> tuple[int, int]:
+    """An aligner may put an indel anywhere in its repeat. This is all of that, and a base on each side."""
+    left = right = 0
+    while first - left > 0 and bases[first - left - 1] & BASE == indel[len(indel) - 1 - left % len(indel)]:
+        left += 1
+    while last + right < len(bases) and bases[last + right] & BASE == indel[right % len(indel)]:
+        right += 1
+    return max(first - left - 1, 0), last + right + 1

@@ -1,0 +1,161 @@
+"""Three ways to find where a read lies on the reference. Each is safe to share between threads."""
+
+import re
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple, TypeAlias
+
+from gatejax.compiled import compiled
+from gatejax.errors import GatejaxError
+from gatejax.evaluation.concordance import DELETION, INSERTION, SAME, SKIP, Cigar, global_cigar, oriented, parse_cigar
+from gatejax.evaluation.queries import Queries, Query, molecule_key
+from gatejax.evaluation.reference import BASE, Reference
+from gatejax.sequences import UNKNOWN, Bases, decode, encode, reverse_complement
+
+PRESETS = ("map-hifi", "map-ont", "map-pb", "lr:hq")
+LONGEST_BY_NAME = 500_000
+_SOFT_CLIP, _HARD_CLIP, _PADDING = b"SHP"
+_PACBIO = re.compile(r"[^/]+/\d+/(\d+_\d+$)?")
+_CHANCE = 0.5  # More mismatches than any aligner leaves, and fewer than unrelated sequence has.
+
+
+class Status(StrEnum):
+    SCORED = "scored"
+    UNMAPPED = "unmapped"
+    OVERHANGING = "overhanging"
+    ELSEWHERE = "off_the_reference"
+    EXCLUDED = "outside_the_regions"
+    EMPTY = "no_bases"
+    REPEATED = "repeated_name"
+
+
+class Placement(NamedTuple):
+    """`read[first:last]`, or its reverse complement, is aligned to `contig[start:end]` by `cigar`."""
+
+    contig: str
+    start: int
+    end: int
+    reverse: bool
+    first: int
+    last: int
+    cigar: Cigar
+    hard_clipped: int = 0
+
+
+Placer: TypeAlias = Callable[[Query], Placement | Status]
+
+
+def preset_for(name: str) -> str:
+    """By a read's name. `map-ont` also suits accurate reads that have lost theirs."""
+    found = _PACBIO.match(name)
+    return "map-ont" if not found else "map-pb" if found[1] else "map-hifi"
+
+
+def by_mapping(reference: Reference, preset: str, threads: int) -> Placer:
+    try:
+        import mappy
+    except ModuleNotFoundError as error:
+        raise GatejaxError("mapping reads needs mappy: run pip install '.[evaluate]' in the clone") from error
+    names = list(reference.contigs)
+    try:
+        with TemporaryDirectory() as folder:  # A clean copy, so that minimap2 sees the very bases that are scored.
+            with (path := Path(folder) / "reference.fasta").open("w") as file:
+                file.writelines(f">{n}\n{decode(reference.contigs[name] & BASE)}\n" for n, name in enumerate(names))
+            aligner = mappy.Aligner(str(path), preset=preset, n_threads=threads)
+    except OSError as error:
+        raise GatejaxError(f"cannot index the reference in the temporary folder ({error}); set TMPDIR") from error
+
+    def place(query: Query) -> Placement | Status:
+        hits = list(aligner.map(query.sequence))  # The best comes first. mappy frees them only if all are taken.
+        if not hits:
+            return Status.UNMAPPED
+        hit, cigar = hits[0], parse_cigar(hits[0].cigar_str)
+        return Placement(names[int(hit.ctg)], hit.r_st, hit.r_en, hit.strand < 0, hit.q_st, hit.q_en, cigar)
+
+    return place
+
+
+def by_name(reference: Reference) -> Placer:
+    """End to end, with the least edit distance, on either strand of the contig that is named for its molecule."""
+    names = {molecule_key(name): name for name in reference.contigs}
+    if len(names) < len(reference.contigs):
+        raise GatejaxError(f"{reference.name}: has two sequences for one molecule")
+
+    def place(query: Query) -> Placement | Status:
+        key = molecule_key(query.name)
+        if (name := names.get(key) or names.get(key.removesuffix("/fwd").removesuffix("/rev"))) is None:
+            return Status.UNMAPPED
+        if max(len(reference.contigs[name]), len(query.sequence)) > LONGEST_BY_NAME:
+            raise GatejaxError(f"{name!r} is too long to align by name: the limit is {LONGEST_BY_NAME:,} bases")
+        if not (truth := decode(reference.contigs[name] & BASE)):
+            return Status.UNMAPPED
+        read = decode(encode(query.sequence))
+        strand = oriented(truth, read)  # Aligned in the read's own direction, so that its strand changes nothing.
+        cigar = global_cigar(read, strand)[:: 1 if strand == truth else -1]
+        return Placement(name, 0, len(truth), strand != truth, 0, len(read), cigar)
+
+    return place
+
+
+def as_stored(reference: Reference, queries: Queries) -> Placer:
+    """A contig may be only the start of the one that the reads were aligned to."""
+
+    def foreign(cause: str) -> GatejaxError:
+        return GatejaxError(
+            f"{queries.name}: was aligned to another reference than {reference.name}: {cause}; "
+            "give that one, or map the reads again with --realign"
+        )
+
+    header = queries.contigs or {}
+    if not (shared := [name for name in reference.contigs if name in header]):
+        raise foreign(f"its first contig is {next(iter(header))!r}, and the reference's {reference.first!r}")
+    for name in shared:
+        if len(reference.contigs[name]) > header[name]:
+            raise foreign(f"its {name!r} has {header[name]:,} bases, not {len(reference.contigs[name]):,}")
+
+    def place(query: Query) -> Placement | Status:
+        if (stored := query.stored) is None:
+            return Status.UNMAPPED
+        if (contig := reference.contigs.get(stored.contig)) is None or stored.start >= len(contig):
+            return Status.ELSEWHERE
+        cigar = parse_cigar(stored.cigar)
+        hard = int(cigar[cigar[:, 0] == _HARD_CLIP, 1].sum())
+        cigar = cigar[(cigar[:, 0] != _HARD_CLIP) & (cigar[:, 0] != _PADDING)]
+        left, right = (int(run[1]) * (run[0] == _SOFT_CLIP) for run in cigar[[0, -1]]) if len(cigar) else (0, 0)
+        cigar = cigar[cigar[:, 0] != _SOFT_CLIP]
+        in_read, end = cigar[(cigar[:, 0] != DELETION) & (cigar[:, 0] != SKIP), 1].sum(), len(query.sequence) - right
+        stop = stored.start + int(cigar[cigar[:, 0] != INSERTION, 1].sum())
+        if in_read != end - left or not in_read or not 0 <= stored.start < stop:
+            raise GatejaxError(f"{queries.name}: the alignment of {query.name!r} does not fit its sequence")
+        if stop > len(contig):
+            return Status.OVERHANGING
+        read = reverse_complement(encode(query.sequence)) if stored.reverse else encode(query.sequence)
+        differences = -1 if stored.differences is None else stored.differences
+        if _contradicts(cigar, read[left:end], contig[stored.start : stop] & BASE, differences):
+            raise foreign(f"{query.name!r} differs from it where its alignment says that it matches")
+        first, last = (right, len(read) - left) if stored.reverse else (left, end)
+        return Placement(stored.contig, stored.start, stop, stored.reverse, int(first), int(last), cigar, hard)
+
+    return place
+
+
+@compiled
+def _contradicts(cigar: Cigar, read: Bases, truth: Bases, differences: int) -> bool:
+    """Whether an = is a mismatch, there are more differences than NM, or the bases agree only by chance."""
+    in_read = in_truth = aligned = mismatches = gaps = 0
+    for operation, length in cigar:
+        if operation in (INSERTION, DELETION):
+            gaps += length
+        elif operation != SKIP:
+            aligned += length
+            for step in range(length):
+                own, true = read[in_read + step], truth[in_truth + step]
+                if own != true and own != UNKNOWN and true != UNKNOWN:
+                    if operation == SAME:
+                        return True
+                    mismatches += 1
+        in_read += length * (operation != DELETION and operation != SKIP)
+        in_truth += length * (operation != INSERTION)
+    return 0 <= differences < mismatches + gaps or mismatches > _CHANCE * aligned + 5

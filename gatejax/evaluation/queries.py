@@ -1,0 +1,87 @@
+"""The reads to be scored, from FASTQ, FASTA, BAM or Python."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pysam
+from jaxtyping import UInt8
+
+from gatejax.errors import GatejaxError
+from gatejax.streaming.bam import open_bam, qualities_of, records_of, tag_of
+from gatejax.streaming.fastx import read_fastx
+from gatejax.streaming.kinds import kind_of
+
+# What PacBio's tools and Albacore add to the name of a molecule.
+_DECORATION = re.compile(r"(?<=\d)/(ccs|truth|deepconsensus)(?=/|$)|_Basecall_.*")
+
+
+class Stored(NamedTuple):
+    """An alignment that a BAM file holds."""
+
+    contig: str
+    start: int
+    reverse: bool
+    cigar: str
+    differences: int | None  # Its NM tag.
+
+
+class Query(NamedTuple):
+    """A read, in the direction in which it was read."""
+
+    name: str
+    sequence: str
+    qualities: UInt8[np.ndarray, "length"] | None = None
+    passes: int | None = None
+    rq: float | None = None
+    stored: Stored | None = None
+
+
+class Queries(NamedTuple):
+    name: str  # For messages.
+    reads: Iterable[Query]
+    contigs: dict[str, int] | None = None  # The lengths in an aligned BAM's header.
+
+
+def molecule_key(name: str) -> str:
+    """The same for a molecule's read from any tool, and for its truth."""
+    return _DECORATION.sub("", name)
+
+
+@contextmanager
+def open_queries(source: Path | Iterable[Any], role: str) -> Iterator[Queries]:
+    if not isinstance(source, Path):
+        yield Queries(f"the {role}", map(_from_object, source))
+    elif (kind := kind_of(source)) == "XML":
+        raise GatejaxError(f"{source}: is XML, not reads; for a PacBio dataset, give the BAM file that it names")
+    elif kind == "BAM":
+        with open_bam(source) as bam:
+            aligned = bam.nreferences and any(record.is_mapped for record in records_of(bam, source))
+        with open_bam(source) as bam:
+            own = (one for one in records_of(bam, source) if not (one.is_secondary or one.is_supplementary))
+            contigs = dict(zip(bam.references, bam.lengths, strict=True)) if aligned else None
+            yield Queries(str(source), map(_from_record, own), contigs)
+    else:
+        yield Queries(str(source), (Query(*one) for one in read_fastx(source, kind == "FASTQ", may_be_empty=True)))
+
+
+def _from_object(read: Any) -> Query:
+    qualities = getattr(read, "qualities", None)
+    if not (isinstance(getattr(read, "name", None), str) and isinstance(getattr(read, "sequence", None), str)):
+        raise GatejaxError(f"a read needs a `name` and a `sequence`, which a {type(read).__name__} lacks")
+    if qualities is not None and len(qualities := np.asarray(qualities, np.uint8)) != len(read.sequence):
+        raise GatejaxError(f"{read.name!r} has {len(read.sequence)} bases and {len(qualities)} qualities")
+    return Query(read.name, read.sequence, qualities, getattr(read, "passes", None), getattr(read, "rq", None))
+
+
+def _from_record(record: pysam.AlignedSegment) -> Query:
+    stored = None
+    if record.is_mapped and (cigar := record.cigarstring):
+        stored = Stored(
+            record.reference_name or "", record.reference_start, record.is_reverse, cigar, tag_of(record, "NM", int)
+        )
+    tags = tag_of(record, "np", int), tag_of(record, "rq", float)
+    return Query(record.query_name or "", record.get_forward_sequence() or "", qualities_of(record), *tags, stored)

@@ -1,0 +1,53 @@
+"""The sequence that reads are scored against, and the parts of it that do not count."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import UInt8
+
+from gatejax.errors import GatejaxError
+from gatejax.sequences import UNKNOWN, encode
+from gatejax.streaming.fastx import read_fastx
+from gatejax.streaming.kinds import kind_of
+
+# One byte holds a base and its marks, so that a human genome takes 3 GB.
+BASE, OUTSIDE, MASKED = 7, 8, 16
+_NOT_DNA = re.compile(r"[^ACGTUNRYKMSWBDHVX]")
+
+
+@dataclass(frozen=True)
+class Reference:
+    name: str  # For messages.
+    contigs: dict[str, UInt8[np.ndarray, "length"]]
+
+    @property
+    def first(self) -> str:
+        return next(iter(self.contigs))
+
+
+def as_dna(sequence: str, source: object, name: str) -> str:
+    if found := _NOT_DNA.search(sequence := sequence.upper()):
+        raise GatejaxError(f"{source}: the sequence of {name[:100]!r} is not DNA: it holds {found[0]!r}")
+    return sequence.replace("U", "T")
+
+
+def read_reference(source: Path | Mapping[str, str]) -> Reference:
+    """It reads a file whole, and so needs no index, and writes none. Unknown bases are masked."""
+    reference = Reference("the reference" if isinstance(source, Mapping) else str(source), {})
+    for name, sequence in source.items() if isinstance(source, Mapping) else _contigs_in(source):
+        if name in reference.contigs:
+            raise GatejaxError(f"{reference.name}: two contigs are named {name!r}")
+        bases = reference.contigs[name] = encode(as_dna(sequence, reference.name, name))
+        bases[bases == UNKNOWN] |= MASKED
+    if not reference.contigs:
+        raise GatejaxError(f"{reference.name}: holds no sequence")
+    return reference
+
+
+def _contigs_in(path: Path) -> Iterable[tuple[str, str]]:
+    if (kind := kind_of(path)) not in ("FASTA", "empty"):
+        raise GatejaxError(f"{path}: is {kind}, and a reference is FASTA; are the reads and the reference swapped?")
+    return (record[:2] for record in read_fastx(path, has_qualities=False))

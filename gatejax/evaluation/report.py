@@ -1,0 +1,224 @@
+"""`report.html`: one file, with no script, that fetches nothing."""
+
+import base64
+import html
+from collections.abc import Iterator
+from importlib.resources import files
+
+import numpy as np
+
+from gatejax.evaluation import plots, tables
+from gatejax.evaluation.placing import Status
+from gatejax.evaluation.result import Evaluation
+from gatejax.evaluation.summary import Figures, percent_change
+from gatejax.evaluation.tables import Table, change, identity, shown
+from gatejax.streaming.read_files import escaped
+
+_WORST_READS = 10
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_SAMPLED = f"At most {plots.MOST_POINTS:,} are drawn."
+_CAPTIONS: dict[plots.Plot, tuple[str, str]] = {
+    plots.quality_distribution: ("Accuracy of each read", "Q20 is one error in 100 bases, and Q30 one in 1,000."),
+    plots.read_by_read: (
+        "Molecule by molecule",
+        f"Those above the line are better than in the baseline. Dark ones are perfect in either. {_SAMPLED}",
+    ),
+    plots.error_classes: ("Errors by class", "In bases."),
+    plots.error_rates: ("Error rates", "The median, the middle half and the middle 90% of the reads."),
+    plots.yield_curve: ("Yield", "The aligned bases of the reads that are at least this accurate."),
+    plots.lengths: ("Read lengths", "Of all reads, scored or not. The last bar includes any longer."),
+    plots.by_passes: ("By number of passes", "The median read, and the middle half."),
+    plots.by_homopolymer: ("By homopolymer length", "A hollow point stands for fewer than 30 runs."),
+    plots.base_qualities: (
+        "Base qualities",
+        "Points below the line are overconfident. Deletions count. Bins of under three errors are left out.",
+    ),
+    plots.read_qualities: ("Read qualities", f"Reads below the line are worse than they claim. {_SAMPLED}"),
+}
+_DEFINITIONS = {
+    "Identity": "Matches over matches, mismatches, insertions and deletions, in a read's primary alignment. Clipped "
+    "bases and unmapped reads are counted apart. Any difference from the reference that is not masked is an error.",
+    "Q": "Concordance: -10 log10(1 - identity). A perfect read has none, and counts towards every level of yield.",
+    "Homopolymer errors": "An insertion of one base, once or more, beside the same base of the reference; or the "
+    "deletion of a base that has its like beside it.",
+    "Intervals": "95%, from resampling the reads and their counts of errors; for a median, from order statistics.",
+}
+
+
+def _text(value: str) -> str:
+    return html.escape(escaped(value))
+
+
+def report_html(evaluation: Evaluation) -> str:
+    summary = evaluation.summary
+    own, baseline, reference = summary["reads"], summary["baseline"], summary["method"]["reference"]
+    compared = f", and compared with <b>{_text(baseline['label'])}</b>" if baseline else ""
+    notes = "".join(f"<li>{_text(note)}</li>" for note in tables.notes(summary))
+    sections = "".join(
+        f"<section><h2>{title}</h2><div class=grid>{''.join(parts)}</div></section>\n"
+        for title, parts in _sections(evaluation).items()
+        if parts
+    )
+    return f"""<!doctype html>
+<html lang=en>
+<meta charset=utf-8>
+<meta name=viewport content="width=device-width, initial-scale=1">
+<meta http-equiv=Content-Security-Policy content="{_POLICY}">
+<title>{_text(summary["title"])}</title>
+<style>{files(__package__).joinpath("report.css").read_text("utf-8")}</style>
+<header><h1>{_text(summary["title"])}</h1>
+<p><b>{_text(own["label"])}</b>, scored against <b>{_text(reference or "the reference")}</b>{compared}.</p></header>
+<div class=tiles>{"".join(_tile(*tile) for tile in _tiles(summary))}</div>
+{f"<ul class=notes>{notes}</ul>" if notes else ""}
+{sections}<section><h2>Method</h2><dl>{"".join(_method(summary))}</dl></section>
+</html>
+"""
+
+
+def _tile(title: str, value: str, detail: str) -> str:
+    return f"<div class=tile><span>{title}</span><b>{value}</b><span>{detail}</span></div>"
+
+
+def _tiles(summary: Figures) -> Iterator[tuple[str, str, str]]:
+    own, baseline, comparison = summary["reads"], summary["baseline"], summary["comparison"]
+    accuracy, reads = own["accuracy"], own["reads"]
+    before = baseline and f"baseline {identity(baseline['accuracy']['median_identity'])}"
+    yield (
+        "Median identity",
+        identity(accuracy["median_identity"]),
+        before or f"mean {identity(accuracy['mean_identity'])}",
+    )
+    if comparison and comparison["reads"]:
+        errors = comparison["errors"]["errors"]
+        yield (
+            "Errors, on shared reads",
+            change(errors["percent_change"]),
+            f"{errors['baseline']:,} to {errors['reads']:,}",
+        )
+    else:
+        yield (
+            "Q of all bases",
+            "no errors" if accuracy["q"] is None else f"{accuracy['q']:.1f}",
+            f"{own['errors']['errors']:,} errors",
+        )
+    level = "q30" if own["yield"]["q30"]["reads"] else "q20"
+    if good := own["yield"][level]["bases"]:
+        gain = baseline and percent_change(good, baseline["yield"][level]["bases"])
+        detail = f"{own['yield'][level]['reads']:,} reads" if gain is None else f"{change(gain)} on the baseline"
+        yield f"Bases in {level.upper()} reads", shown(good), detail
+    clipped = own["bases"]["clipped"] / own["bases"]["total"]
+    yield "Reads scored", shown(reads["scored"]), f"of {reads['total']:,}; {clipped:.1%} of bases clipped"
+
+
+def _sections(evaluation: Evaluation) -> dict[str, list[str]]:
+    summary, sets = evaluation.summary, tables.sets_of(evaluation.summary)
+
+    def figure(plot: plots.Plot, wanted: object = True) -> list[str]:
+        return [_figure(plot, evaluation)] if wanted else []
+
+    def any_has(key: str) -> bool:
+        return any(own[key] for own in sets)
+
+    details = [tables.passes_table(summary), tables.homopolymer_table(summary)]
+    qualities = tables.qualities_table(summary)
+    return {
+        "Accuracy": [
+            _table(tables.accuracy_table(summary)),
+            *figure(plots.quality_distribution),
+            *figure(plots.read_by_read, len(evaluation.pairs[0])),
+            *([_table(_paired_table(summary["comparison"]))] if len(evaluation.pairs[0]) else []),
+        ],
+        "Errors": [
+            _table(tables.errors_table(summary), wide=True),
+            *figure(plots.error_classes),
+            *figure(plots.error_rates),
+        ],
+        "Yield": [_table(tables.yield_table(summary)), *figure(plots.yield_curve)],
+        "Where the errors are": [
+            *figure(plots.by_passes, any_has("by_passes")),
+            *figure(plots.by_homopolymer, any_has("by_homopolymer")),
+            *(
+                f"<details><summary>Table by {one.header[0].lower()}</summary>{_table(one)}</details>"
+                for one in details
+                if one.rows
+            ),
+        ],
+        "Predicted and observed quality": [
+            *figure(plots.base_qualities, qualities.rows),
+            *figure(plots.read_qualities, any_has("read_qualities")),
+            *([_table(qualities, wide=True)] if qualities.rows else []),
+        ],
+        "Every read and base": [
+            _table(tables.account_table(summary)),
+            *figure(plots.lengths),
+            *([_table(worst, wide=True)] if (worst := _worst_table(evaluation)).rows else []),
+        ],
+    }
+
+
+def _paired_table(comparison: Figures) -> Table:
+    rows = [
+        [f"  {word}", shown(comparison[key])]
+        for key, word in [("better", "better"), ("same", "as good"), ("worse", "worse")]
+    ]
+    gain = ["Mean gain in Q, where neither is perfect", shown(comparison["mean_q_gain"], "+.1f")]
+    return Table(["Against the baseline", "Reads"], [["Scored in both", shown(comparison["reads"])], *rows, gain])
+
+
+def _worst_table(evaluation: Evaluation) -> Table:
+    scores = evaluation.reads
+    flawed = np.flatnonzero(scores.has(Status.SCORED) & (scores["errors"] > 0))
+    chosen = flawed[np.argsort(scores["identity"][flawed], kind="stable")[:_WORST_READS]]
+    worst = scores.rows(chosen)
+    rows = [
+        [
+            scores.names[row],
+            f"{evaluation.contigs[worst['contig'][at]]}:{worst['start'][at] + 1:,}",
+            *(shown(worst[column][at]) for column in ("length", "clipped", "errors")),
+            identity(worst["identity"][at], worst["identity"]),
+        ]
+        for at, row in enumerate(chosen)
+    ]
+    return Table(["The least accurate reads", "Place", "Length", "Clipped", "Errors", "Identity"], rows)
+
+
+def _table(table: Table, wide: bool = False) -> str:
+    head = "".join(f"<th scope=col>{_text(cell)}</th>" for cell in table.header)
+    body = "".join(
+        f"<tr><th scope=row{' class=part' * name.startswith(' ')}>{_text(name)}</th>"
+        + "".join(f"<td>{_text(cell)}</td>" for cell in cells)
+        + "</tr>\n"
+        for name, *cells in table.rows
+    )
+    return (
+        f'<div class="scroll{" wide" * wide}"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    )
+
+
+def _figure(plot: plots.Plot, evaluation: Evaluation) -> str:
+    title, caption = _CAPTIONS[plot]
+    roles = list(reversed(evaluation.sets)) if evaluation.baseline is not None and plot != plots.read_by_read else []
+    keys = "".join(
+        f'<span class=key><i style="background:{plots.COLOURS[role]}"></i>'
+        f"{_text(evaluation.summary[role]['label'])}</span>"
+        for role in roles
+    )
+    image = base64.b64encode(plots.svg(plot, evaluation)).decode()
+    return (
+        f'<figure>{keys}<img alt="{title}" src="data:image/svg+xml;base64,{image}">'
+        f"<figcaption><b>{title}.</b> {caption}</figcaption></figure>\n"
+    )
+
+
+def _method(summary: Figures) -> Iterator[str]:
+    method = summary["method"]
+    alignments = method["alignment"].items()
+    facts = {role.capitalize(): f"{method[role] or 'Given in Python'}; aligned {how}" for role, how in alignments}
+    facts["Reference"] = method["reference"] or "Given in Python"
+    if method["regions"]:
+        facts["Regions"] = f"{method['regions']}; {method['region_bases']:,} bases"
+    if records := method["variant_records"]:
+        fates = ", ".join(f"{count:,} {tables.in_words(fate)}" for fate, count in records.items() if count)
+        facts["Variants"] = f"{method['variants']}; {fates or 'no records'}"
+    for name, fact in (facts | _DEFINITIONS | {"Software": f"gatejax {summary['gatejax']}"}).items():
+        yield f"<dt>{name}</dt><dd>{_text(fact)}</dd>\n"

@@ -1,0 +1,164 @@
+"""The figures of `summary.json`, from tables of scores. A figure that has no value is None."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from jaxtyping import Float
+
+from gatejax.evaluation.calibration import error_of
+from gatejax.evaluation.intervals import median_interval, ratio_interval
+from gatejax.evaluation.placing import Status
+from gatejax.evaluation.scores import Scores
+from gatejax.evaluation.tally import CLASSES, RUN_CALLS
+
+Figures: TypeAlias = dict[str, Any]
+YIELDS = {"q20": 100, "q30": 1000, "q40": 10_000, "perfect": None}  # The columns that each needs for an error.
+KINDS = ("mismatches", "insertions", "deletions")
+MUCH_CLIPPED = 0.05
+_PASS_BINS = (0, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 30)
+_READ_QUALITY_BIN = 2
+
+
+def summarise(scores: Scores) -> Figures:
+    scored = scores.rows(scores.has(Status.SCORED))
+    return {
+        "reads": {"total": len(scores)} | {str(status): int(scores.has(status).sum()) for status in Status},
+        "bases": _bases(scores, scored),
+        "much_clipped_reads": int((scored["clipped"] > MUCH_CLIPPED * scored["length"]).sum()),
+        "accuracy": accuracy(scored),
+        "errors": {name: int(scored[name].sum()) for name in (*CLASSES, "errors")},
+        "rates": {kind: _rates(scored, kind) for kind in KINDS},
+        "yield": {name: _yield(scored, columns) for name, columns in YIELDS.items()},
+        "by_passes": _by_passes(scored),
+        "by_homopolymer": [
+            {"length": length, "runs": int(calls.sum())} | dict(zip(RUN_CALLS, calls.tolist(), strict=True))
+            for length, calls in enumerate(scores.by_run)
+            if calls.any()
+        ],
+        "base_qualities": [
+            {"q": q, "bases": bases, "predicted_errors": bases * float(error_of(np.array(q))), "errors": errors}
+            for q, (bases, errors) in enumerate(scores.by_quality.tolist())
+            if bases
+        ],
+        "read_qualities": _read_qualities(scored),
+    }
+
+
+def accuracy(scored: Scores) -> Figures:
+    """The mean Q leaves out the perfect reads, whose Q is infinite."""
+    identities, errors, columns = scored["identity"], scored["errors"], scored["columns"]
+    rate = errors.sum() / columns.sum()
+    return {
+        "identity": 1 - float(rate),
+        "q": phred(rate),
+        "q_interval": [phred(one) for one in ratio_interval(errors, columns, others_are_errors=False)[::-1]],
+        "median_identity": float(np.median(identities)),
+        "median_identity_interval": median_interval(identities),
+        "mean_identity": float(identities.mean()),
+        "identity_sd": _sd(identities),
+        "mean_q": _mean(scored["q"][errors > 0]),
+        "perfect_reads": int((errors == 0).sum()),
+    }
+
+
+def compare_sets(reads: Scores, baseline: Scores) -> Figures:
+    """Row for row, they hold the same molecules."""
+    if not len(reads):
+        return {"reads": 0}
+    errors, before = reads["errors"], baseline["errors"]
+    # Cross-multiplied, so that equal identities are equal.
+    gain = np.sign(before * reads["columns"] - errors * baseline["columns"])
+    imperfect = (errors > 0) & (before > 0)
+    return {
+        "reads": len(reads),
+        "better": int((gain > 0).sum()),
+        "same": int((gain == 0).sum()),
+        "worse": int((gain < 0).sum()),
+        "mean_q_gain": _mean(reads["q"][imperfect] - baseline["q"][imperfect]),
+        "errors": {name: _change(reads[name], baseline[name]) for name in (*CLASSES, "errors", "clipped")},
+    }
+
+
+def phred(rate: float) -> float | None:
+    return 0 - 10 * float(np.log10(min(rate, 1))) if rate > 0 else None
+
+
+def percent_change(now: float, before: float) -> float | None:
+    return 100 * (now / before - 1) if before else None
+
+
+def _change(now: np.ndarray, before: np.ndarray) -> Figures:
+    total, total_before = int(now.sum()), int(before.sum())
+    interval = ratio_interval(now, before, others_are_errors=True) if total_before else None
+    return {
+        "reads": total,
+        "baseline": total_before,
+        "percent_change": percent_change(total, total_before),
+        "percent_change_interval": interval and [percent_change(ratio, 1) for ratio in interval],
+    }
+
+
+def _bases(scores: Scores, scored: Scores) -> Figures:
+    """The parts add up to the total."""
+    total = int(scores.sum("length").sum())
+    parts = {"scored": "scored_bases", "clipped": "clipped", "masked": "masked", "outside_the_regions": "outside"}
+    counts = {name: int(scored.sum(column).sum()) for name, column in parts.items()}
+    return {"total": total, **counts, "in_unscored_reads": total - int(scored.sum("length").sum())}
+
+
+def _rates(scored: Scores, kind: str) -> Figures:
+    """For each base of the reference."""
+    counts, true = scored[kind], np.maximum(scored["true_bases"], 1)
+    return {"overall": float(counts.sum() / true.sum()), "mean": _mean(counts / true), "sd": _sd(counts / true)}
+
+
+def _yield(scored: Scores, columns: int | None) -> Figures:
+    good = scored["errors"] * columns <= scored["columns"] if columns else scored["errors"] == 0
+    return {"reads": int(good.sum()), "bases": int(scored.sum("scored_bases", "masked")[good].sum())}
+
+
+def _by_passes(scored: Scores) -> list[Figures]:
+    bins, rows = np.searchsorted(_PASS_BINS, scored["passes"], "right") - 1, []
+    for number in np.unique(bins[bins >= 0]):
+        group = scored.rows(bins == number)
+        rates = np.percentile(1 - group["identity"], [75, 50, 25])
+        rows.append(
+            {
+                "least_passes": _PASS_BINS[number],
+                "most_passes": _PASS_BINS[number + 1] - 1 if number + 1 < len(_PASS_BINS) else None,
+                "reads": len(group),
+                "perfect_reads": int((group["errors"] == 0).sum()),
+                "errors": int(group["errors"].sum()),
+                "q": phred(group["errors"].sum() / group["columns"].sum()),
+                "q_quartiles": [phred(rate) for rate in rates],
+            }
+        )
+    return rows
+
+
+def _read_qualities(scored: Scores) -> Figures | None:
+    if not len(known := scored.rows(np.isfinite(scored["predicted_q"]))):
+        return None
+    imperfect = known.rows(known["errors"] > 0)
+    bins = (known["predicted_q"] // _READ_QUALITY_BIN).astype(int)
+    groups = (known.rows(bins == number) for number in np.unique(bins))
+    return {
+        "mean_predicted_q": _mean(imperfect["predicted_q"]),
+        "mean_observed_q": _mean(imperfect["q"]),
+        "bins": [
+            {
+                "reads": len(group),
+                "predicted_q": phred(np.average(error_of(group["predicted_q"]), weights=group["columns"])),
+                "observed_q": phred(group["errors"].sum() / group["columns"].sum()),
+            }
+            for group in groups
+        ],
+    }
+
+
+def _mean(values: Float[np.ndarray, "read"]) -> float | None:
+    return float(values.mean(dtype=float)) if len(values) else None
+
+
+def _sd(values: Float[np.ndarray, "read"]) -> float | None:
+    return float(values.std(ddof=1)) if len(values) > 1 else None

@@ -1,0 +1,221 @@
+"""A summary as tables and notes, for the terminal and the report alike."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from gatejax.evaluation.placing import Status
+from gatejax.evaluation.summary import KINDS, MUCH_CLIPPED, YIELDS, Figures, percent_change
+from gatejax.evaluation.tally import CLASSES, LONGEST_RUN
+from gatejax.streaming.read_files import escaped
+
+NONE = "n/a"
+FEW_READS = 30
+TITLES = {name: name.replace("_", " ").capitalize() for name in (*CLASSES, *KINDS, *YIELDS)}
+TITLES |= {"errors": "All errors", "clipped": "Clipped bases"}
+
+
+class Table(NamedTuple):
+    header: list[str]  # Its first cell is the title.
+    rows: list[list[str]]  # A first cell that starts with a space is part of the row above.
+
+    def __str__(self) -> str:
+        rows = [[escaped(cell) for cell in row] for row in [self.header, *self.rows]]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows]
+        return "\n".join([lines[0], "-" * (sum(widths) + 2 * len(widths) - 2), *lines[1:]])
+
+
+def in_words(key: str) -> str:
+    return key.replace("_", " ")
+
+
+def shown(value: Any, style: str = ",") -> str:
+    return NONE if value is None else format(value, style)
+
+
+def change(percent: float | None) -> str:
+    return NONE if percent is None else f"{percent:+,.1f}%"
+
+
+def identity(value: float, beside: Iterable[float] = ()) -> str:
+    """With enough digits to tell it, and the values that it is shown `beside`, from 100%."""
+    least = min((1 - one for one in (value, *beside) if one < 1), default=1)
+    return f"{value:.{next((count for count in range(1, 7) if least * 10**count >= 0.1), 6)}%}"
+
+
+def between(interval: list[Any] | None, show: Callable[[Any], str]) -> str:
+    if not interval:
+        return NONE
+    return f"over {show(interval[0])}" if interval[1] is None else " to ".join(map(show, interval))
+
+
+def sets_of(summary: Figures) -> list[Figures]:
+    """The baseline comes first, as before comes before after."""
+    return [own for own in (summary["baseline"], summary["reads"]) if own]
+
+
+def _side_by_side(summary: Figures, title: str, rows: dict[str, Callable[[Figures], str]]) -> Table:
+    sets = sets_of(summary)
+    return Table([title, *(own["label"] for own in sets)], [[name, *map(show, sets)] for name, show in rows.items()])
+
+
+def account_table(summary: Figures) -> Table:
+    sets, rows = sets_of(summary), []
+    always = ("total", Status.SCORED, Status.UNMAPPED, "clipped")
+    for unit in ("reads", "bases"):
+        for part in summary["reads"][unit]:
+            if part in always or any(own[unit][part] for own in sets):
+                name = unit.capitalize() if part == "total" else "  " + in_words(part)
+                rows.append([name, *(shown(own[unit][part]) for own in sets)])
+    return Table(["What was scored", *(own["label"] for own in sets)], rows)
+
+
+def accuracy_table(summary: Figures) -> Table:
+    def rate(kind: str) -> Callable[[Figures], str]:
+        return lambda own: f"{100 * own['rates'][kind]['overall']:.3g}%"
+
+    def percent(value: float) -> str:
+        return identity(value, (own["accuracy"]["median_identity"] for own in sets_of(summary)))
+
+    def one_decimal(value: float | None) -> str:
+        return shown(value, ".1f")
+
+    rows: dict[str, Callable[[Figures], str]] = {
+        "Median identity": lambda own: percent(own["accuracy"]["median_identity"]),
+        "  95% interval": lambda own: between(own["accuracy"]["median_identity_interval"], percent),
+        "Mean identity": lambda own: percent(own["accuracy"]["mean_identity"]),
+        "Q of all bases together": lambda own: one_decimal(own["accuracy"]["q"]),
+        "  95% interval ": lambda own: between(own["accuracy"]["q_interval"], one_decimal),
+        "Perfect reads": lambda own: shown(own["accuracy"]["perfect_reads"]),
+        "Mean Q of the other reads": lambda own: one_decimal(own["accuracy"]["mean_q"]),
+        "  as they predict it": lambda own: one_decimal((own["read_qualities"] or {}).get("mean_predicted_q")),
+    }
+    return _side_by_side(summary, "Accuracy", rows | {f"{TITLES[kind]}, a true base": rate(kind) for kind in KINDS})
+
+
+def errors_table(summary: Figures) -> Table:
+    """On the reads that both sets have, if there are any."""
+    if count := (summary["comparison"] or {}).get("reads"):
+        rows = [
+            [
+                TITLES[name],
+                *(f"{own[role] / count:,.2f}" for role in ("baseline", "reads")),
+                change(own["percent_change"]),
+                between(own["percent_change_interval"], lambda percent: f"{percent:+,.0f}%"),
+            ]
+            for name, own in summary["comparison"]["errors"].items()
+        ]
+        labels = [own["label"] for own in sets_of(summary)]
+        return Table([f"Errors a read, of {count:,} in both", *labels, "Change", "95% interval"], rows)
+
+    def mean(name: str) -> Callable[[Figures], str]:
+        return lambda own: f"{own['errors'][name] / own['reads']['scored']:,.2f}"
+
+    total = {"Errors in all reads": lambda own: shown(own["errors"]["errors"])}
+    return _side_by_side(summary, "Errors a read", {TITLES[name]: mean(name) for name in (*CLASSES, "errors")} | total)
+
+
+def yield_table(summary: Figures) -> Table:
+    sets, rows = sets_of(summary), []
+    for unit in ("reads", "bases"):
+        for level in YIELDS:
+            counts = [own["yield"][level][unit] for own in sets]
+            gain = [change(percent_change(counts[-1], counts[0]))] * (len(sets) - 1)
+            name = f"{unit.capitalize()} {'of perfect reads' if unit == 'bases' else 'that are perfect'}"
+            rows.append(
+                [name if level == "perfect" else f"{unit.capitalize()} at {TITLES[level]}", *map(shown, counts), *gain]
+            )
+    return Table(["Yield", *(own["label"] for own in sets), *["Change"] * (len(sets) - 1)], rows)
+
+
+def passes_name(row: Figures) -> str:
+    least, most = row["least_passes"], row["most_passes"]
+    return f"{least}+" if most is None else str(least) if least == most else f"{least}-{most}"
+
+
+def _by_group(
+    summary: Figures,
+    title: str,
+    key: str,
+    order: str,
+    name: Callable[[Figures], str],
+    cells: dict[str, Callable[[Figures], str]],
+) -> Table:
+    sets = sets_of(summary)
+    found = [{row[order]: row for row in own[key]} for own in sets]
+    names = {value: name(row) for rows in found for value, row in rows.items()}
+    header = [
+        f"{own['label']}: {heading}" if len(sets) > 1 else heading.capitalize() for own in sets for heading in cells
+    ]
+    body = [
+        [names[value], *(show(rows[value]) if value in rows else NONE for rows in found for show in cells.values())]
+        for value in sorted(names)
+    ]
+    return Table([title, *header], body)
+
+
+def passes_table(summary: Figures) -> Table:
+    cells: dict[str, Callable[[Figures], str]] = {
+        "reads": lambda row: shown(row["reads"]),
+        "Q": lambda row: "no errors" if row["q"] is None else f"{row['q']:.1f}",
+    }
+    return _by_group(summary, "Passes", "by_passes", "least_passes", passes_name, cells)
+
+
+def homopolymer_table(summary: Figures) -> Table:
+    cells: dict[str, Callable[[Figures], str]] = {
+        "runs": lambda row: shown(row["runs"]),
+        "right": lambda row: identity(row["right"] / row["runs"]),
+    }
+
+    def name(row: Figures) -> str:
+        return f"{row['length']}{'+' * (row['length'] == LONGEST_RUN)}"
+
+    return _by_group(summary, "Length", "by_homopolymer", "length", name, cells)
+
+
+def quality_bins(own: Figures, width: int) -> list[Figures]:
+    """`base_qualities`, in bins that each start at their `q`."""
+    bins: dict[int, Figures] = {}
+    for row in own["base_qualities"]:
+        total = bins.setdefault(
+            low := row["q"] // width * width, {"q": low, "bases": 0, "predicted_errors": 0, "errors": 0}
+        )
+        total.update({key: total[key] + row[key] for key in ("bases", "predicted_errors", "errors")})
+    return list(bins.values())
+
+
+def qualities_table(summary: Figures) -> Table:
+    binned = {
+        role: own and own | {"bins": quality_bins(own, 10)} for role in ("reads", "baseline") for own in [summary[role]]
+    }
+    cells: dict[str, Callable[[Figures], str]] = {
+        "bases": lambda row: shown(row["bases"]),
+        "errors predicted": lambda row: f"{row['predicted_errors']:,.1f}",
+        "observed": lambda row: shown(row["errors"]),
+    }
+    return _by_group(binned, "Base quality", "bins", "q", lambda row: f"Q{row['q']} to {row['q'] + 9}", cells)
+
+
+def headline_tables(summary: Figures) -> list[Table]:
+    return [table(summary) for table in (account_table, accuracy_table, errors_table, yield_table)]
+
+
+def notes(summary: Figures) -> Iterator[str]:
+    """What a reader must know before trusting the figures."""
+    comparison, method = summary["comparison"], summary["method"]
+    for own in sets_of(summary):
+        label, reads = own["label"], own["reads"]
+        if count := reads["total"] - reads["scored"]:
+            why = ", ".join(f"{reads[one]:,} {in_words(one)}" for one in Status if reads[one] and one != Status.SCORED)
+            yield f"{label}: no figure of accuracy includes {count:,} of its {reads['total']:,} reads ({why})."
+        if count := own["much_clipped_reads"]:
+            yield f"{label}: over {MUCH_CLIPPED:.0%} is clipped, and so not scored, from {count:,} of its reads."
+    if comparison and not comparison["reads"]:
+        yield "No molecule is scored in both sets under one name, so they are not compared read by read."
+    if len(set(method["alignment"].values())) > 1:
+        yield "The two sets were aligned in different ways, which can shift their errors; --realign maps both alike."
+    if (records := method["variant_records"]) and not records["masked"]:
+        yield f"{method['variants']} masks nothing: none of its variants passed the filters and is in the sample."
+    if (count := summary["reads"]["reads"]["scored"]) < FEW_READS:
+        yield f"With so few reads ({count}), others from the same run may fall outside these intervals."
