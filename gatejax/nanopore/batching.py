@@ -44,7 +44,7 @@ def call_reads(
                 signal = replace(signal, raw=np.broadcast_to(np.int16(0), signal.raw.shape))
             pending.append(read := _Pending(signal, scaled, []))
             if isinstance(scaled, Scaled):
-                read.starts = chunk_starts(len(scaled.values))
+                read.starts = chunk_starts(len(scaled.values), caller.overlap)
                 for start in read.starts:
                     batch.append((read, scaled.values[start : start + CHUNK]))
                     if len(batch) == BATCH:

@@ -18,6 +18,7 @@ from gatejax.nn.halcyon import CTC_SLOTS, first_state
 from gatejax.sequences import Bases
 
 CHUNK, OVERLAP = 3000, 800  # Samples, as in the paper.
+CTC_OVERLAP = 200  # That head is as accurate with it, and the encoder then reads a fifth less.
 BATCH = 8  # It fits a core's cache. It is always full, so that a chunk's call does not depend on those beside it.
 _WINDOW = 240  # Samples that the attention can see at once.
 _LEAST_SAMPLES_A_BASE = 5
@@ -50,6 +51,7 @@ class ChunkCaller:
 
     def __init__(self, model: BasecallingModel, decoder: str, beam_width: int) -> None:
         self._config, self._width = model.config, 0 if decoder == CTC else beam_width
+        self.overlap = CTC_OVERLAP if decoder == CTC else OVERLAP
         self._variables, self._compiling, self._compiled = jax.device_put(model.variables), Lock(), False
 
     def __call__(self, chunks: Sequence[Float32[np.ndarray, "sample"]]) -> list[Call]:

@@ -14,9 +14,9 @@ _MOST_APART = 40  # Samples between two calls of one base. Further apart, they a
 _LEAST_RUN = 3
 
 
-def chunk_starts(length: int) -> list[int]:
+def chunk_starts(length: int, overlap: int = OVERLAP) -> list[int]:
     """The last chunk ends where the signal does, and so may overlap more."""
-    return [*range(0, length - CHUNK, CHUNK - OVERLAP), max(length - CHUNK, 0)]
+    return [*range(0, length - CHUNK, CHUNK - overlap), max(length - CHUNK, 0)]
 
 
 def join(calls: Sequence[Call], starts: Sequence[int]) -> Call:
@@ -24,19 +24,19 @@ def join(calls: Sequence[Call], starts: Sequence[int]) -> Call:
     placed = [call._replace(samples=call.samples + start) for call, start in zip(calls, starts, strict=True)]
     pieces, rest = [], placed[0]
     for call, start, before in zip(placed[1:], starts[1:], starts, strict=False):
-        end, first = _cut(rest, call, (start + before + CHUNK) // 2)
+        end, first = _cut(rest, call, (start + before + CHUNK) // 2, min(before + CHUNK - start, OVERLAP))
         pieces.append(rest.part(slice(end)))
         rest = call.part(slice(first, None))
     bases, raw, samples = (np.concatenate(column) for column in zip(*pieces, rest, strict=True))
     return Call(bases, raw, np.maximum.accumulate(samples))
 
 
-def _cut(left: Call, right: Call, middle: int) -> tuple[int, int]:
+def _cut(left: Call, right: Call, middle: int, overlap: int) -> tuple[int, int]:
     """Where `left` ends and `right` starts: within a run of bases that both call alike, from the same signal.
 
     If their local alignment has none, they are cut by position in the signal alone.
     """
-    window = [middle - OVERLAP // 2, middle + OVERLAP // 2]
+    window = [middle - overlap // 2, middle + overlap // 2]
     (a, a_end), (b, b_end) = left.samples.searchsorted(window), right.samples.searchsorted(window)
     pairs = _local_matches(left.bases[a:a_end], right.bases[b:b_end]) + np.array([a, b])
     in_left, in_right = left.samples[pairs[:, 0]], right.samples[pairs[:, 1]]

@@ -34,7 +34,7 @@ class Encoder(nn.Module):
     def __call__(self, signal: Float[Array, "batch sample"], train: bool) -> Float[Array, "frame batch channel"]:
         x = FrontEnd(self.config, name="front_end")(signal.T, train)
         for layer in range(self.config.encoder_layers):
-            output = BidirectionalLSTM(self.config.encoder_width, name=f"layer_{layer}")(x)
+            output = BidirectionalLSTM(self.config.encoder_width, name=f"layer_{layer}")(x, train)
             x = x + output if layer else output
         return x
 

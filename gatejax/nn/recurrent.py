@@ -1,5 +1,6 @@
 """LSTMs. Time is the first axis, so that a step reads one contiguous block."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import flax.linen as nn
@@ -63,13 +64,29 @@ def _backward(reverse: bool, kept: tuple[Array, ...], d_outputs: Array) -> tuple
 run_lstm.defvjp(_forward, _backward)
 
 
+def _project_and_run(x: Array, projection: Mapping[str, Array], kernel: Array, reverse: bool) -> Array:
+    """As `run_lstm`, projecting each step's input as it comes. The gates then stay in a CPU's cache."""
+    weights, bias = jnp.concatenate([projection["kernel"], kernel]), projection["bias"][None]
+
+    def step(state: LSTMState, own: Array) -> tuple[LSTMState, Array]:
+        cell, output = lstm_update(jnp.concatenate([own, state[1]], axis=-1) @ weights + bias, state[0])
+        return (cell, output), output
+
+    zeros = jnp.zeros_like(x, shape=(x.shape[1], len(kernel)))
+    return jax.lax.scan(step, (zeros, zeros), x, reverse=reverse)[1]
+
+
 class BidirectionalLSTM(nn.Module):
     width: int
 
     @nn.compact
-    def __call__(self, x: Float[Array, "time batch in"]) -> Float[Array, "time batch out"]:
+    def __call__(self, x: Float[Array, "time batch in"], train: bool) -> Float[Array, "time batch out"]:
         outputs = []
         for name, reverse in {"forward": False, "backward": True}.items():
             kernel = self.param(f"{name}_kernel", nn.initializers.orthogonal(), (self.width, 4 * self.width))
-            outputs.append(run_lstm(nn.Dense(4 * self.width, name=name)(x), kernel, reverse))
+            projection = nn.Dense(4 * self.width, name=name)
+            if train or self.is_initializing():
+                outputs.append(run_lstm(projection(x), kernel, reverse))
+            else:
+                outputs.append(_project_and_run(x, projection.variables["params"], kernel, reverse))
         return jnp.concatenate(outputs, axis=-1)

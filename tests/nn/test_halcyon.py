@@ -9,7 +9,7 @@ import pytest
 
 from gatejax.nn import HALCYON_PRESETS, Halcyon, beam_search
 from gatejax.nn.halcyon import first_state
-from gatejax.nn.recurrent import _sweep, run_lstm
+from gatejax.nn.recurrent import BidirectionalLSTM, _sweep, run_lstm
 
 CONFIG = replace(HALCYON_PRESETS["tiny"], decoder_layers=2)
 NETWORK = Halcyon(CONFIG)
@@ -111,3 +111,9 @@ def test_scheduled_sampling_feeds_the_decoder_its_own_tokens(variables):
     assert np.array_equal(teach(ones, 1.0, keys)[0], teach(twos, 1.0, keys)[0])
     assert not np.allclose(teach(ones, 0.3, keys)[0], teach(twos, 0.3, keys)[0])
     assert not np.allclose(teach(ones, 0.3, keys)[0], teach(ones)[0])
+
+
+def test_the_lstm_computes_the_same_in_use_as_in_training():
+    layer, x = BidirectionalLSTM(6), jax.random.normal(jax.random.key(0), (11, 3, 5))
+    variables = jax.tree.map(lambda leaf: leaf + 0.1, layer.init(jax.random.key(1), x, False))
+    np.testing.assert_allclose(layer.apply(variables, x, False), layer.apply(variables, x, True), atol=1e-5)
