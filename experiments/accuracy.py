@@ -87,7 +87,7 @@ def quality_rows(group: list[Polished], stage: str) -> Iterator[list[object]]:
 def print_as_the_paper(title: str, evaluation: gatejax.Evaluation) -> None:
     print(f"{title}\n")
     for table in (tables.errors_table, tables.yield_table, tables.accuracy_table):
-        print_table(*table(evaluation.summary))
+        print_table(*table(evaluation.summary)[:2])
 
 
 def main(

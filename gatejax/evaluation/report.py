@@ -82,10 +82,11 @@ def _tile(title: str, value: str, detail: str) -> str:
 def _tiles(summary: Figures) -> Iterator[tuple[str, str, str]]:
     own, baseline, comparison = summary["reads"], summary["baseline"], summary["comparison"]
     accuracy, reads = own["accuracy"], own["reads"]
-    before = baseline and f"baseline {identity(baseline['accuracy']['median_identity'])}"
+    median = accuracy["median_identity"]
+    before = baseline and f"baseline {identity(baseline['accuracy']['median_identity'], [median])}"
     yield (
         "Median identity",
-        identity(accuracy["median_identity"]),
+        identity(median),
         before or f"mean {identity(accuracy['mean_identity'])}",
     )
     if comparison and comparison["reads"]:
@@ -101,7 +102,7 @@ def _tiles(summary: Figures) -> Iterator[tuple[str, str, str]]:
             "no errors" if accuracy["q"] is None else f"{accuracy['q']:.1f}",
             f"{own['errors']['errors']:,} errors",
         )
-    level = "q30" if own["yield"]["q30"]["reads"] else "q20"
+    level = next((level for level in ("q30", "q20") if own["yield"][level]["reads"]), "q10")
     if good := own["yield"][level]["bases"]:
         gain = baseline and percent_change(good, baseline["yield"][level]["bases"])
         detail = f"{own['yield'][level]['reads']:,} reads" if gain is None else f"{change(gain)} on the baseline"
@@ -120,25 +121,26 @@ def _sections(evaluation: Evaluation) -> dict[str, list[str]]:
         return any(own[key] for own in sets)
 
     details = [tables.passes_table(summary), tables.homopolymer_table(summary)]
-    qualities = tables.qualities_table(summary)
+    qualities, paired = tables.qualities_table(summary), len(evaluation.pairs[0])
     return {
         "Accuracy": [
             _table(tables.accuracy_table(summary)),
             *figure(plots.quality_distribution),
-            *figure(plots.read_by_read, len(evaluation.pairs[0])),
-            *([_table(_paired_table(summary["comparison"]))] if len(evaluation.pairs[0]) else []),
+            *figure(plots.read_by_read, paired),
+            *([_paired_text(summary["comparison"])] if paired else []),
         ],
         "Errors": [
-            _table(tables.errors_table(summary), wide=True),
+            _table(tables.errors_table(summary)),
             *figure(plots.error_classes),
             *figure(plots.error_rates),
         ],
-        "Yield": [_table(tables.yield_table(summary)), *figure(plots.yield_curve)],
+        "Yield": [_table(tables.yield_table(summary)), *figure(plots.yield_curve), *figure(plots.lengths, paired)],
         "Where the errors are": [
             *figure(plots.by_passes, any_has("by_passes")),
             *figure(plots.by_homopolymer, any_has("by_homopolymer")),
             *(
-                f"<details><summary>Table by {one.header[0].lower()}</summary>{_table(one)}</details>"
+                f"<details{' open' * (not any_has('by_passes'))}>"
+                f"<summary>Table by {one.header[0].lower()}</summary>{_table(one)}</details>"
                 for one in details
                 if one.rows
             ),
@@ -146,23 +148,24 @@ def _sections(evaluation: Evaluation) -> dict[str, list[str]]:
         "Predicted and observed quality": [
             *figure(plots.base_qualities, qualities.rows),
             *figure(plots.read_qualities, any_has("read_qualities")),
-            *([_table(qualities, wide=True)] if qualities.rows else []),
+            *([_table(qualities)] if qualities.rows else []),
         ],
         "Every read and base": [
             _table(tables.account_table(summary)),
-            *figure(plots.lengths),
-            *([_table(worst, wide=True)] if (worst := _worst_table(evaluation)).rows else []),
+            *figure(plots.lengths, not paired),
+            *([_table(worst)] if (worst := _worst_table(evaluation)).rows else []),
         ],
     }
 
 
-def _paired_table(comparison: Figures) -> Table:
-    rows = [
-        [f"  {word}", shown(comparison[key])]
-        for key, word in [("better", "better"), ("same", "as good"), ("worse", "worse")]
-    ]
-    gain = ["Mean gain in Q, where neither is perfect", shown(comparison["mean_q_gain"], "+.1f")]
-    return Table(["Against the baseline", "Reads"], [["Scored in both", shown(comparison["reads"])], *rows, gain])
+def _paired_text(comparison: Figures) -> str:
+    counts = "Of {reads:,} molecules in both sets, {better:,} gained, {worse:,} lost and {same:,} did neither."
+    gain = (
+        ""
+        if comparison["mean_q_gain"] is None
+        else " Where neither is perfect, Q changes by {mean_q_gain:+.1f} on average."
+    )
+    return f"<p class=wide>{(counts + gain).format_map(comparison)}</p>"
 
 
 def _worst_table(evaluation: Evaluation) -> Table:
@@ -182,7 +185,10 @@ def _worst_table(evaluation: Evaluation) -> Table:
     return Table(["The least accurate reads", "Place", "Length", "Clipped", "Errors", "Identity"], rows)
 
 
-def _table(table: Table, wide: bool = False) -> str:
+def _table(table: Table) -> str:
+    span = (len(table.header) - 1) // max(len(table.groups), 1)
+    groups = "".join(f"<th scope=colgroup colspan={span}>{_text(name)}</th>" for name in table.groups)
+    groups = groups and f"<tr><td></td>{groups}</tr>"
     head = "".join(f"<th scope=col>{_text(cell)}</th>" for cell in table.header)
     body = "".join(
         f"<tr><th scope=row{' class=part' * name.startswith(' ')}>{_text(name)}</th>"
@@ -190,9 +196,7 @@ def _table(table: Table, wide: bool = False) -> str:
         + "</tr>\n"
         for name, *cells in table.rows
     )
-    return (
-        f'<div class="scroll{" wide" * wide}"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
-    )
+    return f'<div class="scroll{" wide" * (len(table.header) > 2)}"><table><thead>{groups}<tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
 
 
 def _figure(plot: plots.Plot, evaluation: Evaluation) -> str:

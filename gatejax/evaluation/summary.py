@@ -12,7 +12,13 @@ from gatejax.evaluation.scores import Scores
 from gatejax.evaluation.tally import CLASSES, RUN_CALLS
 
 Figures: TypeAlias = dict[str, Any]
-YIELDS = {"q20": 100, "q30": 1000, "q40": 10_000, "perfect": None}  # The columns that each needs for an error.
+YIELDS = {
+    "q10": 10,
+    "q20": 100,
+    "q30": 1000,
+    "q40": 10_000,
+    "perfect": None,
+}  # The columns that each needs for an error.
 KINDS = ("mismatches", "insertions", "deletions")
 MUCH_CLIPPED = 0.05
 _PASS_BINS = (0, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 30)

@@ -1,6 +1,6 @@
 """A summary as tables and notes, for the terminal and the report alike."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gatejax.evaluation.placing import Status
@@ -17,6 +17,7 @@ TITLES |= {"errors": "All errors", "clipped": "Clipped bases"}
 class Table(NamedTuple):
     header: list[str]  # Its first cell is the title.
     rows: list[list[str]]  # A first cell that starts with a space is part of the row above.
+    groups: Sequence[str] = ()  # Headings over equal shares of the other columns. Only the report shows them.
 
     def __str__(self) -> str:
         rows = [[escaped(cell) for cell in row] for row in [self.header, *self.rows]]
@@ -90,7 +91,7 @@ def accuracy_table(summary: Figures) -> Table:
         "Mean Q of the other reads": lambda own: one_decimal(own["accuracy"]["mean_q"]),
         "  as they predict it": lambda own: one_decimal((own["read_qualities"] or {}).get("mean_predicted_q")),
     }
-    return _side_by_side(summary, "Accuracy", rows | {f"{TITLES[kind]}, a true base": rate(kind) for kind in KINDS})
+    return _side_by_side(summary, "Accuracy", rows | {f"Rate of {kind}": rate(kind) for kind in KINDS})
 
 
 def errors_table(summary: Figures) -> Table:
@@ -144,19 +145,16 @@ def _by_group(
     sets = sets_of(summary)
     found = [{row[order]: row for row in own[key]} for own in sets]
     names = {value: name(row) for rows in found for value, row in rows.items()}
-    header = [
-        f"{own['label']}: {heading}" if len(sets) > 1 else heading.capitalize() for own in sets for heading in cells
-    ]
     body = [
         [names[value], *(show(rows[value]) if value in rows else NONE for rows in found for show in cells.values())]
         for value in sorted(names)
     ]
-    return Table([title, *header], body)
+    return Table([title, *list(cells) * len(sets)], body, [own["label"] for own in sets] if len(sets) > 1 else [])
 
 
 def passes_table(summary: Figures) -> Table:
     cells: dict[str, Callable[[Figures], str]] = {
-        "reads": lambda row: shown(row["reads"]),
+        "Reads": lambda row: shown(row["reads"]),
         "Q": lambda row: "no errors" if row["q"] is None else f"{row['q']:.1f}",
     }
     return _by_group(summary, "Passes", "by_passes", "least_passes", passes_name, cells)
@@ -164,8 +162,8 @@ def passes_table(summary: Figures) -> Table:
 
 def homopolymer_table(summary: Figures) -> Table:
     cells: dict[str, Callable[[Figures], str]] = {
-        "runs": lambda row: shown(row["runs"]),
-        "right": lambda row: identity(row["right"] / row["runs"]),
+        "Runs": lambda row: shown(row["runs"]),
+        "Called exactly": lambda row: f"{row['right'] / row['runs']:.2%}",
     }
 
     def name(row: Figures) -> str:
@@ -190,9 +188,9 @@ def qualities_table(summary: Figures) -> Table:
         role: own and own | {"bins": quality_bins(own, 10)} for role in ("reads", "baseline") for own in [summary[role]]
     }
     cells: dict[str, Callable[[Figures], str]] = {
-        "bases": lambda row: shown(row["bases"]),
-        "errors predicted": lambda row: f"{row['predicted_errors']:,.1f}",
-        "observed": lambda row: shown(row["errors"]),
+        "Bases": lambda row: shown(row["bases"]),
+        "Errors predicted": lambda row: f"{row['predicted_errors']:,.1f}",
+        "Observed": lambda row: shown(row["errors"]),
     }
     return _by_group(binned, "Base quality", "bins", "q", lambda row: f"Q{row['q']} to {row['q'] + 9}", cells)
 

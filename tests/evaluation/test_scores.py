@@ -68,7 +68,7 @@ def test_yield_passes_and_qualities_follow_each_reads_errors(genome):
         for count in (0, 1, 10, 11)
     ]
     own = gatejax.evaluate(reads, {"chr1": genome}).summary["reads"]
-    assert {level: row["reads"] for level, row in own["yield"].items()} == {"q20": 4, "q30": 3, "q40": 2, "perfect": 1}
+    assert [own["yield"][level]["reads"] for level in ("q10", "q20", "q30", "q40", "perfect")] == [4, 4, 3, 2, 1]
     assert own["yield"]["q30"]["bases"] == 30_000
     assert own["accuracy"]["mean_q"] == pytest.approx((40 + 30 + 29.586) / 3, abs=1e-3)
     assert [(row["least_passes"], row["reads"], row["errors"]) for row in own["by_passes"]] == [(4, 2, 21), (20, 2, 1)]
