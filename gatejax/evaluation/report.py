@@ -196,7 +196,8 @@ def _table(table: Table) -> str:
         + "</tr>\n"
         for name, *cells in table.rows
     )
-    return f'<div class="scroll{" wide" * (len(table.header) > 2)}"><table><thead>{groups}<tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    kind = "scroll wide" if len(table.header) > 2 else "scroll"
+    return f'<div class="{kind}"><table><thead>{groups}<tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
 
 
 def _figure(plot: plots.Plot, evaluation: Evaluation) -> str:
