@@ -16,8 +16,8 @@ from gatejax.evaluation.tables import between, shown
 from gatejax.sequences import decode
 from gatejax.streaming.workers import available_cores
 
-COLUMNS = ["Contigs", "NG50", "Errors", "Q", "95% interval", "Complete", "Duplicated", "False SNPs", "Missed SNPs"]
-COLUMNS += ["False indels", "Missed indels"]
+COLUMNS = ["Contigs", "NG50", "Breaks", "Unaligned bases", "Errors", "Q", "95% interval", "Complete", "Duplicated"]
+COLUMNS += ["False SNPs", "Missed SNPs", "False indels", "Missed indels"]
 GENE, _LEAST_SHARE = 2000, 0.99  # Single-copy regions stand in for genes; the share is asmgene's.
 _PIECE = 10_000
 
@@ -31,12 +31,24 @@ def assemble(reads: Path) -> Path:
     if not (fasta := folder / "assembly.fasta").exists():
         folder.mkdir(exist_ok=True)
         if assembler() == "flye":  # Threads would make it differ from run to run.
-            run("flye", "--pacbio-hifi", reads, "--out-dir", folder, "--threads", 1)
+            run(*_flye(folder), "--pacbio-hifi", reads, "--out-dir", folder, "--threads", 1)
         else:  # -f0 does without a 16 GB Bloom filter.
             run("hifiasm", "-f0", "-t", available_cores(), "-o", folder / "out", reads)
             lines = (line.split("\t") for line in (folder / "out.bp.p_ctg.gfa").read_text().splitlines())
             fasta.write_text("".join(f">{line[1]}\n{line[2]}\n" for line in lines if line[0] == "S"))
     return fasta
+
+
+def _flye(folder: Path) -> list[object]:
+    """Debian 12's flye gives its minimap2 an option of a later version. -Y also writes secondary alignments' bases."""
+    if shutil.which("flye") != "/usr/bin/flye" or not run("minimap2", "--version").startswith(b"2.24"):
+        return ["flye"]
+    (shim := folder.absolute() / "minimap2").write_text('#!/bin/bash\nexec minimap2 "${@/#--secondary-seq/-Y}"\n')
+    shim.chmod(0o755)
+    start = (
+        "import sys, flye.polishing.alignment as a, flye.main as m; a.MINIMAP_BIN = sys.argv.pop(1); sys.exit(m.main())"
+    )
+    return ["/usr/bin/python3", "-c", start, shim]
 
 
 def ng50(lengths: list[int], genome_length: int) -> int:
@@ -54,21 +66,18 @@ def gene_copies(fasta: Path, genome: Genome) -> list[int]:
     return copies
 
 
-def assembly_variants(fasta: Path, genome: Genome) -> Path:
-    """Each difference in minimap2's alignment of the contigs, as a homozygous call."""
-    reference = decode(genome.bases)
-    rows = [
-        line.split("\t")
-        for line in run("minimap2", "-c", "--cs", "-x", "asm5", "--secondary=no", genome.fasta, fasta)
-        .decode()
-        .splitlines()
-    ]
-    found = {
-        one
-        for row in rows
-        for one in _differences(reference, int(row[7]), next(tag for tag in row[12:] if tag.startswith("cs:Z:"))[5:])
-    }
-    return genome.write_vcf(fasta.with_suffix(".vcf"), sorted(found))
+def alignments_of(fasta: Path, genome: Genome) -> list[list[str]]:
+    """The contigs', as rows of PAF."""
+    paf = run("minimap2", "-c", "--cs", "-x", "asm5", "--secondary=no", genome.fasta, fasta)
+    return [line.split("\t") for line in paf.decode().splitlines()]
+
+
+def assembly_variants(rows: list[list[str]], genome: Genome) -> list[Variant]:
+    """Each difference in the alignments, as a homozygous call."""
+    reference, tags = decode(genome.bases), (next(tag for tag in row[12:] if tag.startswith("cs:Z:")) for row in rows)
+    return sorted(
+        {one for row, cs in zip(rows, tags, strict=True) for one in _differences(reference, int(row[7]), cs[5:])}
+    )
 
 
 def _differences(reference: str, position: int, cs: str) -> Iterator[Variant]:
@@ -91,9 +100,16 @@ def assess(fasta: Path, genome: Genome) -> list[object]:
         as_reads(pieces), genome.fasta, regions=genome.bed, variants=genome.vcf, preset="map-hifi"
     ).summary["reads"]
     accuracy, copies = summary["accuracy"], np.array(gene_copies(fasta, genome))
-    counts = compare_variants(assembly_variants(fasta, genome), genome, collapsed=True)
+    rows, aligned = alignments_of(fasta, genome), {name: np.zeros(len(own), bool) for name, own in contigs.items()}
+    for name, _, start, end, *_ in rows:
+        aligned[name][int(start) : int(end)] = True
+    counts = compare_variants(
+        genome.write_vcf(fasta.with_suffix(".vcf"), assembly_variants(rows, genome)), genome, True
+    )
     return [
-        len(contigs), ng50(list(map(len, contigs.values())), len(genome.bases)), summary["errors"]["errors"],
+        len(contigs), ng50(list(map(len, contigs.values())), len(genome.bases)),
+        len(rows) - len({row[0] for row in rows}), sum(int((~own).sum()) for own in aligned.values()),
+        summary["errors"]["errors"],
         shown(accuracy["q"], ".1f"), between(accuracy["q_interval"], lambda q: f"{q:.1f}"),
         f"{(copies > 0).mean():.1%}", f"{(copies > 1).mean():.1%}",
         *(counts[kind, fate] for kind in KINDS for fate in ("false", "missed")),

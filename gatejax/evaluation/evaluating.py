@@ -77,7 +77,7 @@ def evaluate(
         genome = read_reference(inputs["reference"])
         # Only names: a report goes to other people.
         method: dict[str, Any] = {role: paths[role].name if role in paths else None for role in given}
-        method["region_bases"] = restrict(genome, paths["regions"]) if regions is not None else None
+        method["region_counts"] = restrict(genome, paths["regions"]) if regions is not None else None
         method["variant_records"] = mask_variants(genome, paths["variants"]) if variants is not None else None
 
         first = list(islice(stream := iter(sets["reads"].reads), 1))

@@ -18,22 +18,26 @@ _NUMBER = re.compile(r"[0-9]{1,18}")
 _PLAIN_ALLELE = re.compile(r"[ACGTN]+")
 _NO_VARIANT = frozenset([".", "*", "<*>", "<NON_REF>"])
 _END = re.compile(r"(?:^|;)END=([0-9]{1,18})")
+_LENGTH = re.compile(r"(?:^|;)SVLEN=-?([0-9]{1,18})")
+_LONGEST_PART, _BREAKPOINT_SLACK = 12, 20
 _REFERENCE_GENOTYPE = re.compile(r"0([/|]0)*(:|$)")
 MASKED_RECORDS, FILTERED, NOT_CARRIED, ELSEWHERE = "masked", "filtered", "not_in_the_sample", "off_the_reference"
 
 
-def restrict(reference: Reference, bed: Path) -> int:
-    """Returns the number of bases left."""
+def restrict(reference: Reference, bed: Path) -> dict[str, int]:
+    """Returns the number of bases left, and of rows on other contigs."""
+    elsewhere = 0
     for bases in reference.contigs.values():
         bases |= OUTSIDE
     for number, (contig, start, end, *_) in rows_of(bed, 3, ("start", "chromstart")):
         if not (_NUMBER.fullmatch(start) and _NUMBER.fullmatch(end) and int(start) <= int(end)):
             raise GatejaxError(f"{bed}: line {number} is not a contig, a start and an end")
+        elsewhere += contig not in reference.contigs
         if contig in reference.contigs:
             reference.contigs[contig][int(start) : int(end)] &= BASE | MASKED
     if not (left := sum(len(bases) - int(np.count_nonzero(bases & OUTSIDE)) for bases in reference.contigs.values())):
         raise GatejaxError(f"{bed}: has no region on {reference.name}, whose first contig is {reference.first!r}")
-    return left
+    return {"bases": left, ELSEWHERE: elsewhere}
 
 
 def mask_variants(reference: Reference, vcf: Path) -> dict[str, int]:
@@ -72,7 +76,9 @@ def _mask_record(reference: Reference, cells: list[str]) -> str:
         if _PLAIN_ALLELE.fullmatch(allele):
             _mask_allele(bases, start, own, allele)
         else:  # A structural variant, by name.
-            bases[start : max(int(end[1]) if (end := _END.search(info)) else 0, start + len(own))] |= MASKED
+            end, length = (int(found[1]) if (found := key.search(info)) else 0 for key in (_END, _LENGTH))
+            last = max(end, start + len(own) + length * (not allele.startswith("<INS")))
+            bases[max(start - _BREAKPOINT_SLACK, 0) : last + _BREAKPOINT_SLACK] |= MASKED
     return MASKED_RECORDS
 
 
@@ -81,8 +87,16 @@ def _mask_allele(bases: UInt8[np.ndarray, "length"], start: int, own: str, allel
     after = _shared(own[before:][::-1], allele[before:][::-1])
     lost, gained = own[before : len(own) - after], allele[before : len(allele) - after]
     first, last = min(start + before, len(bases)), min(start + before + len(lost), len(bases))
-    if bool(lost) != bool(gained):
-        first, last = _reach(bases, first, last, encode(lost or gained))
+    if max(len(lost), len(gained)) > 1 or len(lost) != len(gained):
+        # An aligner may make a gap of either end of either allele, and put it anywhere in a repeat beside it.
+        sizes = range(1, _LONGEST_PART + 1) if lost and gained else ()
+        parts = {
+            lost,
+            gained,
+            *(part for one in (lost, gained) for size in sizes for part in (one[:size], one[-size:])),
+        }
+        reaches = [_reach(bases, first, last, encode(part)) for part in parts if part]
+        first, last = min(own for own, _ in reaches), max(own for _, own in reaches)
     bases[first:last] |= MASKED
 
 
@@ -102,7 +116,7 @@ def _differs(bases: UInt8[np.ndarray, "length"], start: int, own: Bases) -> bool
 
 @compiled
 def _reach(bases: UInt8[np.ndarray, "length"], first: int, last: int, indel: Bases) -> tuple[int, int]:
-    """An aligner may put an indel anywhere in its repeat. This is all of that, and a base on each side."""
+    """The whole of an indel's repeat, and a base on each side."""
     left = right = 0
     while first - left > 0 and bases[first - left - 1] & BASE == indel[len(indel) - 1 - left % len(indel)]:
         left += 1

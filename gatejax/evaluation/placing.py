@@ -27,6 +27,7 @@ class Status(StrEnum):
     OVERHANGING = "overhanging"
     ELSEWHERE = "off_the_reference"
     EXCLUDED = "outside_the_regions"
+    NO_PRIMARY = "only_supplementary"
     EMPTY = "no_bases"
     REPEATED = "repeated_name"
 

@@ -38,6 +38,7 @@ class Query(NamedTuple):
     passes: int | None = None
     rq: float | None = None
     stored: Stored | None = None
+    has_primary: bool = True  # A BAM that was cut to a region may hold only a supplementary part of a read.
 
 
 class Queries(NamedTuple):
@@ -61,9 +62,8 @@ def open_queries(source: Path | Iterable[Any], role: str) -> Iterator[Queries]:
         with open_bam(source) as bam:
             aligned = bam.nreferences and any(record.is_mapped for record in records_of(bam, source))
         with open_bam(source) as bam:
-            own = (one for one in records_of(bam, source) if not (one.is_secondary or one.is_supplementary))
             contigs = dict(zip(bam.references, bam.lengths, strict=True)) if aligned else None
-            yield Queries(str(source), map(_from_record, own), contigs)
+            yield Queries(str(source), _from_bam(bam, source), contigs)
     else:
         yield Queries(str(source), (Query(*one) for one in read_fastx(source, kind == "FASTQ", may_be_empty=True)))
 
@@ -72,9 +72,26 @@ def _from_object(read: Any) -> Query:
     qualities = getattr(read, "qualities", None)
     if not (isinstance(getattr(read, "name", None), str) and isinstance(getattr(read, "sequence", None), str)):
         raise GatejaxError(f"a read needs a `name` and a `sequence`, which a {type(read).__name__} lacks")
+    if isinstance(qualities, str):
+        qualities = np.frombuffer(qualities.encode(), np.uint8) - 33
     if qualities is not None and len(qualities := np.asarray(qualities, np.uint8)) != len(read.sequence):
         raise GatejaxError(f"{read.name!r} has {len(read.sequence)} bases and {len(qualities)} qualities")
     return Query(read.name, read.sequence, qualities, getattr(read, "passes", None), getattr(read, "rq", None))
+
+
+def _from_bam(bam: pysam.AlignmentFile, path: Path) -> Iterator[Query]:
+    whole: dict[str, bool] = {}
+    try:
+        for record in records_of(bam, path):
+            if record.is_supplementary:
+                whole.setdefault(record.query_name or "", False)
+            elif not record.is_secondary:
+                query = _from_record(record)
+                whole |= {query.name: True} if bam.nreferences else {}
+                yield query
+    except UnicodeDecodeError as error:
+        raise GatejaxError(f"{path}: has a name or a tag that is not UTF-8") from error
+    yield from (Query(name, "", has_primary=False) for name, found in whole.items() if not found)
 
 
 def _from_record(record: pysam.AlignedSegment) -> Query:

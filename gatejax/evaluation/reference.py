@@ -36,6 +36,8 @@ def as_dna(sequence: str, source: object, name: str) -> str:
 
 def read_reference(source: Path | Mapping[str, str]) -> Reference:
     """It reads a file whole, and so needs no index, and writes none. Unknown bases are masked."""
+    if not isinstance(source, Path | Mapping):
+        raise GatejaxError(f"a reference is a path or a mapping of names to sequences, not a {type(source).__name__}")
     reference = Reference("the reference" if isinstance(source, Mapping) else str(source), {})
     for name, sequence in source.items() if isinstance(source, Mapping) else _contigs_in(source):
         if name in reference.contigs:

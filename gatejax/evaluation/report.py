@@ -92,9 +92,9 @@ def _tiles(summary: Figures) -> Iterator[tuple[str, str, str]]:
     if comparison and comparison["reads"]:
         errors = comparison["errors"]["errors"]
         yield (
-            "Errors, on shared reads",
-            change(errors["percent_change"]),
-            f"{errors['baseline']:,} to {errors['reads']:,}",
+            "Error rate, on shared reads",
+            change(comparison["error_rate_percent_change"]),
+            f"{errors['baseline']:,} to {errors['reads']:,} errors",
         )
     else:
         yield (
@@ -221,7 +221,7 @@ def _method(summary: Figures) -> Iterator[str]:
     facts = {role.capitalize(): f"{method[role] or 'Given in Python'}; aligned {how}" for role, how in alignments}
     facts["Reference"] = method["reference"] or "Given in Python"
     if method["regions"]:
-        facts["Regions"] = f"{method['regions']}; {method['region_bases']:,} bases"
+        facts["Regions"] = f"{method['regions']}; {method['region_counts']['bases']:,} bases"
     if records := method["variant_records"]:
         fates = ", ".join(f"{count:,} {tables.in_words(fate)}" for fate, count in records.items() if count)
         facts["Variants"] = f"{method['variants']}; {fates or 'no records'}"

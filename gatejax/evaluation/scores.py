@@ -114,7 +114,8 @@ def _score_batch(
         # Tools that have no qualities write zeros.
         qualities = query.qualities if query.qualities is not None and query.qualities.any() else None
         query = query._replace(sequence=as_dna(query.sequence, source, query.name), qualities=qualities)
-        found = Status.REPEATED if repeated else place(query) if query.sequence else Status.EMPTY
+        absent = Status.EMPTY if query.has_primary else Status.NO_PRIMARY
+        found = Status.REPEATED if repeated else place(query) if query.sequence else absent
         known = -1 if query.passes is None or not 0 <= query.passes < 2**31 else query.passes, _predicted_q(query)
         if isinstance(found, Status):
             rows.append(

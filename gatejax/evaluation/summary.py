@@ -81,7 +81,12 @@ def compare_sets(reads: Scores, baseline: Scores) -> Figures:
         "same": int((gain == 0).sum()),
         "worse": int((gain < 0).sum()),
         "mean_q_gain": _mean(reads["q"][imperfect] - baseline["q"][imperfect]),
-        "errors": {name: _change(reads[name], baseline[name]) for name in (*CLASSES, "errors", "clipped")},
+        "errors": {
+            name: _change(reads[name], baseline[name]) for name in (*CLASSES, "errors", "clipped", "true_bases")
+        },
+        "error_rate_percent_change": percent_change(
+            *(own["errors"].sum() / own["columns"].sum() for own in (reads, baseline))
+        ),
     }
 
 
@@ -90,7 +95,7 @@ def phred(rate: float) -> float | None:
 
 
 def percent_change(now: float, before: float) -> float | None:
-    return 100 * (now / before - 1) if before else None
+    return 100 * float(now / before - 1) if before else None
 
 
 def _change(now: np.ndarray, before: np.ndarray) -> Figures:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from gatejax.evaluation.masks import ELSEWHERE
 from gatejax.evaluation.placing import Status
 from gatejax.evaluation.summary import KINDS, MUCH_CLIPPED, YIELDS, Figures, percent_change
 from gatejax.evaluation.tally import CLASSES, LONGEST_RUN
@@ -11,7 +12,7 @@ from gatejax.streaming.read_files import escaped
 NONE = "n/a"
 FEW_READS = 30
 TITLES = {name: name.replace("_", " ").capitalize() for name in (*CLASSES, *KINDS, *YIELDS)}
-TITLES |= {"errors": "All errors", "clipped": "Clipped bases"}
+TITLES |= {"errors": "All errors", "clipped": "Clipped bases", "true_bases": "Scored bases"}
 
 
 class Table(NamedTuple):
@@ -211,9 +212,17 @@ def notes(summary: Figures) -> Iterator[str]:
             yield f"{label}: over {MUCH_CLIPPED:.0%} is clipped, and so not scored, from {count:,} of its reads."
     if comparison and not comparison["reads"]:
         yield "No molecule is scored in both sets under one name, so they are not compared read by read."
+    elif comparison and abs(percent := comparison["errors"]["true_bases"]["percent_change"] or 0) > 1:
+        yield (
+            f"The shared molecules have {change(percent)} scored bases on the baseline, which shifts their counts of "
+            f"errors too. The change for each base is {change(comparison['error_rate_percent_change'])}."
+        )
     if len(set(method["alignment"].values())) > 1:
         yield "The two sets were aligned in different ways, which can shift their errors; --realign maps both alike."
     if (records := method["variant_records"]) and not records["masked"]:
         yield f"{method['variants']} masks nothing: none of its variants passed the filters and is in the sample."
+    for file, counts in [(method["regions"], method["region_counts"]), (method["variants"], records)]:
+        if counts and (count := counts[ELSEWHERE]):
+            yield f"{file}: the reference has no place for {count:,} of its rows."
     if (count := summary["reads"]["reads"]["scored"]) < FEW_READS:
         yield f"With so few reads ({count}), others from the same run may fall outside these intervals."

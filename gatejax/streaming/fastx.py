@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,20 +24,23 @@ class TextRecord(NamedTuple):
 
 
 def read_fastx(path: Path, has_qualities: bool, may_be_empty: bool = False) -> Iterator[TextRecord]:
-    """The last record may never be empty, since a file that is cut short can end so."""
+    """The first record may be empty only if another follows: a file whose lines end in CR alone reads as one such."""
     verbosity, empty = pysam.set_verbosity(0), None
     try:
-        with pysam.FastxFile(str(path.absolute())) as records:
-            for record in records:
+        with pysam.FastxFile(str(path.absolute()), persist=False) as records:
+            for number, record in enumerate(records):
                 sequence, scores = ("".join((text or "").split()) for text in (record.sequence, record.quality))
-                if (empty := None if sequence else record.name or "") is not None and not may_be_empty:
+                empty = record.name or "" if not sequence and not (may_be_empty and number) else None
+                if empty is not None and not may_be_empty:
                     break
                 if has_qualities and len(scores) != len(sequence):
                     raise ValueError(f"{record.name} has no qualities, or too few")
                 qualities = np.frombuffer(scores.encode(), np.uint8) - 33 if scores else None
                 if qualities is not None and qualities.max() > _MOST_QUALITY:
                     raise ValueError(f"the qualities of {record.name} are not Phred+33")
-                passes = _PASSES.search(record.comment or "")
+                passes = None
+                with suppress(UnicodeDecodeError):  # Descriptions come in any encoding.
+                    passes = _PASSES.search(record.comment or "")
                 yield TextRecord(record.name or "", sequence.upper(), qualities, int(passes[1]) if passes else None)
         if empty is not None:
             raise ValueError(f"{empty} has no bases: the file is cut short, or its lines end in CR alone")

@@ -30,12 +30,14 @@ def lines_of(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def rows_of(path: Path, columns: int, headings: tuple[str, ...]) -> Iterator[tuple[int, list[str]]]:
-    """Numbered rows, split at blanks, commas or semicolons.
+    """Numbered rows, split at blanks or, where those do not part the columns, also at commas and semicolons.
 
     Blank lines, `#` comments, a BED file's track lines, and lines whose second column is in `headings` are left out.
     """
     for number, line in lines_of(path):
-        row = re.findall(r'[^\s,;"]+', line)
+        row = [cell for word in line.split() if (cell := word.strip(',;"'))]
+        if "\t" not in line.strip() and (len(row) < max(columns, 1) or re.search("[,;]", row[0])):
+            row = re.findall(r'[^\s,;"]+', line)
         if not row or row[0].startswith("#") or row[0] in ("track", "browser"):
             continue
         if len(row) < columns:

@@ -89,6 +89,7 @@ def test_a_bam_is_scored_by_its_primary_alignments_on_a_slice_of_its_reference(t
         ("clipped", 2048, "chr1", 900, "50M", genome[900:950]),
         ("clipped", 256, "chr1", 0, "50M", "*"),
         ("spliced", 0, "chr1", 0, "50M100N50M", genome[:50] + genome[150:200]),
+        ("orphan", 2048, "chr1", 900, "50M", genome[900:950]),
         ("over", 0, "chr1", 11_990, "20M", genome[-10:] + "A" * 10),
         ("beyond", 0, "chr1", 12_000, "4M", "ACGT"),
         ("other", 0, "chr2", 0, "4M", "ACGT"),
@@ -96,13 +97,8 @@ def test_a_bam_is_scored_by_its_primary_alignments_on_a_slice_of_its_reference(t
     ]
     path = bam(tmp_path / "in.bam", {"chr1": 50_000, "chr2": 100}, rows)
     own = gatejax.evaluate(path, reference).summary["reads"]
-    assert [own["reads"][key] for key in ("total", "scored", "overhanging", "off_the_reference", "unmapped")] == [
-        6,
-        2,
-        1,
-        2,
-        1,
-    ]
+    counts = {"total": 7, "scored": 2, "overhanging": 1, "off_the_reference": 2, "unmapped": 1, "only_supplementary": 1}
+    assert {key: count for key, count in own["reads"].items() if count} == counts
     assert (own["bases"]["scored"], own["bases"]["clipped"], own["errors"]["errors"]) == (300, 15, 0)
 
 
@@ -137,6 +133,7 @@ BAD = {
     "truncated|not a whole": ("reference", gzip.compress(b">a\n" + b"ACGT" * 9000)[:-12]),
     "has no region on .* 'chr1'": ("regions", b"1\t0\t100\n"),
     "line 2 is not a contig": ("regions", b"chr1\t0\t100\nchr1\t9\t-1\n"),
+    "line 1 is not a contig": ("regions", b"chr1\t1,500\t5,000\n"),
     "truncated or corrupt": ("regions", gzip.compress(b"chr1\t0\t100\n")[:-6]),
     "has no record on": ("variants", b"#CHROM\n1\t5\t.\tA\tC\t.\t.\t.\n"),
     "line 1 is not a VCF record": ("variants", b"chr1\t0\t100\n"),
@@ -152,3 +149,11 @@ def test_bad_input_is_named_and_leaves_nothing(tmp_path, genome, reference, mess
     with pytest.raises(gatejax.GatejaxError, match=f"bad: .*({message})"):
         gatejax.evaluate(**inputs, output=tmp_path / "report")
     assert not (tmp_path / "report").exists()
+
+
+def test_odd_but_valid_text_is_read(tmp_path, genome):
+    (reference := tmp_path / "r.fa").write_bytes(b">tig1;size=5 caf\xe9\n" + genome.encode())
+    (bed := tmp_path / "r.bed").write_text("tig1;size=5\t0\t500\n")
+    reads = fastq(tmp_path / "r.fq", [read("one", genome[:2000]), read("empty", "")])
+    own = gatejax.evaluate(reads, reference, regions=bed).summary["reads"]
+    assert (own["bases"]["scored"], own["reads"]["no_bases"]) == (500, 1)

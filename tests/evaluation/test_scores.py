@@ -88,7 +88,7 @@ def test_the_change_from_a_baseline_is_on_the_molecules_that_both_have(genome):
     comparison = result.summary["comparison"]
     assert [comparison[key] for key in ("reads", "better", "same", "worse")] == [2, 1, 1, 0]
     changes = {name: own["percent_change"] for name, own in comparison["errors"].items() if own["baseline"]}
-    assert changes == pytest.approx({"mismatches": -75, "other_deletions": -100, "errors": -90})
+    assert changes == pytest.approx({"mismatches": -75, "other_deletions": -100, "errors": -90, "true_bases": 0})
     assert result.reads["passes"].tolist() == [5, 7, -1]
     assert result.summary["baseline"]["errors"]["errors"] == 30
     assert "not compared" in str(gatejax.evaluate(reads, {"chr1": genome}, baseline=baseline[:1]))
@@ -177,3 +177,37 @@ def test_intervals_hold_the_truth_about_as_often_as_they_claim(reads):
     assert (held >= 0.9 * trials).all()
     assert median_interval(np.arange(5.0)) is None
     assert median_interval(np.arange(1.0, 25)) == [7, 18]  # As in the tables of the sign test.
+
+
+@pytest.mark.parametrize(("lost", "gained"), [(1, 2), (3, 1), (3, 3), (2, 5)])
+def test_a_perfect_read_of_complex_variants_has_no_errors_on_either_strand(tmp_path, genome, lost, gained):
+    rng = np.random.default_rng(gained)
+    records = [
+        (at, genome[at : at + lost], "".join(rng.choice([*"ACGT"], gained)), ".", "1") for at in range(200, 11_800, 200)
+    ]
+    sample = genome
+    for at, own, other, *_ in reversed(records):
+        sample = sample[:at] + other + sample[at + len(own) :]
+    reads = [read("forward", sample), read("reverse", turned(sample))]
+    result = gatejax.evaluate(reads, {"chr1": genome}, variants=vcf(tmp_path / "v.vcf", *records))
+    assert result.reads["errors"].tolist() == [0, 0] and (result.reads["masked"] < 10 * len(records)).all()
+
+
+def test_symbolic_variants_are_masked_and_rows_with_no_place_are_told(tmp_path, genome):
+    rows = [
+        "chr1\t3000\t.\tN\t<DEL>\t.\t.\tSVLEN=-300",
+        "chr1\t6000\t.\tN\t<INS>\t.\t.\tEND=6000;SVLEN=200",
+        "2\t1\t.\tA\tC\t.\t.\t.",
+    ]
+    (path := tmp_path / "v.vcf").write_text("\n".join(["#CHROM", *rows]))
+    sample = genome[:3000] + genome[3300:6000] + genome[:197][::-1] + genome[5997:]
+    result = gatejax.evaluate(
+        [read("forward", sample), read("reverse", turned(sample))], {"chr1": genome}, variants=path
+    )
+    assert result.reads["errors"].tolist() == [0, 0] and "no place for 1 of its rows" in str(result)
+
+
+def test_losing_bases_is_no_gain(genome):
+    whole = plant(genome[:5000], mismatches=5) + plant(genome[5000:10_000], mismatches=5)
+    result = gatejax.evaluate([read("one", whole[:5000])], {"chr1": genome}, baseline=[read("one", whole)])
+    assert result.summary["comparison"]["error_rate_percent_change"] == 0 and "-50.0% scored bases" in str(result)

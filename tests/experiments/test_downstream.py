@@ -8,7 +8,7 @@ from experiments.downstream.genome import make_genome
 from experiments.downstream.libraries import write_fastq
 from experiments.downstream.variants import KINDS, call_variants, compare_variants
 from gatejax.streaming.read_files import Record
-from tests.evaluation.planting import other_than
+from tests.evaluation.planting import other_than, turned
 from tests.helpers import need_programs
 
 
@@ -46,4 +46,7 @@ def test_an_assemblys_planted_faults_are_found(genome):
     assert (row["Errors"], row["NG50"], row["Complete"], row["Duplicated"]) == (2, len(text) - 1, "100.0%", "0.0%")
     row = assessed(text[:40_000], text[20_000:38_000])
     assert 0 < float(row["Duplicated"][:-1]) <= float(row["Complete"][:-1]) < 70 and row["Missed SNPs"] > 0
+    assert (row["Breaks"], row["Unaligned bases"]) == (0, 0)
+    row = assessed(text[:20_000] + turned(text[20_000:50_000]) + text[50_000:] + text[:9000][::-1])
+    assert row["Breaks"] == 2 and abs(row["Unaligned bases"] - 9000) < 300
     assert (ng50([10, 40, 20], 100), ng50([10], 100)) == (20, 0)
