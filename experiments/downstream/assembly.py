@@ -40,13 +40,15 @@ def assemble(reads: Path) -> Path:
 
 
 def _flye(folder: Path) -> list[object]:
-    """Debian 12's flye gives its minimap2 an option of a later version. -Y also writes secondary alignments' bases."""
+    """Debian 12's flye calls a samtools that it lacks, and gives minimap2 a later option, for which -Y can stand."""
     if shutil.which("flye") != "/usr/bin/flye" or not run("minimap2", "--version").startswith(b"2.24"):
         return ["flye"]
     (shim := folder.absolute() / "minimap2").write_text('#!/bin/bash\nexec minimap2 "${@/#--secondary-seq/-Y}"\n')
     shim.chmod(0o755)
     start = (
-        "import sys, flye.polishing.alignment as a, flye.main as m; a.MINIMAP_BIN = sys.argv.pop(1); sys.exit(m.main())"
+        "import sys, flye.main, flye.polishing.alignment, flye.utils.sam_parser;"
+        "flye.polishing.alignment.MINIMAP_BIN, flye.utils.sam_parser.SAMTOOLS_BIN = sys.argv.pop(1), 'samtools';"
+        "sys.exit(flye.main.main())"
     )
     return ["/usr/bin/python3", "-c", start, shim]
 
