@@ -9,18 +9,17 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Int32, Int64, UInt8
 
-from gatejax.compiled import compiled, widen
+from gatejax.compiled import compiled
+from gatejax.pacbio.affine import DIFFERENT, EXTEND, OPEN, SAME, best_end, fill, space_for
 from gatejax.pacbio.chains import ACCURATE, SEED, Chain, Index, best_chain, index_seeds, shared_seeds
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Molecule, Pass, Subread
 from gatejax.pacbio.orientation import orient
-from gatejax.sequences import UNKNOWN, Bases, encode, reverse_complement
+from gatejax.sequences import Bases, encode, reverse_complement
 
 _BAND = 400  # Either side of the straight line between two seeds.
 _SEEDLESS_BAND = 200  # Narrower, since it runs the whole length of a pass.
 _EXTENSION = 400  # Bases tried at a time beyond the outermost seeds.
 _MIN_PIECE = 100  # Shorter leftovers of a subread are not tried.
-_SAME, _DIFFERENT, _OPEN, _EXTEND = 2, -4, -3, -1  # A gap of k bases scores _OPEN + k * _EXTEND.
-_NEVER = -(10**8)
 # In a noisy draft one copy of a duplication can look better than the right one, so jumping to it must cost more.
 _DRIFT_COST, _NOISY_DRIFT_COST = 0.05, 0.3
 # Where seeds fail, a subread of about the draft's length is aligned from end to end.
@@ -71,7 +70,7 @@ def forward_only(passes: Sequence[Pass]) -> list[Pass]:
 
 def end_to_end(draft: Bases, subread: Subread, reverse: bool) -> Pass:
     """The whole subread against the whole of one strand, with no seeds."""
-    moves = _fill(reverse_complement(draft) if reverse else draft, subread.bases, False, _SEEDLESS_BAND)
+    moves = _fill(reverse_complement(draft) if reverse else draft, subread.bases, _SEEDLESS_BAND)
     return Pass(subread, reverse, 0, 0, _runs(moves))
 
 
@@ -96,56 +95,20 @@ def _by_seeds(
 
 def _has_few_seeds(index: Index) -> bool:
     """A draft that is short, or mostly a tandem repeat."""
-    return len(np.unique(index.seeds)) < max(_SHORT, 0.7 * len(index.seeds))
+    return index.distinct < max(_SHORT, 0.7 * len(index.earlier))
 
 
 def _score(strand: Bases, one: Pass) -> int:
     """Of an alignment from end to end."""
     moves, gaps = np.repeat(one.cigar[:, 0], one.cigar[:, 1]), one.cigar[one.cigar[:, 0] != MATCH, 1]
     same = strand[moves[moves != INSERT] == MATCH] == one.subread.bases[moves[moves != DELETE] == MATCH]
-    return int(np.where(same, _SAME, _DIFFERENT).sum() + (_OPEN + _EXTEND * gaps).sum())
+    return int(np.where(same, SAME, DIFFERENT).sum() + (OPEN + EXTEND * gaps).sum())
 
 
 @compiled
-def _fill(template: Bases, read: Bases, extend: bool, band: int) -> UInt8[np.ndarray, "moves"]:
-    """Gotoh's alignment from the start of both: to the end of both or, with `extend`, to where it scores best."""
-    rows, columns = len(template) + 1, len(read) + 1
-    # Row r holds `width` columns, from `first[r]` on.
-    reach = band + columns // rows + 1
-    width = min(columns, 2 * reach + 1)
-    first = np.minimum(np.maximum(np.arange(rows) * columns // rows - reach, 0), columns - width)
-    # Bits 0 and 1: the best last move. Bits 2 and 3: whether an insertion, or a deletion, continues one.
-    trace = np.empty((rows, width), np.uint8)
-    best, deleting = _OPEN + _EXTEND * np.arange(columns), np.full(columns, _NEVER)
-    best[0], best[width:], trace[0] = 0, _NEVER, INSERT | 4
-    top, row_at, column_at = 0, 0, 0
-    for row in range(1, rows):
-        low = first[row]
-        diagonal, inserting, row_top = best[low], _NEVER, _NEVER
-        best[low], trace[row, 0] = _NEVER if low else _OPEN + _EXTEND * row, DELETE | 8
-        for column in range(low + 1, low + width):
-            flags = 4 * (inserting > best[column - 1] + _OPEN) + 8 * (deleting[column] > best[column] + _OPEN)
-            inserting = max(inserting, best[column - 1] + _OPEN) + _EXTEND
-            deleting[column] = max(deleting[column], best[column] + _OPEN) + _EXTEND
-            same = template[row - 1] == read[column - 1]
-            matching = diagonal + (_SAME if same else 0 if template[row - 1] == UNKNOWN else _DIFFERENT)
-            score = max(matching, inserting, deleting[column])
-            trace[row, column - low] = flags + (
-                MATCH if score == matching else INSERT if score == inserting else DELETE
-            )
-            diagonal, best[column], row_top = best[column], score, max(row_top, score)
-        # Reaching the end of the draft earns a little, so that one late error does not clip the pass.
-        if extend and row_top + 5 * (row == rows - 1) > top:
-            top, row_at, column_at = row_top, row, widen(best[1:].argmax()) + 1
-    row, column = (row_at, column_at) if extend else (rows - 1, columns - 1)
-    moves, size, move, continuing = np.empty(row + column, np.uint8), row + column, MATCH, False
-    while row or column:
-        move = move if continuing and row and column else trace[row, column - first[row]] & 3
-        continuing = trace[row, column - first[row]] & (4 * move) != 0
-        size -= 1
-        moves[size] = move
-        row, column = row - (move != INSERT), column - (move != DELETE)
-    return moves[size:]
+def _fill(template: Bases, read: Bases, band: int) -> UInt8[np.ndarray, "moves"]:
+    moves = np.empty(len(template) + len(read), np.uint8)
+    return moves[: fill(template, read, band, space_for(len(moves), band), moves)]
 
 
 @compiled
@@ -153,11 +116,10 @@ def _extend(template: Bases, read: Bases) -> UInt8[np.ndarray, "moves"]:
     """From the start of both, for as long as they agree: through a repeat, that may be far."""
     moves, size, along, across = np.empty(len(template) + len(read), np.uint8), 0, 0, 0
     while True:
-        more = _fill(
-            template[along : along + _EXTENSION].copy(), read[across : across + _EXTENSION].copy(), True, _BAND
-        )
+        down, over = best_end(template[along : along + _EXTENSION], read[across : across + _EXTENSION])
+        more = _fill(template[along : along + down], read[across : across + over], _BAND)
         moves[size : size + len(more)] = more
-        size, along, across = size + len(more), along + (more != INSERT).sum(), across + (more != DELETE).sum()
+        size, along, across = size + len(more), along + down, across + over
         if len(more) < 0.75 * _EXTENSION:
             return moves[:size]
 
@@ -172,14 +134,16 @@ def _join(
     head = _extend(template[:along][::-1].copy(), read[:across][::-1].copy())
     start, offset, size = along - (head != INSERT).sum(), across - (head != DELETE).sum(), len(head)
     moves[:size] = head[::-1]
+    space, room = space_for(0, _BAND), 0
     for index in range(len(chain)):
         # A seed that overlaps the one before it keeps only its new part.
         matches = min(chain[index, 0] + 1 - along, chain[index, 1] + 1 - across, SEED)
         gap_along, gap_across = chain[index, 0] + 1 - matches, chain[index, 1] + 1 - matches
         if gap_along > along or gap_across > across:
-            gap = _fill(template[along:gap_along], read[across:gap_across], False, _BAND)
-            moves[size : size + len(gap)] = gap
-            size += len(gap)
+            needed = gap_along - along + gap_across - across
+            if needed > room:
+                space, room = space_for(needed, _BAND), needed
+            size += fill(template[along:gap_along], read[across:gap_across], _BAND, space, moves[size:])
         size, along, across = size + matches, gap_along + matches, gap_across + matches
     tail = _extend(template[along:], read[across:])
     moves[size : size + len(tail)] = tail

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import edlib
 import numpy as np
+from jaxtyping import Float
 
 from gatejax.evaluation.concordance import count_errors
 from gatejax.pacbio.chains import VOTED, index_seeds
@@ -56,10 +57,14 @@ def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
     for longer, shorter in [(lengths[reverse], lengths[~reverse]), (lengths[~reverse], lengths[reverse])]:
         # In a noisy molecule, two passes of a strand can burst in one place.
         seen = (np.isfinite(longer).sum(0) >= 3) & (np.isfinite(shorter).sum(0) >= 2)
-        seen &= np.fmax.reduce(longer) - np.fmin.reduce(shorter) > _MOST_DIFFERENCE  # Quantiles are slow.
-        if seen.any():
-            low, middle = np.nanquantile(longer[:, seen], [0.2, 0.5], axis=0)
-            other, high = np.nanquantile(shorter[:, seen], [0.5, 0.8], axis=0)
-            if ((middle - other > _MOST_DIFFERENCE) & (low - high > 0.7 * (middle - other))).any():
-                return True
+        (low, middle), (other, high) = _quantiles(longer[:, seen], 0.2, 0.5), _quantiles(shorter[:, seen], 0.5, 0.8)
+        if ((middle - other > _MOST_DIFFERENCE) & (low - high > 0.7 * (middle - other))).any():
+            return True
     return False
+
+
+def _quantiles(values: Float[np.ndarray, "passes places"], *shares: float) -> Float[np.ndarray, "share places"]:
+    """As `np.nanquantile` down each column, which loops in Python."""
+    ordered, ranks = np.sort(values, axis=0), np.outer(shares, np.isfinite(values).sum(0) - 1)
+    below, above = (np.take_along_axis(ordered, own.astype(int), 0) for own in (np.floor(ranks), np.ceil(ranks)))
+    return below + ranks % 1 * (above - below)

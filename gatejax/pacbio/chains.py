@@ -3,7 +3,7 @@
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from jaxtyping import Int32, Int64
+from jaxtyping import Bool, Int32, Int64
 
 from gatejax.compiled import compiled
 from gatejax.sequences import UNKNOWN, Bases
@@ -17,6 +17,8 @@ _REPEAT_LENGTH, _REPEAT_SEEDS = 200, 150
 # mark a repeat: in a single pass, in the passes' majority, and in an accurate draft, which needs no such rule.
 ONE_PASS, VOTED, ACCURATE = 35, 100, _REPEAT_LENGTH + 1
 _NEARBY = 48
+_SCATTER = 2654435761  # Knuth's multiplier.
+_STEP_COST = 0.02
 _LOOK_BACK = 48
 _MAX_GAP = 2000  # Between two seeds of a chain, not counting repeats.
 
@@ -25,12 +27,13 @@ Chain: TypeAlias = tuple[Int64[np.ndarray, "anchors 2"], float]
 
 
 class Index(NamedTuple):
-    """A chained hash table of a template's seeds."""
+    """A hash table of a template's seeds, with linear probing."""
 
-    seeds: Int64[np.ndarray, "length"]
-    last: Int32[np.ndarray, "buckets"]  # The last position in each bucket.
-    earlier: Int32[np.ndarray, "length"]  # The position before each in its bucket.
+    table: Int32[np.ndarray, "slot 2"]  # A seed and its last position, or -1 twice.
+    earlier: Int32[np.ndarray, "length"]  # The position of the same seed before each, or -1.
     in_repeats: Int64[np.ndarray, "length+1"]  # How many of the positions before each lie in a repeat.
+    is_common: Bool[np.ndarray, "length"]  # Whether the seed there has more than _MAX_COPIES.
+    distinct: int  # How many different seeds there are.
 
 
 @compiled
@@ -44,34 +47,48 @@ def _seeds(bases: Bases) -> Int64[np.ndarray, "length"]:
     return seeds
 
 
+@compiled
+def _last_copies(wanted: Int64[np.ndarray, "read"], table: Int32[np.ndarray, "slot 2"]) -> Int32[np.ndarray, "read"]:
+    """Each seed's last position in the template, or -1."""
+    found = np.empty(len(wanted), np.int32)
+    for at in range(len(wanted)):
+        slot = wanted[at] * _SCATTER >> 12 & len(table) - 1
+        while table[slot, 0] != wanted[at] and table[slot, 0] >= 0:
+            slot = slot + 1 & len(table) - 1
+        found[at] = table[slot, 1]
+    return found
+
+
 def shared_seeds(read: Bases, index: Index) -> int:
-    return int(np.isin(_seeds(read), index.seeds).sum())
+    return int(np.count_nonzero(_last_copies(_seeds(read), index.table) >= 0))
 
 
 @compiled
 def index_seeds(template: Bases, recurring_seeds: int) -> Index:
     seeds = _seeds(template)
-    last, earlier = np.full(4 * len(seeds) + 1, -1, np.int32), np.empty(len(seeds), np.int32)
+    table, earlier = (
+        np.full((4 << int(np.log2(len(seeds) + 1) + 1), 2), -1, np.int32),
+        np.full(len(seeds), -1, np.int32),
+    )
+    copies, recurring = np.zeros(len(seeds), np.int64), np.zeros(len(seeds) + 1, np.int64)
     for position, seed in enumerate(seeds):
         if seed >= 0:
-            earlier[position], last[seed % len(last)] = last[seed % len(last)], position
+            slot = seed * _SCATTER >> 12 & len(table) - 1
+            while table[slot, 0] != seed and table[slot, 0] >= 0:
+                slot = slot + 1 & len(table) - 1
+            earlier[position], table[slot, 0], table[slot, 1] = table[slot, 1], seed, position
+            copies[position] = 1 + (copies[earlier[position]] if earlier[position] >= 0 else 0)  # Up to here.
+        recurring[position + 1] = recurring[position] + (earlier[position] >= max(position - _NEARBY, 0))
+    is_common = (copies[_last_copies(seeds, table)] > _MAX_COPIES) & (seeds >= 0)
     common, in_repeats = np.zeros(len(seeds) + 1, np.int64), np.zeros(len(seeds) + 1, np.int64)
-    for position, seed in enumerate(seeds):
-        other, copies = (last[seed % len(last)] if seed >= 0 else -1), 0
-        while other >= 0 and copies <= _MAX_COPIES:
-            other, copies = earlier[other], copies + (seeds[other] == seed)
-        common[position + 1] = common[position] + (copies > _MAX_COPIES)
-    recurring = np.zeros(len(seeds) + 1, np.int64)
-    for position, seed in enumerate(seeds):
-        other = earlier[position] if seed >= 0 else -1
-        recurring[position + 1] = recurring[position] + (other >= max(position - _NEARBY, 0) and seeds[other] == seed)
+    common[1:] = np.cumsum(is_common)
     repeat_end = 0
     for position in range(len(seeds)):
         end = min(position + _REPEAT_LENGTH, len(seeds))
         if common[end] - common[position] >= _REPEAT_SEEDS or recurring[end] - recurring[position] >= recurring_seeds:
             repeat_end = end
         in_repeats[position + 1] = in_repeats[position] + (position < repeat_end)
-    return Index(seeds, last, earlier, in_repeats)
+    return Index(table, earlier, in_repeats, is_common, (copies == 1).sum())
 
 
 @compiled
@@ -81,27 +98,36 @@ def best_chain(read: Bases, index: Index, drift_cost: float) -> Chain:
     It steps over repeats. A rare seed there is mostly an error, which a read's errors match anywhere in the repeat.
     Each base of a long gap costs `drift_cost`.
     """
-    seeds, last, earlier, in_repeats = index.seeds, index.last, index.earlier, index.in_repeats
-    anchors, count = np.empty((len(read) * _MAX_COPIES + 1, 2), np.int64), 0
-    for at, seed in enumerate(_seeds(read)):
-        position, copies, usable = (last[seed % len(last)] if seed >= 0 else -1), 0, 0
-        while position >= 0 and copies <= _MAX_COPIES:
-            if seeds[position] == seed:
-                anchors[count + usable, 0], anchors[count + usable, 1] = position, at
-                copies, usable = copies + 1, usable + (in_repeats[position + 1] == in_repeats[position])
+    table, earlier, in_repeats, is_common, _ = index
+    anchors, count = np.empty((len(read) * _MAX_COPIES + 1, 2), np.int32), 0
+    found, placed = _last_copies(_seeds(read), table), 0
+    for at in range(len(found)):
+        position, before = found[at], count
+        while position >= 0 and not is_common[position]:
+            anchors[count, 0], anchors[count, 1] = position, at
+            count += in_repeats[position + 1] == in_repeats[position]
             position = earlier[position]
-        count += usable if copies <= _MAX_COPIES else 0
+        placed += count > before
     scores, links, best = np.empty(count, np.float32), np.empty(count, np.int64), -1
+    crowded = count > 1.25 * placed
     for here in range(count):
         score, link = float(SEED), -1
+        # Where seeds have many places, as in a satellite, one that carries on a match looks no further back.
+        for other in range(here - 1 if crowded else -1, -1, -1):
+            if anchors[other, 1] < anchors[here, 1] - 1:
+                break
+            if anchors[other, 1] < anchors[here, 1] and anchors[other, 0] == anchors[here, 0] - 1:
+                score, link = scores[other] + 1 - _STEP_COST, other
         # The best chain so far is always tried, so that it can cross a burst or a repeat full of stray seeds.
-        for back in range(min(here, _LOOK_BACK) + (here > 0)):
+        for back in range((here > 0) + (min(here, _LOOK_BACK) if link < 0 else 0)):
             other = here - back if back else best
+            if scores[other] + SEED <= score:
+                continue
             along, across = anchors[here, 0] - anchors[other, 0], anchors[here, 1] - anchors[other, 1]
             skipped = in_repeats[anchors[here, 0]] - in_repeats[anchors[other, 0]]
             if 0 < along <= _MAX_GAP + skipped and 0 < across <= _MAX_GAP + 1.2 * skipped:
                 drift = max(abs(along - across) - skipped // 10, 0)
-                cost = min(0.5 * drift, 12 + drift_cost * drift) + 0.02 * (along - skipped)
+                cost = min(0.5 * drift, 12 + drift_cost * drift) + _STEP_COST * (along - skipped)
                 offer = scores[other] + min(along, across, SEED) - cost
                 if offer > score:
                     score, link = offer, other

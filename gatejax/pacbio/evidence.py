@@ -81,7 +81,7 @@ def converge(tracks: Tracks, model: ErrorModel) -> tuple[Evidence, int]:
         retrace(tracks, contexts, tables, band, stale, 0)
         new = editing.nominate(tracks, coverage_of(tracks), rows, stale)
         near = editing.surroundings(tracks.draft, new[:, 0].copy(), 16)
-        votes.append(vote(tracks, contexts, tables, band, as_replacements(tracks.draft, new), near))
+        votes.append(vote(tracks, contexts, tables, band, as_replacements(tracks.draft, new), near, -np.inf))
         rows[new[:, 0], new[:, 1]] = len(scores) + np.arange(len(new))
         scores = np.append(scores, votes[-1].sum(0) + _LENGTH_PRIOR[new[:, 1]])
         winners = _winners(rows, scores, stale)

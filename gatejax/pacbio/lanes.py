@@ -23,25 +23,32 @@ _ZEROS = ir.Constant(_VECTOR, None)
 _FUSE = ("contract",)
 
 
-class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+class _VectorType(types.Type):
+    """numba's name for an LLVM vector."""
 
 
-_LANES = _LanesType()
+_VECTORS: dict[str, ir.VectorType] = {}
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, _VECTORS[numba_type.name])
 
 
-def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+def vector_type(name: str, vector: ir.VectorType) -> Any:
+    _VECTORS[name] = vector
+    return _VectorType(name)
+
+
+_LANES = vector_type("Lanes", _VECTOR)
+
+
+def shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, len(order)), order))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+def address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
 
 
@@ -50,7 +57,7 @@ def splat(_: Any, value: Any) -> Any:
     """The same number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _shuffle(builder, builder.insert_element(_ZEROS, args[0], _INT(0)), _ZEROS, [0] * WIDTH)
+        return shuffle(builder, builder.insert_element(_ZEROS, args[0], _INT(0)), _ZEROS, [0] * WIDTH)
 
     return _LANES(types.float32), emit
 
@@ -60,8 +67,8 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """`array[index : index + 16]`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, array, args[0], args[1])
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        at = address(context, builder, array, args[0], args[1])
+        return builder.load(builder.bitcast(at, _VECTOR.as_pointer()), align=4)
 
     return _LANES(array, types.intp), emit
 
@@ -71,8 +78,8 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """`array[index : index + 16] = value`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, array, args[0], args[1])
-        builder.store(args[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        at = address(context, builder, array, args[0], args[1])
+        builder.store(args[2], builder.bitcast(at, _VECTOR.as_pointer()), align=4)
 
     return types.void(array, types.intp, _LANES), emit
 
@@ -83,14 +90,14 @@ def gather_pairs(_: Any, table: Any, row: Any, codes: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         word = ir.IntType(64)
-        pairs = builder.bitcast(_address(context, builder, table, args[0], args[1]), word.as_pointer())
-        first_code = _address(context, builder, codes, args[2], args[3])
+        pairs = builder.bitcast(address(context, builder, table, args[0], args[1]), word.as_pointer())
+        first_code = address(context, builder, codes, args[2], args[3])
         words = ir.Constant(ir.VectorType(word, WIDTH), None)
         for lane in range(WIDTH):
             code = builder.zext(builder.load(builder.gep(first_code, [_INT(lane)])), word)
             words = builder.insert_element(words, builder.load(builder.gep(pairs, [code]), align=4), _INT(lane))
         both = builder.bitcast(words, ir.VectorType(ir.FloatType(), 2 * WIDTH))
-        halves = [_shuffle(builder, both, both, list(range(half, 2 * WIDTH, 2))) for half in (0, 1)]
+        halves = [shuffle(builder, both, both, list(range(half, 2 * WIDTH, 2))) for half in (0, 1)]
         return context.make_tuple(builder, signature.return_type, halves)
 
     return types.UniTuple(_LANES, 2)(table, types.intp, codes, types.intp), emit
@@ -119,7 +126,7 @@ def total(_: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         sums = args[0]
         for step in (8, 4, 2, 1):
-            sums = builder.fadd(sums, _shuffle(builder, sums, sums, [lane ^ step for lane in range(WIDTH)]))
+            sums = builder.fadd(sums, shuffle(builder, sums, sums, [lane ^ step for lane in range(WIDTH)]))
         return builder.extract_element(sums, _INT(0))
 
     return types.float32(_LANES), emit
@@ -132,7 +139,7 @@ def slide(_: Any, value: Any, by: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         integers = ir.VectorType(_INT, WIDTH)
         steps = builder.insert_element(ir.Constant(integers, None), args[1], _INT(0))
-        sources = builder.add(_shuffle(builder, steps, steps, [0] * WIDTH), ir.Constant(integers, list(range(WIDTH))))
+        sources = builder.add(shuffle(builder, steps, steps, [0] * WIDTH), ir.Constant(integers, list(range(WIDTH))))
         wrapped = builder.and_(sources, ir.Constant(integers, [WIDTH - 1] * WIDTH))
         moved = _ZEROS
         for lane in range(WIDTH):
@@ -147,7 +154,7 @@ def _fixed_slide(by: int) -> Callable[[Lanes], Lanes]:
     order = [lane + by if 0 <= lane + by < WIDTH else WIDTH for lane in range(WIDTH)]
 
     def typed(_: Any, value: Any) -> Any:
-        return _LANES(_LANES), lambda context, builder, signature, args: _shuffle(builder, args[0], _ZEROS, order)
+        return _LANES(_LANES), lambda context, builder, signature, args: shuffle(builder, args[0], _ZEROS, order)
 
     return intrinsic(typed)
 

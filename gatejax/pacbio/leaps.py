@@ -20,6 +20,7 @@ from gatejax.sequences import Bases
 _WIDTH, _STRIDE = 10, 3  # Of the stretches. With a pass's insertions, one must fit in `votes.MAX_ADDED`.
 _PASSES_A_SUPPORTER = 24  # With fewer passes than this, one is enough to propose an edit.
 _LEAST_GAIN = 0.5
+_HOPELESS = -13.0  # More than two passes can take away.
 _SPACING = 12
 
 
@@ -30,7 +31,7 @@ def leap(tracks: Tracks, model: ErrorModel) -> tuple[Bases, int]:
     edits = np.stack([keys >> 42, keys >> 37 & 31, keys >> 32 & 31, keys & 2**32 - 1], axis=1)
     edits = edits[support > coverage_of(tracks)[edits[:, 0]] / _PASSES_A_SUPPORTER]
     near = surroundings(draft, edits[:, 0].copy(), 16 + _WIDTH)
-    votes = vote(tracks, strand_contexts(draft), tabulate(model), new_band(len(draft)), edits, near)
+    votes = vote(tracks, strand_contexts(draft), tabulate(model), new_band(len(draft)), edits, near, _HOPELESS)
     gains = votes.sum(0) + np.log(4) * (edits[:, 1] - edits[:, 2])
     taken, winners = np.zeros(len(draft), bool), []
     for index in np.argsort(-gains, kind="stable")[: (gains > _LEAST_GAIN).sum()]:

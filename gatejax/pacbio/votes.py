@@ -73,9 +73,13 @@ def vote(
     band: Band,
     edits: Replacements,
     ranges: Int64[np.ndarray, "ranges 2"],
+    hopeless: float,
 ) -> Float32[np.ndarray, "passes edits"]:
-    """Scores sorted edits, which must lie within the ranges. A pass that does not span an edit votes 0."""
-    votes = np.zeros((len(tracks.reverse), len(edits)), np.float32)
+    """Scores sorted edits, which must lie within the ranges.
+
+    A pass that does not span an edit votes 0, as do the rest once its votes add up to less than `hopeless`.
+    """
+    votes, sums = np.zeros((len(tracks.reverse), len(edits)), np.float32), np.zeros(len(edits))
     bounds = np.searchsorted(edits[:, 0].copy(), ranges)
     observations, (moves, emissions), (low, scale, entered, _, remaining) = tracks.observations, tables, band
     for strand in range(2):
@@ -90,7 +94,7 @@ def vote(
                 backward(tracks, row, own, tables, band, start, end)
                 for index in range(bounds[part, 0], bounds[part, 1]):
                     first, last = places[index, 0], places[index, 1]
-                    if first < start or last > end:
+                    if first < start or last > end or sums[index] < hopeless:
                         continue
                     weights, frame = load(entered, first * WIDTH), low[first]
                     for step in range(places[index, 2]):
@@ -103,4 +107,5 @@ def vote(
                         ratio *= scale[column + 1]
                     current = total(mul(load(entered, last * WIDTH), rest))
                     votes[row, index] = min(max(np.log((ratio + 1e-60) / (current + 1e-60)), -VOTE_LIMIT), VOTE_LIMIT)
+                    sums[index] += votes[row, index]
     return votes

@@ -39,7 +39,9 @@ def test_votes_are_likelihood_ratios_on_both_strands(simulate, model, seed):
     kernel_inputs = tracks, strand_contexts(draft), tabulate(model.prior), new_band(90)
     retrace(*kernel_inputs, everywhere, 0)
     candidates = np.array([(position, kind) for position in (33, 40, 45) for kind in range(edits.KINDS)])
-    for one, votes in zip(chosen, vote(*kernel_inputs, as_replacements(draft, candidates), everywhere), strict=True):
+    for one, votes in zip(
+        chosen, vote(*kernel_inputs, as_replacements(draft, candidates), everywhere, -np.inf), strict=True
+    ):
         templates = [draft, *(edits.apply(tracks, candidate[None])[0].draft for candidate in candidates)]
         old, *new = (
             log_likelihood(reverse_complement(t) if one.reverse else t, one.subread, model.prior) for t in templates
