@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from gatejax.evaluation.evaluating import evaluate
     from gatejax.evaluation.result import Evaluation
     from gatejax.frozen.format import load_model
+    from gatejax.merging import merge
     from gatejax.nanopore.attention_plot import plot_attention
-    from gatejax.nanopore.basecalling import BasecallSummary, basecall, iter_basecalled
-    from gatejax.nanopore.reads import CalledRead, ReadOutcome
+    from gatejax.nanopore.basecalling import basecall, iter_basecalled
+    from gatejax.nanopore.outcomes import BasecallSummary, ReadOutcome
+    from gatejax.nanopore.reads import CalledRead
     from gatejax.pacbio.outcomes import Outcome, Summary
     from gatejax.pacbio.polishing import iter_polished, polish
     from gatejax.pacbio.reads import Read
@@ -32,6 +34,7 @@ __all__ = [
     "iter_basecalled",
     "iter_polished",
     "load_model",
+    "merge",
     "nn",
     "plot_attention",
     "polish",
@@ -40,9 +43,9 @@ __all__ = [
 _HOMES = {
     "Evaluation": "evaluation.result",
     "evaluate": "evaluation.evaluating",
-    "BasecallSummary": "nanopore.basecalling",
+    "BasecallSummary": "nanopore.outcomes",
     "CalledRead": "nanopore.reads",
-    "ReadOutcome": "nanopore.reads",
+    "ReadOutcome": "nanopore.outcomes",
     "basecall": "nanopore.basecalling",
     "iter_basecalled": "nanopore.basecalling",
     "plot_attention": "nanopore.attention_plot",
@@ -51,6 +54,7 @@ _HOMES = {
     "Summary": "pacbio.outcomes",
     "iter_polished": "pacbio.polishing",
     "load_model": "frozen.format",
+    "merge": "merging",
     "polish": "pacbio.polishing",
 }
 

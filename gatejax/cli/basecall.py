@@ -1,6 +1,5 @@
 """`gatejax basecall` and `gatejax plot-attention`."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import gatejax
-from gatejax.cli.compilation_cache import keep_compiled_networks
-from gatejax.cli.options import MinQuality, Model, Reads, Threads
+from gatejax.cli.options import MinQuality, Model, Reads, Resume, Threads, command_line
+from gatejax.cli.runtime import set_up_inference
 from gatejax.streaming.progress import progress_bar
 
 DEFAULT_MODEL = "halcyon-r9-small"
@@ -28,9 +27,10 @@ def basecall(
     sequencing_summary: Annotated[
         Path | None, Option(help="Also write a sequencing_summary.txt, with a row for each read.", readable=False)
     ] = None,
+    resume: Resume = False,
 ) -> None:
     """Call the bases of nanopore signal."""
-    keep_compiled_networks()
+    set_up_inference()
     with progress_bar("Basecalling") as progress:
         summary = gatejax.basecall(
             inputs,
@@ -42,9 +42,10 @@ def basecall(
             beam_width=beam_width,
             chunk=chunk,
             sequencing_summary=sequencing_summary,
+            resume=resume,
             progress=progress,
             notice=lambda message: print(f"gatejax: {message}", file=sys.stderr),
-            command=shlex.join(["gatejax", *sys.argv[1:]]),
+            command=command_line(),
         )
     print(summary, file=sys.stderr)
     if not isinstance(summary, list) and summary.damaged:
@@ -60,5 +61,5 @@ def plot_attention(
     model: Model = DEFAULT_MODEL,
 ) -> None:
     """Draw a stretch of a read's signal, its called bases, and the attention between them."""
-    keep_compiled_networks()
+    set_up_inference()
     gatejax.plot_attention(signal, output, model, read=read, start=start, samples=samples)

@@ -6,14 +6,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import gatejax
-from gatejax.cli.compilation_cache import keep_compiled_networks
+from gatejax.cli.runtime import set_up_inference
 
 
 def demo() -> None:
     """Simulate a small PacBio run, polish it, and count the errors before and after."""
+    set_up_inference()
     from gatejax.pacbio.simulation.run import Run, write_run
 
-    keep_compiled_networks()
     run = Run(molecules=20, length=5000, passes=8)
     print(f"Simulating {run.molecules} molecules of {run.length:,} bases and {run.passes} passes.", file=sys.stderr)
     print("The first run after installing also compiles, for about a minute.", file=sys.stderr)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from gatejax.cli.compilation_cache import keep_compiled_networks
 from gatejax.cli.extras import allow_cloud_for
 from gatejax.cli.options import Threads
+from gatejax.cli.runtime import keep_compiled_networks
 from gatejax.streaming.progress import progress_bar
 
 

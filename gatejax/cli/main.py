@@ -1,15 +1,16 @@
 """The `gatejax` command. Subcommands import the library only when they run, so that `--help` is quick."""
 
+import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import typer
 
 import gatejax
-from gatejax.cli import basecall, demo, evaluate, export, polish, prepare, simulate, train
+from gatejax.cli import basecall, demo, evaluate, export, merge, polish, prepare, run, simulate, train
 from gatejax.errors import GatejaxError
 
 app = typer.Typer(
@@ -21,6 +22,8 @@ app = typer.Typer(
 app.command()(polish.polish)
 app.command()(basecall.basecall)
 app.command()(basecall.plot_attention)
+app.command()(merge.merge)
+app.command(context_settings=run.SETTINGS)(run.run)
 app.command()(evaluate.evaluate)
 app.add_typer(prepare.app, name="prepare")
 app.command()(train.train)
@@ -44,15 +47,38 @@ def _options(
     """Make long sequencing reads accurate."""
 
 
+class _Stopped(SystemExit):
+    """By a signal. Unwinding removes any partial output."""
+
+
+def _stop(number: int, _: object) -> None:
+    raise _Stopped(128 + number)
+
+
 @contextmanager
 def exit_cleanly() -> Iterator[None]:
-    """Ends with one line on a user's error."""
-    # Schedulers stop a job with SIGTERM. Unwinding, as for Ctrl-C, removes the partial output.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    """Ends with one line on a user's error, a signal or a lack of memory."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
     try:
         yield
     except GatejaxError as error:
-        sys.exit("gatejax: " + " ".join(str(error).splitlines()))
+        _end(str(error), error, 1)
+    except MemoryError as error:
+        _end("out of memory; allow more, or use fewer --threads", error, 1)
+    except _Stopped as error:
+        _end(f"stopped by {signal.Signals(error.args[0] - 128).name}", error, error.args[0])
+
+
+def _end(message: str, error: BaseException, status: int) -> None:
+    """At once: Python would wait for a worker that is compiling, and complain again of a closed pipe."""
+    with suppress(OSError):
+        sys.stdout.flush()
+    with suppress(OSError):
+        line = ". ".join([message, *getattr(error, "__notes__", [])])
+        print("gatejax:", *line.splitlines(), file=sys.stderr, flush=True)
+    os._exit(status)
 
 
 def main() -> None:

@@ -1,11 +1,13 @@
 """Options that several subcommands take."""
 
+import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-Threads = Annotated[int | None, Option("--threads", "-j", min=1, help="Threads to work on.", show_default="all cores")]
+Threads = Annotated[int | None, Option("--threads", "-j", min=1, help="Cores to use.", show_default="all that it may")]
 Drafts = Annotated[
     Path | None, Option(help="Drafts, as BAM, FASTA or FASTQ.", show_default="made from the subreads", readable=False)
 ]
@@ -20,3 +22,8 @@ Reads = Annotated[
         readable=False,
     ),
 ]
+Resume = Annotated[bool, Option("--resume", help="Go on from where an earlier start of this run stopped, if any.")]
+
+
+def command_line() -> str:
+    return shlex.join(["gatejax", *sys.argv[1:]])

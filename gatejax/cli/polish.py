@@ -1,6 +1,5 @@
 """`gatejax polish`."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 import gatejax
-from gatejax.cli.compilation_cache import keep_compiled_networks
-from gatejax.cli.options import Drafts, MinQuality, Model, Reads, Threads
+from gatejax.cli.options import Drafts, MinQuality, Model, Reads, Resume, Threads, command_line
+from gatejax.cli.runtime import set_up_inference
 from gatejax.streaming.progress import progress_bar
 
 
@@ -38,9 +37,10 @@ def polish(
     evidence_only: Annotated[
         bool, Option("--evidence-only", help="Leave the network out, to measure what it adds.")
     ] = False,
+    resume: Resume = False,
 ) -> None:
     """Make HiFi reads from PacBio subreads, or polish ccs reads with them."""
-    keep_compiled_networks()
+    set_up_inference()
     with progress_bar("Polishing") as progress:
         summary = gatejax.polish(
             subreads,
@@ -56,7 +56,8 @@ def polish(
             chunk=chunk,
             table=table,
             evidence_only=evidence_only,
+            resume=resume,
             progress=progress,
-            command=shlex.join(["gatejax", *sys.argv[1:]]),
+            command=command_line(),
         )
     print(summary, file=sys.stderr)

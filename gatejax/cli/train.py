@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from gatejax.cli.compilation_cache import keep_compiled_networks
 from gatejax.cli.extras import allow_cloud_for, need_train_extra
+from gatejax.cli.runtime import keep_compiled_networks
 from gatejax.errors import GatejaxError
 from gatejax.streaming.progress import progress_bar
 

@@ -1,5 +1,7 @@
 """A frozen model is a folder with `model.json` and `model.safetensors`. docs/models.md defines both."""
 
+import hashlib
+import json
 import os
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -29,6 +31,12 @@ class FrozenModel:
     provenance: dict[str, Any]
     params: dict[str, np.ndarray]  # By path, such as "encoder/norm/scale".
     source: str = "model"  # What messages call it.
+
+    def checksum(self) -> str:
+        """Of all that decides its results."""
+        parts = [self.architecture, self.features, self.error_model, self.calibration]
+        weights = b"".join(array.tobytes() for _, array in sorted(self.params.items()))
+        return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode() + weights, digest_size=8).hexdigest()
 
     def __repr__(self) -> str:
         return f"<{self.task} model {self.source}: {sum(array.size for array in self.params.values()):,} parameters>"

@@ -3,40 +3,30 @@
 import os
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from gatejax.errors import GatejaxError
 from gatejax.frozen.format import DEFAULT_BASECALLER, FrozenModel, load_model
-from gatejax.nanopore.batching import call_reads
+from gatejax.nanopore.batching import Result, call_reads
 from gatejax.nanopore.decoding import ChunkCaller
 from gatejax.nanopore.inputs import SignalInputs
 from gatejax.nanopore.model import ATTENTION, CTC, DECODERS, BasecallingModel, thaw
+from gatejax.nanopore.outcomes import BasecallSummary, ReadOutcome
 from gatejax.nanopore.outputs import COLUMNS, called_header, record_of, row_of
 from gatejax.nanopore.readers.files import signal_files
-from gatejax.nanopore.reads import CalledRead, ReadOutcome
-from gatejax.streaming.accounts import Account, check_outputs, open_table, reserve_run
+from gatejax.nanopore.reads import CalledRead
 from gatejax.streaming.chunks import Chunk
+from gatejax.streaming.identity import checksum_of_files
+from gatejax.streaming.read_files import Record
+from gatejax.streaming.runs import Entries, RunFiles
 from gatejax.streaming.workers import thread_count
 
 PathLike: TypeAlias = str | os.PathLike[str]
 MAX_BEAM_WIDTH = 1024
-
-
-@dataclass
-class BasecallSummary(Account):
-    INPUTS = "signals"
-    OUTCOMES = ReadOutcome
-
-    damaged: list[str] = field(default_factory=list)  # A message for each file that could not be read to its end.
-
-    def remarks(self) -> list[str]:
-        return [f"{len(self.damaged):>12,}  damaged files; the first: {self.damaged[0]}"] if self.damaged else []
-
-    def details(self) -> dict[str, Any]:
-        return {"damaged_files": self.damaged}
 
 
 def basecall(
@@ -50,6 +40,7 @@ def basecall(
     beam_width: int | None = None,
     chunk: str = "1/1",
     sequencing_summary: PathLike | None = None,
+    resume: bool = False,
     progress: Callable[[int, int], None] | None = None,
     notice: Callable[[str], None] = warnings.warn,
     command: str | None = None,
@@ -66,6 +57,7 @@ def basecall(
       beam_width: of the attention decoder's search. By default, the model's.
       chunk: "i/N", to do only share i of N.
       sequencing_summary: a file for a row on each read, separated by tabs.
+      resume: go on from where an earlier start of this run stopped, if there was one.
       progress: called with the number of reads done, and 0, since their total is unknown.
       notice: called with a message on each damaged file, and on signal that does not name its pore.
       command: recorded in a BAM's @PG line.
@@ -79,17 +71,35 @@ def basecall(
     job = _job(inputs, model, threads, min_quality, decoder, beam_width, chunk, notice)
     summary, name = BasecallSummary(damaged=job.inputs.damaged), job.inputs.model
     target, table = (None if path is None else Path(path) for path in (output, sequencing_summary))
-    check_outputs(target, table, job.inputs.files)
-    with ExitStack() as stack:
-        add_row = stack.enter_context(open_table(table, COLUMNS)) if table else None
-        open_reads = stack.enter_context(reserve_run(target, summary, job.inputs.chunk)) if target else None
+    files = RunFiles(target, table, COLUMNS, resume)
+    files.check(job.inputs.files)
+    with files.claimed(summary, job.inputs.chunk, job.identify) as sinks:
+        if sinks.is_finished:
+            return summary
         job.inputs.survey()
-        reads = stack.enter_context(closing(job.reads(summary, add_row, progress)))
-        if open_reads is None:
-            return list(reads)
-        with open_reads(lambda: called_header(job.inputs.runs, name, command)) as write:
-            for read in reads:
-                write(record_of(read, name))
+
+        def account(outcome: ReadOutcome, row: list[object], length: int | None) -> None:
+            summary.outcomes[outcome] += 1
+            summary.reads, summary.bases = summary.reads + (length is not None), summary.bases + (length or 0)
+            sinks.add_row(row)
+            if progress:
+                progress(summary.outcomes.total(), 0)
+
+        if sinks.open_reads is None:
+            reads = []
+            for signal, outcome, read in job.results():
+                account(outcome, row_of(signal, outcome, read), None)
+                reads += [read] if read and outcome == ReadOutcome.CALLED else []
+            return reads
+        with (
+            sinks.open_reads(lambda: called_header(job.inputs.runs, name, command)) as write,
+            closing(sinks.continued(job.entries)) as entries,
+        ):
+            for outcome, row, fields in entries:
+                record = fields and Record(*fields)
+                account(ReadOutcome(outcome), row, record and len(record.sequence))
+                if record:
+                    write(record)
     return summary
 
 
@@ -107,7 +117,8 @@ def iter_basecalled(
     """Yields the reads of `basecall` one at a time, in memory that does not grow with their number."""
     job = _job(inputs, model, threads, min_quality, decoder, beam_width, chunk, notice)
     job.inputs.survey()
-    yield from job.reads(BasecallSummary(), None, None)
+    with closing(job.results()) as results:
+        yield from (read for _, outcome, read in results if read and outcome == ReadOutcome.CALLED)
 
 
 @dataclass(frozen=True)
@@ -118,26 +129,28 @@ class _Job:
     beam_width: int
     threads: int
     min_quality: float
+    checksum: str  # The model's.
 
-    def reads(
-        self, summary: BasecallSummary, add_row: Callable | None, progress: Callable[[int, int], None] | None
-    ) -> Generator[CalledRead, None, None]:
+    def identify(self) -> dict[str, Any]:
+        inputs = checksum_of_files(self.inputs.files, with_names=True)
+        settings = {"decoder": self.decoder, "beam_width": self.beam_width, "min_quality": self.min_quality}
+        return {"command": "basecall", "inputs": inputs, "model": f"{self.inputs.model} {self.checksum}"} | settings
+
+    def results(self, skipped: int = 0) -> Generator[Result, None, None]:
         caller, curve = ChunkCaller(self.model, self.decoder, self.beam_width), self.model.curves[self.decoder]
         with (
             closing(self.inputs.signals()) as signals,
-            closing(call_reads(signals, caller, curve, self.threads)) as results,
+            closing(call_reads(islice(signals, skipped, None), caller, curve, self.threads)) as results,
         ):
             for signal, outcome, read in results:
-                outcome = ReadOutcome.LOW_QUALITY if read and read.quality < self.min_quality else outcome
-                summary.outcomes[outcome] += 1
-                if add_row:
-                    add_row(row_of(signal, outcome, read))
-                if progress:
-                    progress(summary.outcomes.total(), 0)
-                if read and outcome == ReadOutcome.CALLED:
-                    summary.reads += 1
-                    summary.bases += len(read.sequence)
-                    yield read
+                yield signal, ReadOutcome.LOW_QUALITY if read and read.quality < self.min_quality else outcome, read
+
+    def entries(self, skipped: int) -> Entries:
+        """Each signal's outcome, row and any record, which unlike its read hold no signal."""
+        with closing(self.results(skipped)) as results:
+            for signal, outcome, read in results:
+                record = record_of(read, self.inputs.model) if read and outcome == ReadOutcome.CALLED else None
+                yield outcome, row_of(signal, outcome, read), record
 
 
 def _job(
@@ -166,4 +179,6 @@ def _job(
             f"{frozen.source}: its {decoder} decoder was not trained; use --decoder {next(iter(own.curves), '')}"
         )
     signals = SignalInputs(files, own.chemistries, name, Chunk.parse(chunk), notice)
-    return _Job(signals, own, decoder, beam_width or own.beam_width, thread_count(threads), min_quality)
+    return _Job(
+        signals, own, decoder, beam_width or own.beam_width, thread_count(threads), min_quality, frozen.checksum()
+    )

@@ -11,7 +11,8 @@ from jaxtyping import Float, Float32
 
 from gatejax.nanopore.decoding import BATCH, CHUNK, Call, ChunkCaller
 from gatejax.nanopore.joining import chunk_starts, join
-from gatejax.nanopore.reads import CalledRead, ReadOutcome, finish
+from gatejax.nanopore.outcomes import ReadOutcome
+from gatejax.nanopore.reads import CalledRead, finish
 from gatejax.nanopore.scaling import Scaled, scale
 from gatejax.nanopore.signals import Signal
 from gatejax.streaming.workers import ordered_map

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from threading import Lock
 from typing import Any, NamedTuple
 
 import jax
@@ -16,6 +15,7 @@ from gatejax.nn import Halcyon, HalcyonConfig, beam_search
 from gatejax.nn.beam_search import Decoded
 from gatejax.nn.halcyon import CTC_SLOTS, first_state
 from gatejax.sequences import Bases
+from gatejax.streaming.workers import FirstAlone
 
 CHUNK, OVERLAP = 3000, 800  # Samples, as in the paper.
 CTC_OVERLAP = 200  # That head is as accurate with it, and the encoder then reads a fifth less.
@@ -52,15 +52,14 @@ class ChunkCaller:
     def __init__(self, model: BasecallingModel, decoder: str, beam_width: int) -> None:
         self._config, self._width = model.config, 0 if decoder == CTC else beam_width
         self.overlap = CTC_OVERLAP if decoder == CTC else OVERLAP
-        self._variables, self._compiling, self._compiled = jax.device_put(model.variables), Lock(), False
+        self._variables, self._dispatching = jax.device_put(model.variables), FirstAlone()
 
     def __call__(self, chunks: Sequence[Float32[np.ndarray, "sample"]]) -> list[Call]:
         """Up to BATCH chunks. A short one is filled with its own mirror image, whose bases are then dropped."""
         batch = np.stack([np.pad(chunk, (0, CHUNK - len(chunk)), "symmetric") for chunk in chunks])
-        run = partial(_decode, self._config, self._width, self._variables, np.resize(batch, (BATCH, CHUNK)))
-        with self._compiling:  # Or every thread would compile it for itself.
-            first, self._compiled = None if self._compiled else run(), True
-        decoded = zip(*jax.device_get(first or run()), strict=True)
+        with self._dispatching():
+            result = _decode(self._config, self._width, self._variables, np.resize(batch, (BATCH, CHUNK)))
+        decoded = zip(*jax.device_get(result), strict=True)
         calls = (self._call(*row) for row, _ in zip(decoded, chunks, strict=False))
         return [
             call.part(call.samples < len(chunk)) if len(chunk) < CHUNK else call

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from gatejax.nanopore.reads import CalledRead, ReadOutcome
+from gatejax.nanopore.outcomes import ReadOutcome
+from gatejax.nanopore.reads import CalledRead
 from gatejax.nanopore.signals import RunInfo, Signal
 from gatejax.streaming.read_files import Record, Tag, escaped, header_line
 from gatejax.version import __version__

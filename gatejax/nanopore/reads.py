@@ -1,7 +1,6 @@
 """A finished read, from the joined calls of its chunks."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 import edlib
 import numpy as np
@@ -17,16 +16,6 @@ MAX_QUALITY = 50
 # What the ligation kits' adapters end with, up to and from kit 14.
 _ADAPTERS = ("AATGTACTTCGTTCAGTTACGTATTGCT", "CCTGTACTTCGTTCAGTTACGTATTGCT")
 _ADAPTER_REACH, _ADAPTER_ERRORS = 80, 8
-
-
-class ReadOutcome(StrEnum):
-    CALLED = "called"
-    LOW_QUALITY = "filtered: low quality"
-    NO_BASES = "filtered: no bases"
-    NO_SIGNAL = "skipped: too little signal"
-    CONSTANT = "skipped: constant signal"
-    TOO_LONG = "skipped: too long"
-    REPEATED = "skipped: read seen before"
 
 
 @dataclass(frozen=True, repr=False, eq=False)

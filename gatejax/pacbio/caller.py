@@ -1,7 +1,6 @@
 """Calls the bases of one molecule: the evidence, the network where there is doubt, and the stitch."""
 
 from collections.abc import Sequence
-from threading import Lock
 
 import jax
 import numpy as np
@@ -16,6 +15,7 @@ from gatejax.pacbio.stitch import stitch
 from gatejax.pacbio.tracks import MAX_PASSES
 from gatejax.pacbio.windows import cut_windows, place_windows, space_molecule
 from gatejax.sequences import Bases
+from gatejax.streaming.workers import FirstAlone
 
 # Batches have a fixed size and hold one molecule, so a read never depends on the molecules beside it.
 _BATCH = 16
@@ -32,7 +32,7 @@ class Caller:
     def __init__(self, model: PolishingModel, evidence_only: bool = False) -> None:
         self.model, self.evidence_only = model, evidence_only
         self._params = None if evidence_only else jax.device_put(model.params)
-        self._dispatching = Lock()  # Or every thread would compile each new shape for itself.
+        self._dispatching = FirstAlone()
 
     def __call__(self, draft: Bases, passes: Sequence[Pass], sn: Sequence[float]) -> Calls:
         config, settings, prior = self.model.config, self.model.settings, self.model.prior
@@ -44,6 +44,6 @@ class Caller:
         batches = [np.empty((0, config.columns + config.padding, SYMBOLS), np.float32)]
         for start in range(0, len(ranges), _BATCH):
             windows = cut_windows(spaced, np.resize(ranges[start : start + _BATCH], (_BATCH, 2)), sn, config.columns)
-            with self._dispatching:
+            with self._dispatching(windows.bases.shape):
                 batches.append(_probabilities(config, self._params, windows))
         return stitch(spaced, ranges, np.concatenate(batches)[: len(ranges)], Source.SKIPPED)

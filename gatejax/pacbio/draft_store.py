@@ -7,7 +7,6 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.drafts import read_drafts
 from gatejax.pacbio.headers import GroupKey, group_key
 from gatejax.pacbio.molecule import Draft
 from gatejax.pacbio.records import molecule_name
@@ -27,13 +26,8 @@ class DraftStore:
     database, which spills to the temporary folder and leaves no file behind.
     """
 
-    def __init__(self, path: Path, wanted: Callable[[str], bool], cleanup: ExitStack) -> None:
-        """Holds only the drafts of the molecules that are `wanted`."""
-
-        def drafts() -> Generator[Draft, None, None]:
-            with closing(read_drafts(path)) as every:
-                yield from (draft for draft in every if wanted(molecule_name(draft.name)))
-
+    def __init__(self, path: Path, drafts: Callable[[], Generator[Draft, None, None]], cleanup: ExitStack) -> None:
+        """`drafts` reads those of the file that are wanted."""
         self.path, self.count = path, 0
         self.groups: set[GroupKey] = set()  # The read groups that drafts without an RG tag belong to.
         self._database = cleanup.enter_context(closing(sqlite3.connect("", check_same_thread=False)))

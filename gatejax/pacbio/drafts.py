@@ -1,9 +1,11 @@
 """Drafts, read from BAM, FASTA or FASTQ."""
 
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
-from typing import cast
+from typing import TypeAlias, cast
+
+import pysam
 
 from gatejax.errors import GatejaxError
 from gatejax.pacbio.molecule import Draft, Tag
@@ -12,6 +14,7 @@ from gatejax.streaming.bam import header_lines, open_bam, qualities_of, records_
 from gatejax.streaming.fastx import read_fastx
 from gatejax.streaming.kinds import kind_of
 
+Records: TypeAlias = Callable[[pysam.AlignmentFile, Path], Iterator[pysam.AlignedSegment]]
 _DNA = re.compile(r"[ACGTNRYKMSWBDHV]*")
 _READ_NAME = re.compile(r"[!-?A-~]{1,254}")  # What SAM allows.
 
@@ -23,11 +26,12 @@ def draft_header(path: Path) -> list[str]:
         return header_lines(bam)
 
 
-def read_drafts(path: Path) -> Generator[Draft, None, None]:
+def read_drafts(path: Path, records: Records = records_of) -> Generator[Draft, None, None]:
+    """`records` may choose among those of a BAM."""
     file_kind = kind_of(path)
     if file_kind == "XML":
         raise GatejaxError(f"{path}: is XML, not reads; for a PacBio dataset, give the BAM file that it names")
-    for draft in _from_bam(path) if file_kind == "BAM" else _from_text(path, file_kind == "FASTQ"):
+    for draft in _from_bam(path, records) if file_kind == "BAM" else _from_text(path, file_kind == "FASTQ"):
         if not _READ_NAME.fullmatch(draft.name):
             raise GatejaxError(f"{path}: {draft.name[:60]!r} is not a valid read name")
         if SUBREAD_NAME.fullmatch(draft.name):
@@ -45,9 +49,9 @@ def sequences_by_molecule(path: Path) -> dict[str, str]:
     return {molecule_name(draft.name): draft.sequence for draft in read_drafts(path)}
 
 
-def _from_bam(path: Path) -> Iterator[Draft]:
+def _from_bam(path: Path, records: Records) -> Iterator[Draft]:
     with open_bam(path) as bam:
-        for record in records_of(bam, path):
+        for record in records(bam, path):
             if record.is_secondary or record.is_supplementary:
                 continue
             # pysam takes an array's type from the array itself, and reads an unsigned 32-bit value as signed.

@@ -1,7 +1,8 @@
 """Gathers the BAM records of one molecule into gatejax's own types."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import pysam
 
@@ -12,6 +13,28 @@ from gatejax.pacbio.records import pass_of, sn_of, subread_of
 from gatejax.streaming.bam import tag_of
 
 _BOTH_ADAPTERS = 3  # Bits of `cx`.
+# A polymerase reads at most about a million bases, adapters included.
+MAX_SUBREAD_LENGTH, MAX_SUBREADS, MAX_MOLECULE_BASES = 1_000_000, 25_000, 5_000_000
+
+
+class Held(NamedTuple):
+    """A molecule's records. Past a limit, they are only counted."""
+
+    records: list[pysam.AlignedSegment]
+    subreads: int
+    excess: Outcome | None
+    any_mapped: bool
+
+
+def hold(group: Iterable[pysam.AlignedSegment], keep: Callable[[pysam.AlignedSegment], bool]) -> Held:
+    records, count, bases, longest, any_mapped = [], 0, 0, 0, False
+    for record in group:
+        any_mapped |= record.is_mapped
+        if keep(record):
+            count, bases, longest = count + 1, bases + record.query_length, max(longest, record.query_length)
+            records += [record] * (count <= MAX_SUBREADS and bases <= MAX_MOLECULE_BASES)
+    excess = Outcome.TOO_LONG if longest > MAX_SUBREAD_LENGTH else Outcome.TOO_MANY if len(records) < count else None
+    return Held([] if excess else records, count, excess, any_mapped)
 
 
 def with_draft(draft: Draft, records: Sequence[pysam.AlignedSegment]) -> Molecule | Fate:

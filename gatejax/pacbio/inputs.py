@@ -1,9 +1,10 @@
 """Streams molecules from files of subreads and, if there is one, a file of drafts."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -15,11 +16,22 @@ from jaxtyping import Int32
 
 from gatejax.errors import GatejaxError
 from gatejax.pacbio.draft_store import DraftStore
-from gatejax.pacbio.gathering import undrafted, with_draft
+from gatejax.pacbio.drafts import read_drafts
+from gatejax.pacbio.gathering import Held, hold, undrafted, with_draft
 from gatejax.pacbio.molecule import Draft, Molecule, Undrafted
 from gatejax.pacbio.outcomes import Fate, Outcome
 from gatejax.pacbio.records import molecule_name
-from gatejax.pacbio.shares import Share, count_by_index, find_share, has_index, not_together, records_in, stale_index
+from gatejax.pacbio.shares import (
+    Share,
+    count_by_index,
+    drafts_by_index,
+    find_share,
+    has_index,
+    indexed_records,
+    not_together,
+    records_in,
+    stale_index,
+)
 from gatejax.pacbio.subread_files import SubreadFile, open_subread_files
 from gatejax.streaming.bam import records_of
 from gatejax.streaming.chunks import Chunk
@@ -52,43 +64,57 @@ class Inputs:
 
     def molecules(self, wanted: Callable[[str], bool] = lambda _: True) -> Iterator[Item]:
         """In the subreads' order, then the drafts that had none. `wanted` chooses by `movie/hole`."""
+        return (task() for task in self.tasks(wanted))
+
+    def tasks(self, wanted: Callable[[str], bool] = lambda _: True) -> Iterator[Callable[[], Item]]:
+        """The molecules with their records still to be decoded, which a worker can do, or a resumed run skip."""
         any_subreads = any_matched = False
-        for file, lengths, name, records in self._groups():
-            if self.drafts is None:
-                yield from [undrafted(name, records)] if records and wanted(name) else []
-                continue
-            drafts = self.drafts.take(name)
-            _check_references(file, self.drafts, lengths, records, drafts)
+        for file, lengths, name, held in self._groups():
+            drafts = self.drafts.take(name) if self.drafts else []
+            if self.drafts:
+                _check_references(file, self.drafts, lengths, held.records, drafts)
             any_subreads, any_matched = True, any_matched or bool(drafts)
-            if records and wanted(name):  # A molecule that a SubreadSet leaves out takes its drafts with it.
-                missing = Fate(name, Outcome.NO_DRAFT, subreads=len(records))
-                yield from [with_draft(draft, records) for draft in drafts] or [missing]
+            if not held.subreads or not wanted(
+                name
+            ):  # A molecule that a SubreadSet leaves out takes its drafts with it.
+                continue
+            if self.drafts and not drafts:
+                yield partial(Fate, name, Outcome.NO_DRAFT, subreads=held.subreads)
+            elif held.excess:
+                names = [draft.name for draft in drafts] or [name]
+                yield from (partial(Fate, own, held.excess, subreads=held.subreads) for own in names)
+            elif drafts:
+                yield from (partial(with_draft, draft, held.records) for draft in drafts)
+            else:
+                yield partial(undrafted, name, held.records)
         if self.drafts:
             if any_subreads and self.drafts.count and not any_matched and not self.share:
                 raise _foreign_drafts(self.drafts.path, self.files)
-            yield from (Molecule(draft) for draft in self.drafts.untaken() if wanted(molecule_name(draft.name)))
+            yield from (partial(Molecule, one) for one in self.drafts.untaken() if wanted(molecule_name(one.name)))
 
-    def _groups(self) -> Iterator[tuple[SubreadFile, Int32[np.ndarray, "references"], str, Records]]:
+    def _groups(self) -> Iterator[tuple[SubreadFile, Int32[np.ndarray, "references"], str, Held]]:
         for number, file in enumerate(self.files):
             with file.open() as bam:
                 # By number: a lookup by name would hash millions.
                 lengths = np.array(bam.lengths if self.drafts else [], np.int32)
                 stream = (
-                    records_in(self.share.stretches[number], bam, file) if self.share else records_of(bam, file.path)
+                    records_in(self.share.stretches[number], bam, file.path)
+                    if self.share
+                    else records_of(bam, file.path)
                 )
                 owned = ((owner, record) for record in stream if (owner := file.owner(record)) is not None)
                 for name, group in groupby(owned, itemgetter(0)):
-                    records = [record for _, record in group]
-                    if self._is_new(file, name, records):
-                        yield file, lengths, name, list(filter(file.keep, records))
+                    held = hold(map(itemgetter(1), group), file.keep)
+                    if self._is_new(file, name, held):
+                        yield file, lengths, name, held
 
-    def _is_new(self, file: SubreadFile, name: str, records: Records) -> bool:
+    def _is_new(self, file: SubreadFile, name: str, held: Held) -> bool:
         is_own = self.share is None or self.share.holds(name)
         if is_own and self._first_visit(name):
             return True
-        if file.by_position and all(record.is_unmapped for record in records):
+        if file.by_position and not held.any_mapped:
             return False  # Sorting puts the subreads that did not align at the end.
-        raise not_together(file, name, len(self.files) > 1) if is_own else stale_index(file)
+        raise not_together(file, name, len(self.files) > 1) if is_own else stale_index(file.path)
 
 
 @contextmanager
@@ -105,14 +131,20 @@ def open_inputs(subreads: Sequence[Path], ccs: Path | None, chunk: Chunk | None 
 
 def _open_drafts(path: Path, files: list[SubreadFile], share: Share | None, cleanup: ExitStack) -> DraftStore:
     if share is None:
-        return DraftStore(path, lambda _: True, cleanup)
+        return DraftStore(path, partial(read_drafts, path), cleanup)
     matches: set[bool] = set()
 
-    def wanted(molecule: str) -> bool:
-        matches.add(share.has_subreads(molecule))
-        return share.takes_draft(molecule)
+    def sifted() -> Generator[Draft, None, None]:
+        with closing(read_drafts(path)) as every:
+            for draft in every:
+                matches.add(share.has_subreads(molecule := molecule_name(draft.name)))
+                yield from [draft] * share.takes_draft(molecule)
 
-    drafts = DraftStore(path, wanted, cleanup)
+    if indexed := drafts_by_index(path, share):
+        stretches, matches = indexed
+        drafts = DraftStore(path, partial(read_drafts, path, partial(indexed_records, stretches, share)), cleanup)
+    else:
+        drafts = DraftStore(path, sifted, cleanup)
     if matches == {False} and len(share.every):
         raise _foreign_drafts(path, files)
     return drafts

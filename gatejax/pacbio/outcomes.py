@@ -19,6 +19,7 @@ class Outcome(StrEnum):
     HETERODUPLEX = "skipped: strands differ"
     NO_DRAFT = "skipped: no draft"
     TOO_LONG = "skipped: too long"
+    TOO_MANY = "skipped: too many subreads"
     MALFORMED = "skipped: malformed"
 
 
@@ -67,7 +68,14 @@ class Summary(Account):
         return {
             "reads_that_lost_modifications": self.lost_modifications,
             "reads_without_kinetics": self.without_kinetics,
+            "first_malformed": self.first_malformed,
         }
+
+    def absorb(self, stored: dict[str, Any]) -> None:
+        super().absorb(stored)
+        self.lost_modifications += stored.get("reads_that_lost_modifications", 0)
+        self.without_kinetics += stored.get("reads_without_kinetics", 0)
+        self.first_malformed = self.first_malformed or stored.get("first_malformed", "")
 
     def remarks(self) -> list[str]:
         lines = []

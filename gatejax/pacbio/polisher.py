@@ -11,6 +11,7 @@ from gatejax.pacbio.inputs import Item
 from gatejax.pacbio.model import thaw
 from gatejax.pacbio.molecule import Molecule, Undrafted
 from gatejax.pacbio.outcomes import Fate, Outcome
+from gatejax.pacbio.qualities import MAX_QUALITY
 from gatejax.pacbio.reads import MODIFICATION_TAGS, Read, finish
 from gatejax.pacbio.tracks import MAX_PASSES
 
@@ -27,10 +28,13 @@ class Settings:
     by_strand: bool
     hifi_kinetics: bool
     evidence_only: bool
+    max_base_quality: int = MAX_QUALITY
 
     def __post_init__(self) -> None:
         if not self.min_quality >= 0 or 0 < self.min_quality < 1:
             raise GatejaxError(f"the minimum quality is a Phred score (20 is 99% accuracy), not {self.min_quality}")
+        if self.max_base_quality < 1:
+            raise GatejaxError(f"the highest base quality must be at least 1, not {self.max_base_quality}")
         if self.min_passes is not None and not 0 <= self.min_passes <= MAX_PASSES:
             raise GatejaxError(
                 f"the minimum passes must be from 0 to {MAX_PASSES}, the most that are used, not {self.min_passes}"
@@ -68,4 +72,5 @@ class Polisher:
             return replace(fate, outcome=Outcome.LOW_QUALITY), None
         lost = outcome == Outcome.POLISHED and any(tag[0] in MODIFICATION_TAGS for tag in molecule.draft.tags)
         bare = settings.hifi_kinetics and not any(len(tag[1]) for tag in read.tags if tag[0] in ("fi", "ri", "ip"))
+        read = replace(read, qualities=read.qualities.clip(max=min(settings.max_base_quality, MAX_QUALITY)))
         return replace(fate, written=True, lost_modifications=lost, without_kinetics=bare), read

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from gatejax.errors import GatejaxError
 from gatejax.frozen.format import DEFAULT_POLISHER, FrozenModel, load_model
@@ -16,12 +17,15 @@ from gatejax.pacbio.inputs import Inputs, open_inputs
 from gatejax.pacbio.outcomes import Fate, Outcome, Summary
 from gatejax.pacbio.outputs import COLUMNS, record_of, row_of
 from gatejax.pacbio.pbi import index_path, indexed_bam_path
-from gatejax.pacbio.polisher import Polisher, Settings
+from gatejax.pacbio.polisher import Polisher, Result, Settings
+from gatejax.pacbio.qualities import MAX_QUALITY
 from gatejax.pacbio.reads import Read
 from gatejax.pacbio.subread_files import bam_paths, require_kinetics
-from gatejax.streaming.accounts import check_outputs, open_table, reserve_run
 from gatejax.streaming.chunks import Chunk
+from gatejax.streaming.identity import checksum_of_files
+from gatejax.streaming.kinds import kind_of
 from gatejax.streaming.read_files import is_bam
+from gatejax.streaming.runs import Entries, RunFiles
 from gatejax.streaming.workers import ordered_map, thread_count
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -43,6 +47,9 @@ def polish(
     evidence_only: bool = False,
     chunk: str = "1/1",
     table: PathLike | None = None,
+    resume: bool = False,
+    limit: int | None = None,
+    max_base_quality: int = MAX_QUALITY,
     progress: Progress | None = None,
     command: str | None = None,
 ) -> list[Read] | Summary:
@@ -63,6 +70,9 @@ def polish(
       evidence_only: leave the network out.
       chunk: "i/N", to do only share i of N.
       table: a file for a row on each molecule, separated by tabs.
+      resume: go on from where an earlier start of this run stopped, if there was one.
+      limit: stop after so many molecules.
+      max_base_quality: cap the qualities that are written. `rq` and the filter go by the uncapped ones.
       progress: called with the number of molecules done (with `ccs`, of drafts) and their total, or 0 if unknown.
       command: recorded in a BAM's @PG line.
 
@@ -72,24 +82,37 @@ def polish(
     Raises:
       GatejaxError: for a bad input, model or output.
     """
-    settings = Settings(min_quality, min_length, min_passes, by_strand, hifi_kinetics, evidence_only)
-    job, summary = _job(subreads, ccs, model, threads, chunk, settings), Summary()
+    settings = Settings(min_quality, min_length, min_passes, by_strand, hifi_kinetics, evidence_only, max_base_quality)
+    job, summary = _job(subreads, ccs, model, threads, chunk, settings, limit), Summary()
     target, table_path = (None if path is None else Path(path) for path in (output, table))
-    job.check_outputs(target, table_path)
-    with ExitStack() as stack:
-        accounts: list[Callable[[Fate], object]] = [summary.add]
-        if table_path:
-            add_row = stack.enter_context(open_table(table_path, COLUMNS))
-            accounts.append(lambda fate: add_row(row_of(fate)))
-        if target is None:
-            return list(job.reads(stack.enter_context(job.open()), accounts, progress))
-        open_reads = stack.enter_context(reserve_run(target, summary, job.chunk, bam_path=indexed_bam_path))
+    if target and hifi_kinetics and not is_bam(target):
+        raise GatejaxError(f"{target}: only a .bam can hold kinetics")
+    files, paths = RunFiles(target, table_path, COLUMNS, resume, ".pbi", indexed_bam_path), job.paths()
+    files.check([*paths, *map(index_path, paths)])
+    with files.claimed(summary, job.chunk, partial(job.identify, paths)) as sinks, ExitStack() as stack:
+        if sinks.is_finished:
+            return summary
         inputs, groups = stack.enter_context(job.open()), set[GroupKey]()
-        with (
-            open_reads(job.header(inputs, groups, command)) as write,
-            closing(job.reads(inputs, accounts, progress)) as reads,
-        ):
-            for read in reads:
+
+        def reads() -> Iterator[Read]:
+            done, total = 0, inputs.total() if progress else 0
+            for entry in stack.enter_context(closing(sinks.continued(partial(job.entries, inputs)))):
+                results = [
+                    (Fate(**fate | {"outcome": Outcome(fate["outcome"])}), read and Read(**read))
+                    for fate, read in entry
+                ]
+                done += results[0][0].outcome != Outcome.NO_DRAFT
+                if progress:
+                    progress(done, total)
+                for fate, read in results:
+                    summary.add(fate)
+                    sinks.add_row(row_of(fate))
+                    yield from [read] if read else []
+
+        if sinks.open_reads is None:
+            return list(reads())
+        with sinks.open_reads(job.header(inputs, groups, command)) as write:
+            for read in reads():
                 write(record_of(read, groups))
     return summary
 
@@ -111,8 +134,8 @@ def iter_polished(
     """Yields the reads of `polish` one at a time, in memory that does not grow with their number."""
     settings = Settings(min_quality, min_length, min_passes, by_strand, hifi_kinetics, evidence_only)
     job = _job(subreads, ccs, model, threads, chunk, settings)
-    with job.open() as inputs:
-        yield from job.reads(inputs, [], None)
+    with job.open() as inputs, closing(job.results(inputs)) as molecules:
+        yield from (read for results in molecules for _, read in results if read)
 
 
 @dataclass(frozen=True)
@@ -122,12 +145,17 @@ class _Job:
     chunk: Chunk
     polisher: Polisher
     threads: int
+    checksum: str  # The model's.
+    limit: int | None
 
-    def check_outputs(self, output: Path | None, table: Path | None) -> None:
-        if output and self.polisher.settings.hifi_kinetics and not is_bam(output):
-            raise GatejaxError(f"{output}: only a .bam can hold kinetics")
-        bams = [path for path, _ in bam_paths(self.subreads)]
-        check_outputs(output, table, [*self.subreads, *bams, *map(index_path, bams), *filter(None, [self.ccs])], ".pbi")
+    def paths(self) -> list[Path]:
+        """Of every input. Each is checked to be a file."""
+        drafts = [self.ccs] if self.ccs and kind_of(self.ccs) else []
+        return list(dict.fromkeys([*self.subreads, *(path for path, _ in bam_paths(self.subreads)), *drafts]))
+
+    def identify(self, paths: list[Path]) -> dict[str, Any]:
+        given = {"command": "polish", "inputs": checksum_of_files(paths), "model": self.checksum, "limit": self.limit}
+        return given | asdict(self.polisher.settings)
 
     def open(self) -> AbstractContextManager[Inputs]:
         if self.polisher.settings.hifi_kinetics:
@@ -142,19 +170,14 @@ class _Job:
         make = partial(polished_header, drafts, inputs.header, command=command, kinetics=settings.hifi_kinetics)
         return lambda: make(groups | met)
 
-    def reads(
-        self, inputs: Inputs, accounts: Sequence[Callable[[Fate], object]], progress: Progress | None
-    ) -> Generator[Read, None, None]:
-        done, total = 0, inputs.total() if progress else 0
-        with closing(ordered_map(self.polisher, inputs.molecules(), self.threads)) as molecules:
-            for results in molecules:
-                done += results[0][0].outcome != Outcome.NO_DRAFT
-                if progress:
-                    progress(done, total)
-                for fate, read in results:
-                    for account in accounts:
-                        account(fate)
-                    yield from [read] if read else []
+    def results(self, inputs: Inputs, skipped: int = 0) -> Generator[list[Result], None, None]:
+        tasks = islice(inputs.tasks(), skipped, self.limit)
+        return ordered_map(lambda task: self.polisher(task()), tasks, self.threads)
+
+    def entries(self, inputs: Inputs, skipped: int) -> Entries:
+        """As a journal holds them."""
+        with closing(self.results(inputs, skipped)) as molecules:
+            yield from ([(vars(fate), read and vars(read)) for fate, read in results] for results in molecules)
 
 
 def _job(
@@ -164,9 +187,13 @@ def _job(
     threads: int | None,
     chunk: str,
     settings: Settings,
+    limit: int | None = None,
 ) -> _Job:
     paths = [Path(subreads)] if isinstance(subreads, str | os.PathLike) else [Path(path) for path in subreads]
     if not paths:
         raise GatejaxError("no file of subreads was given")
-    polisher = Polisher(model if isinstance(model, FrozenModel) else load_model(model), settings)
-    return _Job(paths, None if ccs is None else Path(ccs), Chunk.parse(chunk), polisher, thread_count(threads))
+    if limit is not None and limit < 1:
+        raise GatejaxError(f"the limit must be at least 1, not {limit}")
+    frozen, drafts = model if isinstance(model, FrozenModel) else load_model(model), None if ccs is None else Path(ccs)
+    polisher = Polisher(frozen, settings)
+    return _Job(paths, drafts, Chunk.parse(chunk), polisher, thread_count(threads), frozen.checksum(), limit)

@@ -5,9 +5,11 @@ A .pbi says where each molecule starts. Without one, the BAM is read through to 
 
 from array import array
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +21,9 @@ from gatejax.pacbio.headers import fields_of
 from gatejax.pacbio.pbi import group_number, index_path, read_column
 from gatejax.pacbio.records import hole_number, molecule_name, movie_name
 from gatejax.pacbio.subread_files import TOGETHER, SubreadFile
-from gatejax.streaming.bam import open_bam, records_of
+from gatejax.streaming.bam import header_lines, open_bam, records_of
 from gatejax.streaming.chunks import Chunk, stable_draw
+from gatejax.streaming.kinds import kind_of
 
 
 class Layout(NamedTuple):
@@ -56,7 +59,7 @@ class Share:
 
 
 def find_share(files: Sequence[SubreadFile], chunk: Chunk) -> Share:
-    layouts = [_from_index(file) if has_index(file) else _from_records(file) for file in files]
+    layouts = [_from_index(file.path, file.header) if has_index(file) else _from_records(file) for file in files]
     keys = np.concatenate([layout.keys for layout in layouts])
     edges = np.cumsum([0, *(len(layout.keys) for layout in layouts)])
     # No chunk would see by itself that a molecule's other subreads lie in another.
@@ -72,13 +75,41 @@ def find_share(files: Sequence[SubreadFile], chunk: Chunk) -> Share:
     return Share(stretches, np.sort(keys[low:high]), np.sort(keys), chunk.number == chunk.count)
 
 
-def records_in(stretch: Stretch, bam: pysam.AlignmentFile, file: SubreadFile) -> Iterator[pysam.AlignedSegment]:
+def records_in(stretch: Stretch, bam: pysam.AlignmentFile, path: Path) -> Iterator[pysam.AlignedSegment]:
     if stretch.first == stretch.last:
         return iter(())
     if stretch.offset < 0:
-        return islice(records_of(bam, file.path), stretch.first, stretch.last)
+        return islice(records_of(bam, path), stretch.first, stretch.last)
     bam.seek(stretch.offset)
-    return islice(records_of(bam, file.path), stretch.last - stretch.first)
+    return islice(records_of(bam, path), stretch.last - stretch.first)
+
+
+def drafts_by_index(path: Path, share: Share) -> tuple[list[Stretch], set[bool]] | None:
+    """Where a share's drafts lie in their file, and the answers to whether each draft of the file has subreads.
+
+    None if it has no index that describes it.
+    """
+    with suppress(GatejaxError):
+        if kind_of(path) == "BAM" and index_path(path).exists():
+            with open_bam(path) as bam:
+                keys, rows, offsets = _from_index(path, header_lines(bam))
+            if (keys >> 32 != _movie_key("") >> 32).all():  # Or a read group does not name its movie.
+                has_subreads = np.isin(keys, share.every)
+                wanted = np.isin(keys, share.own) | (share.is_last & ~has_subreads)
+                runs = np.flatnonzero(np.diff(wanted, prepend=False, append=False)).reshape(-1, 2)
+                return [Stretch(int(rows[a]), int(rows[b]), int(offsets[a])) for a, b in runs], set(
+                    has_subreads.tolist()
+                )
+    return None
+
+
+def indexed_records(
+    stretches: list[Stretch], share: Share, bam: pysam.AlignmentFile, path: Path
+) -> Iterator[pysam.AlignedSegment]:
+    for record in (one for stretch in stretches for one in records_in(stretch, bam, path)):
+        if not share.takes_draft(molecule_name(record.query_name or "")):
+            raise stale_index(path)
+        yield record
 
 
 def has_index(file: SubreadFile) -> bool:
@@ -86,7 +117,7 @@ def has_index(file: SubreadFile) -> bool:
 
 
 def count_by_index(file: SubreadFile) -> int:
-    return sum(len(rows) for rows, _ in _changes(file))
+    return sum(len(rows) for rows, _ in _changes(file.path))
 
 
 def not_together(file: SubreadFile, molecule: str, among_several: bool) -> GatejaxError:
@@ -94,8 +125,8 @@ def not_together(file: SubreadFile, molecule: str, among_several: bool) -> Gatej
     return GatejaxError(f"{file.path}: the subreads of {molecule} are not together; {TOGETHER}{also}")
 
 
-def stale_index(file: SubreadFile) -> GatejaxError:
-    return GatejaxError(f"{index_path(file.path)}: does not describe {file.path}; run pbindex again, or remove it")
+def stale_index(path: Path) -> GatejaxError:
+    return GatejaxError(f"{index_path(path)}: does not describe {path}; run pbindex again, or remove it")
 
 
 @cache
@@ -133,9 +164,9 @@ def _from_records(file: SubreadFile) -> Layout:
     return Layout(keys[kept], np.append(rows[kept], count), offsets[kept])
 
 
-def _changes(file: SubreadFile) -> Iterator[tuple[Int64[np.ndarray, "starts"], Int64[np.ndarray, "starts"]]]:
+def _changes(path: Path) -> Iterator[tuple[Int64[np.ndarray, "starts"], Int64[np.ndarray, "starts"]]]:
     """For each block of the index: the rows at which molecules start, and their read groups and holes, packed."""
-    path, done, last = index_path(file.path), 0, None
+    path, done, last = index_path(path), 0, None
     for groups, holes in zip(read_column(path, "group"), read_column(path, "hole"), strict=True):
         packed = groups.astype(np.int64) << 32 | holes.view(np.uint32)
         starts = np.flatnonzero(np.append(packed[0] != last, packed[1:] != packed[:-1]))
@@ -143,31 +174,31 @@ def _changes(file: SubreadFile) -> Iterator[tuple[Int64[np.ndarray, "starts"], I
         done, last = done + len(packed), packed[-1]
 
 
-def _from_index(file: SubreadFile) -> Layout:
-    rows, packed = np.concatenate([np.empty((2, 0), np.int64), *map(np.stack, _changes(file))], axis=1)
+def _from_index(path: Path, header: list[str]) -> Layout:
+    rows, packed = np.concatenate([np.empty((2, 0), np.int64), *map(np.stack, _changes(path))], axis=1)
     offsets, count = [np.empty(0, np.int64)], 0
-    for block in read_column(index_path(file.path), "offset"):
+    for block in read_column(index_path(path), "offset"):
         offsets.append(block[rows[slice(*rows.searchsorted([count, count + len(block)]))] - count])
         count += len(block)
-    movies = {group_number(group.get("ID", "")): group.get("PU", "") for group in fields_of(file.header, "@RG")}
+    movies = {group_number(group.get("ID", "")): group.get("PU", "") for group in fields_of(header, "@RG")}
     groups, which = np.unique(packed >> 32 & 2**32 - 1, return_inverse=True)
     keys = np.array([_movie_key(movies.get(group, "")) for group in groups.tolist()], np.int64)[which]
     layout = Layout(keys | packed & 2**32 - 1, np.append(rows, count), np.concatenate(offsets))
-    _check(layout, file)
+    _check(layout, path)
     return layout
 
 
-def _check(layout: Layout, file: SubreadFile) -> None:
+def _check(layout: Layout, path: Path) -> None:
     """The file must start and end as the index says. The molecules between are checked as they are read."""
-    with open_bam(file.path) as bam:
+    with open_bam(path) as bam:
         if not bam.is_bam or (len(layout.keys) and layout.offsets[0] != bam.tell()):
-            raise stale_index(file)
+            raise stale_index(path)
         expected = layout.keys[-1:].tolist()
         count = int(layout.rows[-1] - layout.rows[-2]) if expected else 0
         try:
             bam.seek(int(layout.offsets[-1]) if expected else bam.tell())
             found = [_key(molecule_name(one.query_name or "")) for one in islice(bam.fetch(until_eof=True), count + 1)]
         except (OSError, OverflowError, ValueError) as error:
-            raise stale_index(file) from error
+            raise stale_index(path) from error
     if found != expected * count:
-        raise stale_index(file)
+        raise stale_index(path)

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.atomic import atomic_path, refuse_overwriting
+from gatejax.streaming.atomic import atomic_path
 from gatejax.streaming.chunks import Chunk
-from gatejax.streaming.read_files import STANDARD_OUTPUT, Open, reserve_reads
+from gatejax.streaming.read_files import STANDARD_OUTPUT, BamPath, Open, reserve_reads
 from gatejax.version import __version__
 
 
@@ -36,45 +36,69 @@ class Account:
         """For the JSON."""
         return {}
 
+    def absorb(self, stored: dict[str, Any]) -> None:
+        """Adds the counts of such JSON."""
+        self.outcomes.update({one: count for one in self.OUTCOMES if (count := stored["outcomes"].get(one))})
+        self.reads += stored["reads"]
+        self.bases += stored["bases"]
+
     def __str__(self) -> str:
         lines = [f"{self.outcomes.total():>12,}  {self.INPUTS}"]
         lines += [f"{self.outcomes[one]:>12,}    {one}" for one in self.OUTCOMES if self.outcomes[one]]
         return "\n".join([*lines, f"{self.reads:>12,}  reads written, {self.bases:,} bases", *self.remarks()])
 
 
-def check_outputs(output: Path | None, table: Path | None, inputs: Sequence[Path], index: str = "") -> None:
-    """That no file of a run would replace another, or an input. `index` is the suffix of one beside the output."""
-    is_file = output is not None and str(output) != STANDARD_OUTPUT and output.name
-    written = [output, output.with_name(output.name + index), *_summary_paths(output)] if output and is_file else []
-    if table and (str(table) == STANDARD_OUTPUT or table.resolve() in [path.resolve() for path in written]):
-        raise GatejaxError(f"{table}: the table needs a file of its own")
-    for path in filter(None, [*written, table]):
-        refuse_overwriting(path, inputs)
-
-
-def _summary_paths(output: Path) -> list[Path]:
+def summary_paths(output: Path) -> list[Path]:
     return [output.with_name(f"{output.name}.summary.{kind}") for kind in ("txt", "json")]
 
 
+def read_account(output: Path) -> dict[str, Any]:
+    """The JSON beside an output."""
+    path = summary_paths(output)[1]
+    try:
+        stored = json.loads(path.read_bytes())
+        if "run" not in stored:
+            raise GatejaxError(f"{path}: does not say which run it is from, as those of gatejax 0.4 and later do")
+        counts = [stored["reads"], stored["bases"], *stored["outcomes"].values()]
+        if not (isinstance(stored["run"], dict) and isinstance(stored["chunk"], str) and {*map(type, counts)} == {int}):
+            raise TypeError("a value has the wrong type")
+    except OSError as error:
+        raise GatejaxError(f"{path}: {error.strerror}; it should lie beside {output.name}") from error
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise GatejaxError(f"{path}: is damaged, or not gatejax's ({type(error).__name__}: {error})") from error
+    return stored
+
+
 @contextmanager
-def reserve_run(output: Path, account: Account, chunk: Chunk, **options: Any) -> Iterator[Open]:
-    """As `reserve_reads`, with its `options`. The account is written at the end, and appears once the reads have."""
-    with ExitStack() as afterwards, reserve_reads(output, **options) as open_reads:
-        paths = _summary_paths(output) if str(output) != STANDARD_OUTPUT else []
-        partials = [afterwards.enter_context(atomic_path(path)) for path in paths]
+def reserve_account(output: Path, account: Account, chunk: Chunk, run: dict[str, Any]) -> Iterator[Callable[[], None]]:
+    """Yields a function that writes the summaries. They appear when the block ends."""
+    with ExitStack() as stack:
+        paths = summary_paths(output) if str(output) != STANDARD_OUTPUT else []
+        partials = [stack.enter_context(atomic_path(path)) for path in paths]
+
+        def write() -> None:
+            counts = {
+                "gatejax": __version__,
+                "chunk": str(chunk),
+                account.INPUTS: account.outcomes.total(),
+                "outcomes": {outcome: account.outcomes[outcome] for outcome in account.OUTCOMES},
+                "reads": account.reads,
+                "bases": account.bases,
+            }
+            texts = str(account), json.dumps(counts | account.details() | {"run": run}, indent=2)
+            for partial, text in zip(partials, texts, strict=False):
+                partial.write_text(text + "\n", "utf-8", "backslashreplace")
+
+        yield write
+
+
+@contextmanager
+def reserve_run(output: Path, account: Account, chunk: Chunk, run: dict[str, Any], bam_path: BamPath) -> Iterator[Open]:
+    """As `reserve_reads`. The account is written at the end, and appears once the reads have."""
+    with ExitStack() as afterwards, reserve_reads(output, bam_path) as open_reads:
+        write_account = afterwards.enter_context(reserve_account(output, account, chunk, run))
         yield open_reads
-        counts = {
-            "gatejax": __version__,
-            "chunk": f"{chunk.number}/{chunk.count}",
-            account.INPUTS: account.outcomes.total(),
-            "outcomes": {outcome: account.outcomes[outcome] for outcome in account.OUTCOMES},
-            "reads": account.reads,
-            "bases": account.bases,
-        }
-        for partial, text in zip(
-            partials, [str(account), json.dumps(counts | account.details(), indent=2)], strict=False
-        ):
-            partial.write_text(text + "\n", "utf-8", "backslashreplace")
+        write_account()
 
 
 @contextmanager

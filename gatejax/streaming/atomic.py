@@ -1,10 +1,13 @@
 """Output that appears under its name only when it is whole."""
 
+import fcntl
+import glob
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO, Any
 
 from gatejax.errors import GatejaxError
 
@@ -24,6 +27,25 @@ def claim_folder(folder: Path, names: Iterable[str]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise GatejaxError(f"{folder}: cannot write: {error.strerror}") from error
+
+
+def take_lock(file: IO[Any], what: object) -> None:
+    """Until the file is closed, or the process dies. Some shared disks have no locks, and go without."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError as error:
+        raise GatejaxError(f"{what}: another run is writing it") from error
+    except OSError:
+        pass
+
+
+def remove_partials(path: Path) -> None:
+    """Those that a killed run left. No other run may be writing `path`."""
+    target = Path(os.path.realpath(path))
+    with suppress(OSError):
+        for partial in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.partial"):
+            remove_partials(partial)
+            partial.unlink()
 
 
 @contextmanager

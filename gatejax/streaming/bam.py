@@ -15,12 +15,20 @@ from gatejax.streaming.kinds import kind_of
 
 
 @contextmanager
+def quiet_htslib() -> Iterator[None]:
+    """It would print its own lines about what exceptions report."""
+    verbosity = pysam.set_verbosity(0)
+    try:
+        yield
+    finally:
+        pysam.set_verbosity(verbosity)
+
+
+@contextmanager
 def open_bam(path: Path) -> Iterator[pysam.AlignmentFile]:
     if (kind := kind_of(path)) != "BAM":
         raise GatejaxError(f"{path}: not a BAM file, but {kind}")
-    # htslib would print its own lines about what the exceptions below report.
-    verbosity = pysam.set_verbosity(0)
-    try:
+    with quiet_htslib():
         try:
             bam = pysam.AlignmentFile(str(path.absolute()), "rb", check_sq=False)  # Absolute, so never a URL.
         except (OSError, ValueError, NotImplementedError) as error:
@@ -31,8 +39,6 @@ def open_bam(path: Path) -> Iterator[pysam.AlignmentFile]:
         finally:
             with suppress(OSError):  # Closing repeats any error met in reading.
                 bam.close()
-    finally:
-        pysam.set_verbosity(verbosity)
 
 
 def records_of(bam: pysam.AlignmentFile, path: Path) -> Iterator[pysam.AlignedSegment]:

@@ -24,5 +24,8 @@ class Chunk:
             raise GatejaxError(f"a chunk is i/N, with i from 1 to N, not {text}")
         return cls(int(found[1]), int(found[2]))
 
+    def __str__(self) -> str:
+        return f"{self.number}/{self.count}"
+
     def holds(self, name: str) -> bool:
         return stable_draw(name, self.count) == self.number - 1

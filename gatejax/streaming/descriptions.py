@@ -22,3 +22,15 @@ def parse_description(content: bytes, name: str, version: int, keys: list[str]) 
             f"and this gatejax reads up to {version}; upgrade gatejax"
         )
     return {key: description[key] for key in keys}
+
+
+def differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
+    """Each as "key 1, not 2"."""
+    found = []
+    for key in stored | wanted:
+        old, new = stored.get(key), wanted.get(key)
+        if isinstance(old, dict) and isinstance(new, dict):
+            found += [f"{key} {difference}" for difference in differences(old, new)]
+        elif old != new:
+            found.append(f"{key} {old}, not {new}")
+    return found

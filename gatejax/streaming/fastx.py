@@ -11,6 +11,7 @@ import pysam
 from jaxtyping import UInt8
 
 from gatejax.errors import GatejaxError
+from gatejax.streaming.bam import quiet_htslib
 
 _PASSES = re.compile(r"\bnp:i:(\d{1,9})\b")
 _MOST_QUALITY = 93
@@ -25,9 +26,9 @@ class TextRecord(NamedTuple):
 
 def read_fastx(path: Path, has_qualities: bool, may_be_empty: bool = False) -> Iterator[TextRecord]:
     """The first record may be empty only if another follows: a file whose lines end in CR alone reads as one such."""
-    verbosity, empty = pysam.set_verbosity(0), None
+    empty = None
     try:
-        with pysam.FastxFile(str(path.absolute()), persist=False) as records:
+        with quiet_htslib(), pysam.FastxFile(str(path.absolute()), persist=False) as records:
             for number, record in enumerate(records):
                 sequence, scores = ("".join((text or "").split()) for text in (record.sequence, record.quality))
                 empty = record.name or "" if not sequence and not (may_be_empty and number) else None
@@ -46,5 +47,3 @@ def read_fastx(path: Path, has_qualities: bool, may_be_empty: bool = False) -> I
             raise ValueError(f"{empty} has no bases: the file is cut short, or its lines end in CR alone")
     except (OSError, ValueError) as error:
         raise GatejaxError(f"{path}: not a whole FASTA or FASTQ file ({error})") from error
-    finally:
-        pysam.set_verbosity(verbosity)

@@ -1,6 +1,7 @@
 """Writes reads as unaligned BAM, FASTQ or FASTA."""
 
 import gzip
+import io
 import sys
 from array import array
 from collections.abc import Callable, Iterator
@@ -14,8 +15,10 @@ from jaxtyping import UInt8
 
 from gatejax.errors import GatejaxError
 from gatejax.streaming.atomic import atomic_path
+from gatejax.streaming.bam import quiet_htslib
 
 STANDARD_OUTPUT = "-"
+_SUFFIXES = {".fastq": "FASTQ", ".fq": "FASTQ", ".fasta": "FASTA", ".fa": "FASTA"}
 
 Tag = tuple[str, Any, str | None]  # A BAM tag as pysam takes it: name, value, type.
 
@@ -31,6 +34,7 @@ class Record(NamedTuple):
 Write: TypeAlias = Callable[[Record], object]
 # Takes a function that gives a BAM's header. It is asked again at the end, in case a read group has turned up.
 Open: TypeAlias = Callable[[Callable[[], str]], AbstractContextManager[Write]]
+BamPath: TypeAlias = Callable[[Path], AbstractContextManager[Path]]  # As `atomic_path`, perhaps with an index.
 
 
 def is_bam(path: Path) -> bool:
@@ -46,22 +50,27 @@ def header_line(kind: str, fields: dict[str, str]) -> str:
     return "\t".join([kind, *(escaped(f"{key}:{value}") for key, value in fields.items())])
 
 
+def format_of(path: Path) -> str:
+    """BAM, FASTQ or FASTA, by its name."""
+    if is_bam(path):
+        return "BAM"
+    name = path.name.lower().removesuffix(".gz")
+    if not (kind := next((kind for suffix, kind in _SUFFIXES.items() if name.endswith(suffix)), None)):
+        raise GatejaxError(f"{path}: the output must end in .bam, or in .fastq, .fq, .fasta or .fa with or without .gz")
+    return kind
+
+
 @contextmanager
-def reserve_reads(path: Path, bam_path: Callable[[Path], AbstractContextManager[Path]] = atomic_path) -> Iterator[Open]:
+def reserve_reads(path: Path, bam_path: BamPath = atomic_path) -> Iterator[Open]:
     """Checks the name and claims the file before any work, which the header may need, is done."""
     if str(path) == STANDARD_OUTPUT:
         yield lambda _: _standard_output()
-        return
-    name = path.name.lower()
-    kind = name.removesuffix(".gz").rpartition(".")[2]
-    if is_bam(path):
+    elif (kind := format_of(path)) == "BAM":
         with bam_path(path) as partial:
             yield lambda header: _bam(partial, header)
-    elif "." in name and kind in _FORMATS:
-        with atomic_path(path) as partial:
-            yield lambda _: _text(partial, _FORMATS[kind], name.endswith(".gz"))
     else:
-        raise GatejaxError(f"{path}: the output must end in .bam, or in .fastq, .fq, .fasta or .fa with or without .gz")
+        with atomic_path(path) as partial:
+            yield lambda _: _text(partial, path, _fastq if kind == "FASTQ" else _fasta)
 
 
 def _fastq(read: Record) -> str:
@@ -70,9 +79,6 @@ def _fastq(read: Record) -> str:
 
 def _fasta(read: Record) -> str:
     return f">{read.name} {read.comment}\n{read.sequence}\n"
-
-
-_FORMATS = {"fastq": _fastq, "fq": _fastq, "fasta": _fasta, "fa": _fasta}
 
 
 @contextmanager
@@ -85,16 +91,26 @@ def _standard_output() -> Iterator[Write]:
 
 
 @contextmanager
-def _text(path: Path, format_read: Callable[[Record], str], compress: bool) -> Iterator[Write]:
+def open_text(partial: Path, final: Path) -> Iterator[io.BufferedIOBase]:
+    """Compressed if its `final` name says so."""
     with ExitStack() as files:
-        plain = files.enter_context(path.open("wb"))
-        out = files.enter_context(gzip.GzipFile("", "wb", 4, plain, mtime=0)) if compress else plain
+        plain = files.enter_context(partial.open("wb"))
+        yield (
+            files.enter_context(gzip.GzipFile("", "wb", 4, plain, mtime=0))
+            if final.name.lower().endswith(".gz")
+            else plain
+        )
+
+
+@contextmanager
+def _text(partial: Path, final: Path, format_read: Callable[[Record], str]) -> Iterator[Write]:
+    with open_text(partial, final) as out:
         yield lambda read: out.write(format_read(read).encode())
 
 
 @contextmanager
 def _bam(path: Path, header: Callable[[], str]) -> Iterator[Write]:
-    with _create(path, first := header()) as out:
+    with create_bam(path, first := header()) as out:
 
         def write(read: Record) -> None:
             record = pysam.AlignedSegment(out.header)
@@ -110,11 +126,17 @@ def _bam(path: Path, header: Callable[[], str]) -> Iterator[Write]:
         with (
             atomic_path(path) as copy,
             pysam.AlignmentFile(str(path), check_sq=False) as old,
-            _create(copy, last) as new,
+            create_bam(copy, last) as new,
         ):
             for record in old.fetch(until_eof=True):
                 new.write(record)
 
 
-def _create(path: Path, header: str) -> pysam.AlignmentFile:
-    return pysam.AlignmentFile(str(path), "wb", header=pysam.AlignmentHeader.from_text(header))
+@contextmanager
+def create_bam(path: Path, header: str, threads: int = 1) -> Iterator[pysam.AlignmentFile]:
+    with quiet_htslib():
+        bam = pysam.AlignmentFile(
+            str(path.absolute()), "wb", header=pysam.AlignmentHeader.from_text(header), threads=threads
+        )
+        with bam:  # pysam says only that a write failed. Closing then fails too, and says why.
+            yield bam

@@ -1,6 +1,5 @@
 """Folders that may be local or in Google Cloud Storage."""
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,7 +9,7 @@ from typing import Any
 from etils import epath
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.atomic import atomic_path
+from gatejax.streaming.atomic import atomic_path, take_lock
 from gatejax.streaming.descriptions import description_text, parse_description
 
 CLOUD = "gs://"
@@ -40,7 +39,7 @@ def naming(path: epath.Path, verb: str) -> Iterator[None]:
 
 @contextmanager
 def held(lock: epath.Path, what: epath.Path) -> Iterator[None]:
-    """Keeps a second run from writing `what` meanwhile. A bucket has no locks, nor have some shared disks."""
+    """Keeps a second run from writing `what` meanwhile. A bucket has no locks."""
     if str(lock).startswith(CLOUD):
         yield
         return
@@ -48,12 +47,7 @@ def held(lock: epath.Path, what: epath.Path) -> Iterator[None]:
         with naming(what, "write"):
             lock.parent.mkdir(parents=True, exist_ok=True)
             file = stack.enter_context(open(lock, "a"))
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise GatejaxError(f"{what}: another run is writing it") from error
-        except OSError:
-            pass
+        take_lock(file, what)
         yield
 
 
@@ -79,15 +73,3 @@ def read_description(path: epath.Path, version: int, keys: list[str]) -> dict[st
             return parse_description(path.read_bytes(), str(path), version, keys)
     except (ValueError, KeyError, TypeError) as error:
         raise GatejaxError(f"{path}: is damaged, or not gatejax's ({type(error).__name__}: {error})") from error
-
-
-def differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
-    """Each as "key 1, not 2"."""
-    found = []
-    for key in stored | wanted:
-        old, new = stored.get(key), wanted.get(key)
-        if isinstance(old, dict) and isinstance(new, dict):
-            found += [f"{key} {difference}" for difference in differences(old, new)]
-        elif old != new:
-            found.append(f"{key} {old}, not {new}")
-    return found

@@ -6,8 +6,10 @@ given is in compiled code that releases the GIL.
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from threading import Lock
 from typing import TypeVar
 
 from gatejax.errors import GatejaxError
@@ -15,6 +17,7 @@ from gatejax.errors import GatejaxError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _IN_FLIGHT = 4  # For each thread: enough that one slow item does not idle the rest.
+_SECONDS_TO_FINISH = 2  # For work in hand when a map is abandoned. It may be compiling, which takes a minute.
 
 
 def available_cores() -> int:
@@ -30,15 +33,32 @@ def thread_count(asked: int | None) -> int:
 def ordered_map(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Generator[Result, None, None]:
-    """Like `map`, reading only a bounded number of items ahead."""
+    """Like `map`, reading only a bounded number of items ahead. With one thread it reads none, and so uses one core."""
     pool = ThreadPoolExecutor(threads, thread_name_prefix="gatejax")
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) >= _IN_FLIGHT * threads:
+            if len(pending) >= (_IN_FLIGHT * threads if threads > 1 else 1):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
+        wait([one for one in pending if not one.cancelled()], _SECONDS_TO_FINISH)
+
+
+class FirstAlone:
+    """Lets one thread make the first call of each kind, or every thread would compile it for itself."""
+
+    def __init__(self) -> None:
+        self._lock, self._made = Lock(), set[Hashable]()
+
+    @contextmanager
+    def __call__(self, kind: Hashable = None) -> Iterator[None]:
+        if kind in self._made:
+            yield
+            return
+        with self._lock:
+            yield
+            self._made.add(kind)

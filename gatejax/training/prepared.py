@@ -14,7 +14,8 @@ from etils import epath
 
 from gatejax.errors import GatejaxError
 from gatejax.streaming.chunks import Chunk
-from gatejax.streaming.storage import differences, locate, naming, read_description, write_description
+from gatejax.streaming.descriptions import differences
+from gatejax.streaming.storage import locate, naming, read_description, write_description
 from gatejax.streaming.workers import ordered_map
 
 FORMAT_VERSION = 1

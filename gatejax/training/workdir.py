@@ -9,7 +9,8 @@ from typing import Any
 import jax
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.storage import differences, held, locate, naming, read_description, write_description
+from gatejax.streaming.descriptions import differences
+from gatejax.streaming.storage import held, locate, naming, read_description, write_description
 from gatejax.training.checkpoints import numbers_in
 from gatejax.training.replication import from_every_host
 

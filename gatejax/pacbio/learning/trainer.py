@@ -11,7 +11,7 @@ from gatejax.pacbio.learning.objective import gate_loss, initial_params
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS, Preset, preset_named
 from gatejax.pacbio.learning.tuning import make_evaluation
 from gatejax.pacbio.model import TASK, PolishingModel, thaw
-from gatejax.streaming.storage import differences
+from gatejax.streaming.descriptions import differences
 from gatejax.training.loop import Job
 from gatejax.training.prepared import Part, check_disjoint, open_dataset
 from gatejax.training.replication import check_batch

@@ -1,0 +1,27 @@
+"""Where compiled code can be kept, also if the install and the home folder are read-only."""
+
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+
+def cache_folder(name: str) -> Path | None:
+    """In the user's cache or else in the temporary folder; None if neither can be written."""
+    with suppress(OSError):
+        return _writable(Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "gatejax" / name)
+    with suppress(OSError):
+        own = Path(tempfile.gettempdir()) / f"gatejax-{os.getuid()}"
+        own.mkdir(mode=0o700, exist_ok=True)
+        # What is cached gets run, so nobody else may be able to put it there.
+        if (status := own.lstat()).st_uid == os.getuid() and not status.st_mode & 0o077:
+            return _writable(own / name)
+    return None
+
+
+def _writable(folder: Path) -> Path:
+    if not folder.is_absolute():  # A user with no home.
+        raise FileNotFoundError(folder)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
+    return folder

@@ -1,0 +1,28 @@
+"""Settings for the whole process, which only the command line may make."""
+
+import os
+import zlib
+
+
+def set_up_inference() -> None:
+    """Before NumPy and JAX are imported. Each worker then computes on its own thread alone, so -j is the cores used."""
+    os.environ.update(dict.fromkeys(["PJRT_NPROC", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # So that several chunks can share a GPU.
+    import jax
+
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    keep_compiled_networks()
+
+
+def keep_compiled_networks() -> None:
+    """In the user's cache folder, unless JAX_COMPILATION_CACHE_DIR names another."""
+    import jax
+    from llvmlite.binding import get_host_cpu_features
+
+    from gatejax.caches import cache_folder
+
+    # The nodes of a cluster share a home, and code for one processor may not run on another.
+    name = f"xla-{zlib.crc32(get_host_cpu_features().flatten().encode()):08x}"
+    if folder := os.environ.get("JAX_COMPILATION_CACHE_DIR") or cache_folder(name):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -1,0 +1,131 @@
+"""A record of each input's result as it comes, from which a run that was killed can go on.
+
+The file is a line that identifies the run, and then entries: a length, and that much compressed JSON. It ends at the
+first entry that is not whole.
+"""
+
+import base64
+import json
+import os
+import struct
+import time
+import zlib
+from array import array
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+import numpy as np
+
+from gatejax.errors import GatejaxError
+from gatejax.streaming.atomic import take_lock
+from gatejax.streaming.descriptions import differences
+
+Entry: TypeAlias = Any  # JSON, which may also hold flat arrays. Tuples come back as lists.
+_START = b"gatejax journal "
+_LENGTH = struct.Struct("<I")
+_LONGEST_HEADER = 1 << 16
+_SECONDS_BETWEEN_SYNCS = 30  # Only the loss of the machine itself can lose what is not yet synced.
+
+
+def journal_path(output: Path) -> Path:
+    return output.with_name(output.name + ".journal")
+
+
+class Journal:
+    def __init__(self, path: Path, file: BinaryIO, identity: dict[str, Any], resume: bool) -> None:
+        self._file, self._resume, self._synced = file, resume, time.monotonic()
+        self._header = _START + json.dumps(identity).encode() + b"\n"
+        self.kept = 0  # Entries of this run in the file.
+        line = file.readline(_LONGEST_HEADER)
+        try:
+            if not _START.startswith(line[: len(_START)]):
+                raise ValueError
+            changes = differences(json.loads(line[len(_START) :]), identity) if line.endswith(b"\n") else None
+        except (ValueError, TypeError) as error:
+            raise GatejaxError(f"{path}: is in the way, and is not a journal of gatejax's") from error
+        if changes and resume:
+            raise changed(path, changes)
+        self.is_begun = changes == []
+
+    def continued(self, fresh: Callable[[int], Generator[Entry, None, None]]) -> Generator[Entry, None, None]:
+        """Every entry of the run. `fresh` computes them, leaving out so many.
+
+        Without `resume` it computes all. What an earlier start of the same run recorded is kept meanwhile, and another
+        run's record until there is an entry to replace it, so that a slip on the command line loses nothing.
+        """
+        end = self._file.tell() if self.is_begun else 0
+        while self.is_begun and (entry := self._read()) is not None:
+            self.kept, end = self.kept + 1, self._file.tell()
+            yield from [entry] * self._resume
+        done = self.kept * self._resume
+        with closing(fresh(done)) as entries:
+            for number, entry in enumerate(entries, done):
+                if number == self.kept:
+                    end = self._write(entry, end)
+                yield entry
+
+    def _read(self) -> Entry | None:
+        with suppress(struct.error, zlib.error):
+            (length,) = _LENGTH.unpack(self._file.read(_LENGTH.size))
+            return json.loads(zlib.decompress(self._file.read(length)), object_hook=_unpacked)
+        return None
+
+    def _write(self, entry: Entry, end: int) -> int:
+        packed = zlib.compress(json.dumps(entry, default=_packed).encode(), 1)
+        if self._file.seek(0, os.SEEK_END) != end:
+            self._file.truncate(self._file.seek(end))
+        self._file.write(self._header * (not end) + _LENGTH.pack(len(packed)) + packed)
+        self._file.flush()
+        self.kept += 1
+        if not end or time.monotonic() - self._synced > _SECONDS_BETWEEN_SYNCS:
+            os.fsync(self._file.fileno())
+            self._synced = time.monotonic()
+        return self._file.tell()
+
+
+def changed(path: Path, changes: list[str]) -> GatejaxError:
+    return GatejaxError(
+        f"{path}: cannot be resumed: it was made with {'; '.join(changes)}. "
+        "Give those, or leave out --resume to start again"
+    )
+
+
+@contextmanager
+def open_journal(output: Path, identity: dict[str, Any], resume: bool) -> Iterator[Journal]:
+    """Keeps any other run from the output meanwhile. The file is removed if the block ends well, or it is empty."""
+    path = journal_path(output)
+    try:
+        file = open(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "r+b")  # noqa: SIM115
+    except OSError as error:
+        raise GatejaxError(f"{output}: cannot write: {error.strerror}") from error
+    try:
+        take_lock(file, output)
+        journal = Journal(path, file, identity, resume)
+        try:
+            yield journal
+        except BaseException as error:
+            if journal.kept:
+                error.add_note(f"The work so far is kept in {path}, for --resume.")
+            elif not journal.is_begun and not path.stat().st_size:
+                path.unlink()
+            raise
+        path.unlink(missing_ok=True)
+    finally:
+        with suppress(OSError):  # Closing repeats a failure to write.
+            file.close()
+
+
+def _packed(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    kind = {"array": value.typecode} if isinstance(value, array) else {"dtype": value.dtype.str}
+    return kind | {"bytes": base64.b64encode(value.tobytes()).decode()}
+
+
+def _unpacked(value: dict[str, Any]) -> Any:
+    if "bytes" not in value:
+        return value
+    content = base64.b64decode(value["bytes"])
+    return array(value["array"], content) if "array" in value else np.frombuffer(content, value["dtype"])

@@ -1,0 +1,86 @@
+"""The files of one run of `polish` or `basecall`: its reads, table, summary and journal."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gatejax.errors import GatejaxError
+from gatejax.streaming.accounts import Account, open_table, read_account, reserve_run, summary_paths
+from gatejax.streaming.atomic import atomic_path, refuse_overwriting, remove_partials
+from gatejax.streaming.chunks import Chunk
+from gatejax.streaming.descriptions import differences
+from gatejax.streaming.journal import Entry, changed, journal_path, open_journal
+from gatejax.streaming.read_files import STANDARD_OUTPUT, BamPath, Open
+from gatejax.version import __version__
+
+Entries = Generator[Entry, None, None]
+
+
+@dataclass
+class Sinks:
+    is_finished: bool = False  # By an earlier start, so there is nothing to do.
+    add_row: Callable[[Iterable[object]], object] = lambda row: None
+    open_reads: Open | None = None
+    continued: Callable[[Callable[[int], Entries]], Entries] = lambda fresh: fresh(0)  # As `Journal.continued`.
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    output: Path | None
+    table: Path | None = None
+    columns: Sequence[str] = ()
+    resume: bool = False
+    index: str = ""  # The suffix of one beside a BAM, which `bam_path` writes.
+    bam_path: BamPath = atomic_path
+
+    @property
+    def _written(self) -> list[Path]:
+        """The output, and what lies beside it."""
+        if (output := self.output) is None or str(output) == STANDARD_OUTPUT or not output.name:
+            return []
+        return [output, output.with_name(output.name + self.index), *summary_paths(output), journal_path(output)]
+
+    def check(self, inputs: Sequence[Path]) -> None:
+        """That no file of the run would replace another, or an input."""
+        table, written = self.table, self._written
+        if table and (str(table) == STANDARD_OUTPUT or table.resolve() in [path.resolve() for path in written]):
+            raise GatejaxError(f"{table}: the table needs a file of its own")
+        if self.resume and not written:
+            raise GatejaxError("only a run whose output is a file can be resumed")
+        for path in filter(None, [*written, table]):
+            refuse_overwriting(path, inputs)
+
+    @contextmanager
+    def claimed(self, account: Account, chunk: Chunk, identify: Callable[[], dict[str, Any]]) -> Iterator[Sinks]:
+        """`identify` gives all that decides the reads, but for the version and the chunk."""
+        with ExitStack() as stack:
+            sinks, identity = Sinks(), {}
+            if self.output and self._written:
+                identity = {"gatejax": __version__} | identify()
+                journal = stack.enter_context(open_journal(self.output, identity | {"chunk": str(chunk)}, self.resume))
+                if self.resume and not journal.is_begun and self._is_finished(account, identity, chunk):
+                    yield Sinks(is_finished=True)
+                    return
+                sinks.continued = journal.continued
+                for path in filter(None, [*self._written, self.table]):
+                    remove_partials(path)
+            if self.table:
+                sinks.add_row = stack.enter_context(open_table(self.table, self.columns))
+            if self.output:
+                sinks.open_reads = stack.enter_context(
+                    reserve_run(self.output, account, chunk, identity, self.bam_path)
+                )
+            yield sinks
+
+    def _is_finished(self, account: Account, identity: dict[str, Any], chunk: Chunk) -> bool:
+        """If so, it fills in the account."""
+        output = self._written[0]
+        if not all(path.exists() for path in filter(None, [output, *summary_paths(output), self.table])):
+            return False
+        stored = read_account(output)
+        if changes := differences(stored["run"] | {"chunk": stored["chunk"]}, identity | {"chunk": str(chunk)}):
+            raise changed(output, changes)
+        account.absorb(stored)
+        return True
