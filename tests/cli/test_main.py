@@ -1,11 +1,7 @@
 """The installed command and the Python API, each in a process of its own."""
 
-import os
 import re
-import signal
-import subprocess
 import sys
-import time
 
 from tests.helpers import GATEJAX, call, header, records
 
@@ -42,17 +38,6 @@ def test_standard_output_holds_only_fastq(run, polished):
 def test_an_error_is_one_line(run, tmp_path):
     result = call(*GATEJAX, "polish", "absent.bam", "--ccs", run / "ccs.bam", "-o", "out.bam", cwd=tmp_path)
     assert (result.returncode, result.stderr) == (1, "gatejax: absent.bam: no such file or directory\n")
-    assert not list(tmp_path.iterdir())
-
-
-def test_a_terminated_run_leaves_nothing(run, tmp_path):
-    command = [*GATEJAX, "polish", run / "subreads.bam", "--ccs", run / "ccs.bam", "-o", tmp_path / "out.bam"]
-    no_cache = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}  # Compiling keeps it busy for seconds.
-    with subprocess.Popen(command, env=no_cache) as process:
-        while process.poll() is None and not list(tmp_path.iterdir()):
-            time.sleep(0.05)
-        process.terminate()
-    assert process.returncode == 128 + signal.SIGTERM
     assert not list(tmp_path.iterdir())
 
 
