@@ -2,7 +2,8 @@
 
     python -m experiments.fuzz --rounds 3000
 
-Each must take the file or raise GatejaxError. It prints every other kind of failure, once. A minute for 3,000 rounds.
+Each must take the file or raise GatejaxError, and a damaged index must never change the molecules. It prints every
+other kind of failure, once, with a seed. About three minutes for 3,000 rounds.
 """
 
 import gzip
@@ -28,6 +29,7 @@ from gatejax.nanopore.model import thaw as thaw_basecaller
 from gatejax.pacbio.inputs import open_inputs
 from gatejax.pacbio.learning.places import Places
 from gatejax.pacbio.model import thaw
+from gatejax.pacbio.molecule import Molecule, Undrafted
 from gatejax.pacbio.simulation.run import MOVIE, Run, write_run
 from gatejax.streaming.chunks import Chunk
 
@@ -113,10 +115,17 @@ def targets(folder: Path) -> dict[str, Target]:
         shutil.copytree(SHIPPED / name, folder / name) for name in (DEFAULT_POLISHER, DEFAULT_BASECALLER)
     )
 
-    def molecules(name: str, ccs: Path | None = None) -> None:
+    def molecules(name: str, ccs: Path | None = None) -> list[str]:
+        found = []
         for number in (1, 2):
             with open_inputs([folder / name], ccs, Chunk(number, 2)) as inputs:
-                list(inputs.molecules())
+                found += [
+                    f"{one.draft.name} {len(one.unaligned)}"
+                    if isinstance(one, Molecule)
+                    else f"{one.name} {isinstance(one, Undrafted) and len(one.subreads)}"
+                    for one in inputs.molecules()
+                ]
+        return found
 
     def truths() -> None:
         with ExitStack() as cleanup:
@@ -143,14 +152,15 @@ def targets(folder: Path) -> dict[str, Target]:
 
 
 def failures(target: Target, seeds: range) -> Iterator[tuple[int, str]]:
-    whole = target.path.read_bytes()
-    target.parse()
+    whole, expected = target.path.read_bytes(), target.parse()
     try:
         for seed in seeds:
             target.path.write_bytes(target.damage(whole, random.Random(seed)))
             try:
                 with suppress(GatejaxError), np.errstate(all="ignore"):
-                    target.parse()
+                    found = target.parse()
+                    if target.path.suffix == ".pbi" and found != expected:
+                        yield seed, "other molecules"
             except Exception as error:
                 place = [frame for frame in traceback.extract_tb(error.__traceback__) if "gatejax" in frame.filename][
                     -1

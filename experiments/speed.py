@@ -2,7 +2,7 @@
 
     GATEJAX_DATA=... python -m experiments.speed --tools FOLDER
 
-FOLDER holds `tile_molecules.py` and `deepconsensus_peer.sh`. Linux, an idle machine, six minutes. Each program runs
+FOLDER holds `tile_molecules.py` and `deepconsensus_peer.sh`. Linux, an idle machine, four minutes. Each program runs
 on a small input and on a large one. The difference in CPU time gives its speed, start-up apart; start-up is the wall
 time of a run on one copy.
 """
@@ -23,6 +23,7 @@ from experiments.tables import print_table
 from gatejax.pacbio.drafts import read_drafts
 
 Command = Callable[[Path], list[str | Path]]
+MODES = {"Aligned, with `--ccs`": ("subreads_to_ccs.bam", True), "From subreads alone": ("subreads.bam", False)}
 
 
 class Cost(NamedTuple):
@@ -52,35 +53,43 @@ def ours(subreads: str, *options: str, ccs: bool = True) -> Command:
     ]
 
 
+class Tiles:
+    """`tiles[n]` is a folder with so many copies of each molecule."""
+
+    def __init__(self, tools: Path, work: Path) -> None:
+        self.work, self._tool, self._source = work, tools / "tile_molecules.py", data_folder() / "pacbio" / "hg002_test"
+        self.bases = sum(len(draft.sequence) for draft in read_drafts(self._source / "ccs.bam"))
+
+    def __getitem__(self, copies: int) -> Path:
+        if not (folder := self.work / str(copies)).exists():
+            subprocess.run([sys.executable, self._tool, self._source, folder, str(copies)], check=True)
+        return folder
+
+
 def main(tools: Annotated[Path, typer.Option()], copies: int = 60, peer_copies: int = 6) -> None:
-    source, every = data_folder() / "pacbio" / "hg002_test", os.sched_getaffinity(0)
-    bases, one = sum(len(draft.sequence) for draft in read_drafts(source / "ccs.bam")), {min(every)}
+    core = {min(os.sched_getaffinity(0))}
 
     def peer(folder: Path) -> list[str | Path]:
         files = [folder / name for name in ("subreads_to_ccs.bam", "ccs.bam", "peer.fastq")]
         return ["bash", tools / "deepconsensus_peer.sh", *files]
 
     programs = {
-        "DeepConsensus 1.2": (peer, peer_copies, one),
-        "gatejax": (ours("subreads_to_ccs.bam"), copies, one),
-        "gatejax, unaligned subreads": (ours("subreads.bam"), copies, one),
-        "gatejax, from subreads alone": (ours("subreads.bam", ccs=False), copies, one),
-        "gatejax, `--evidence-only`": (ours("subreads_to_ccs.bam", "--evidence-only"), copies, one),
-        f"gatejax, {len(every)} cores": (ours("subreads_to_ccs.bam"), copies, every),
+        "DeepConsensus 1.2": (peer, peer_copies),
+        "gatejax": (ours("subreads_to_ccs.bam"), copies),
+        "gatejax, unaligned subreads": (ours("subreads.bam"), copies // 2),
+        "gatejax, from subreads alone": (ours("subreads.bam", ccs=False), copies // 2),
+        "gatejax, `--evidence-only`": (ours("subreads_to_ccs.bam", "--evidence-only"), copies),
     }
     rows, speeds = [], []
     with TemporaryDirectory() as name:
-        tiled = {count: Path(name) / str(count) for count in (1, peer_copies, copies)}
-        for count, folder in tiled.items():
-            subprocess.run([sys.executable, tools / "tile_molecules.py", source, folder, str(count)], check=True)
-        for title, (command, count, cores) in programs.items():
-            measure(command(tiled[1]), cores)  # Fills the caches.
-            small, large = (measure(command(tiled[size]), cores) for size in (1, count))
-            speeds.append(bases * (count - 1) / (large.cpu - small.cpu))
-            by_wall = bases * (count - 1) / (large.wall - small.wall)
-            figures = int(round(speeds[-1], -2)), f"{speeds[-1] / speeds[0]:.1f}", int(round(by_wall, -2))
+        tiles = Tiles(tools, Path(name))
+        for title, (command, count) in programs.items():
+            measure(command(tiles[1]), core)  # Fills the caches.
+            small, large = (measure(command(tiles[size]), core) for size in (1, count))
+            speeds.append(tiles.bases * (count - 1) / (large.cpu - small.cpu))
+            figures = int(round(speeds[-1], -2)), f"{speeds[-1] / speeds[0]:.1f}", f"{40e9 / speeds[-1] / 3600:,.0f}"
             rows.append([title, *figures, f"{small.wall:.1f} s", f"{large.gigabytes:.2f} GB"])
-    print_table(["", "Draft bases a CPU-second", "Ratio", "A second of wall time", "One copy", "Peak memory"], rows)
+    print_table(["", "Draft bases a CPU-second", "Ratio", "Core-hours for 40 Gb", "One copy", "Peak memory"], rows)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from gatejax.nanopore.scaling import FEATURES_VERSION
 from gatejax.nn import Halcyon, HalcyonConfig
 
 TASK = "basecall"
+_MOST_SAMPLES = 200
 ATTENTION, CTC = DECODERS = "attention", "ctc"
 
 
@@ -56,6 +57,11 @@ def thaw(frozen: FrozenModel) -> BasecallingModel:
             )
         sizes: dict[str, Any] = frozen.architecture | {"pools": tuple(frozen.architecture["pools"])}
         config = HalcyonConfig(**sizes)
+        # Or building it could take for ever.
+        if max(config.blocks * len(config.pools), config.encoder_layers, config.decoder_layers) > len(frozen.params):
+            raise ValueError("it has more layers than weights")
+        if not (0 < config.stride <= _MOST_SAMPLES and config.stem_width <= _MOST_SAMPLES):
+            raise ValueError(f"its stride and its stem must be from 1 to {_MOST_SAMPLES} samples")
         expected = flatten_dict(jax.eval_shape(lambda: initial_variables(config, 0)), sep="/")
         # The frozen format holds a scalar as an array of one.
         if {path: one.shape or (1,) for path, one in expected.items()} != {
@@ -70,7 +76,7 @@ def thaw(frozen: FrozenModel) -> BasecallingModel:
         return BasecallingModel(
             config, unflatten_dict(arrays, sep="/"), curves, int(frozen.features["beam_width"]), chemistries
         )
-    except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise GatejaxError(
             f"{frozen.source}: not a valid basecalling model ({type(error).__name__}: {error})"
         ) from error

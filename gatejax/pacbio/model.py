@@ -65,7 +65,7 @@ def thaw(frozen: FrozenModel) -> PolishingModel:
             unflatten_dict(frozen.params, sep="/"),
         )
         _check(model)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise GatejaxError(f"{frozen.source}: not a valid polishing model ({type(error).__name__}: {error})") from error
     return model
 
@@ -81,6 +81,8 @@ def _check(model: PolishingModel) -> None:
         raise ValueError("its error model has the wrong shape, or a probability that is not positive")
     if model.curves.shape[1:] != (CLASSES, len(KNOTS)):
         raise ValueError("its calibration has the wrong shape")
+    if config.layers > len(jax.tree.leaves(model.params)):  # Or building it could take for ever.
+        raise ValueError("it has more layers than weights")
     expected = jax.eval_shape(lambda: Gate(config).init(jax.random.key(0), blank_windows(1, 1, config.columns)))
     if jax.tree.map(np.shape, expected["params"]) != jax.tree.map(np.shape, model.params):
         raise ValueError("its weights do not fit its architecture")

@@ -1,6 +1,7 @@
 """A SubreadSet XML: the BAM files that it names, and the filters that choose among their records."""
 
 import operator
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -70,8 +71,11 @@ def read_subreadset(path: Path) -> tuple[list[Path], Keep]:
 
 def _resource(xml: Path, name: str) -> Path:
     """A relative name starts from the XML's folder."""
-    bam = xml.parent / (unquote(urlsplit(name).path) if name.startswith("file:") else name)
-    if not bam.exists():
+    try:
+        bam = xml.parent / (unquote(urlsplit(name).path) if name.startswith("file:") else name)
+    except ValueError as error:
+        raise GatejaxError(f"{xml}: names {name}, which is not a valid file URL") from error
+    if not os.path.exists(bam):
         raise GatejaxError(f"{xml}: names {name}, but there is no {bam}; put it there, or give the BAM itself")
     return bam
 

@@ -15,7 +15,10 @@ def description_text(description: dict[str, Any], version: int) -> str:
 
 def parse_description(content: bytes, name: str, version: int, keys: list[str]) -> dict[str, Any]:
     """The keys of a file of `version` or earlier. Other content raises ValueError, KeyError or TypeError."""
-    description = json.loads(content)
+    try:
+        description = json.loads(content)
+    except RecursionError as error:
+        raise ValueError("it is nested too deeply") from error
     if description["format_version"] > version:
         raise GatejaxError(
             f"{name}: has format version {description['format_version']}, "
