@@ -61,8 +61,10 @@ def merge(
         if format_of(path) != kind:
             raise GatejaxError(f"{path}: is {format_of(path)}, and {target} would be {kind}; merge changes no format")
         account.absorb(stored)
-    RunFiles(target, index=".pbi").check([one for part in parts for one in (part.path, *summary_paths(part.path))])
+    files = RunFiles(target, index=".pbi")
+    files.check([one for part in parts for one in (part.path, *summary_paths(part.path))])
     with (
+        files.locked({}),
         ExitStack() as afterwards,
         (indexed_bam_path if is_polished and kind == "BAM" else atomic_path)(target) as partial,
     ):

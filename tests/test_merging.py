@@ -31,7 +31,8 @@ def summary_of(path):
 def test_chunks_in_any_order_merge_into_an_unbroken_run(run, tmp_path, part, whole):
     chunks = [polish(run, tmp_path / f"{number}.{part}", f"{number}/5", threads=number) for number in (4, 1, 5, 3, 2)]
     unbroken, merged = polish(run, tmp_path / f"unbroken.{whole}"), tmp_path / f"merged.{whole}"
-    assert gatejax.merge(chunks, merged).reads == 4
+    (left := tmp_path / f".{merged.name}.0123abcd.partial").touch()  # By a merge that was killed.
+    assert gatejax.merge(chunks, merged).reads == 4 and not left.exists()
     assert reads_in(merged) == reads_in(unbroken) and summary_of(merged) == summary_of(unbroken)
     if whole == "bam":
         assert header(merged)[:-1] == header(unbroken) and "ID:gatejax-merge" in header(merged)[-1]

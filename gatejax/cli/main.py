@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Annotated
@@ -55,9 +56,18 @@ def _stop(number: int, _: object) -> None:
     raise _Stopped(128 + number)
 
 
+def _stop_again(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops what is raised in a callback, such as the one that JAX gives the garbage collector."""
+    if isinstance(lost.exc_value, _Stopped):
+        threading.Timer(0.02, os.kill, [os.getpid(), lost.exc_value.args[0] - 128]).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 @contextmanager
 def exit_cleanly() -> Iterator[None]:
     """Ends with one line on a user's error, a signal or a lack of memory."""
+    sys.unraisablehook = _stop_again
     for number in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)

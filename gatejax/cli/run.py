@@ -14,7 +14,7 @@ from gatejax.cli.runtime import set_up_inference
 from gatejax.errors import GatejaxError
 from gatejax.streaming.progress import progress_bar
 
-SETTINGS = {"allow_extra_args": True, "ignore_unknown_options": True}
+SETTINGS = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": ["--help"]}
 _DEFAULT_MODEL = "gate-small"
 _IGNORED = {
     "the model sets its own windows, batches and calibration": [
@@ -47,9 +47,11 @@ def run(context: Context) -> None:
     for reason, names in _IGNORED.items():
         if present := [f"--{name}" for name in names if given[name].present]:
             _note(f"ignoring {', '.join(present)}: {reason}")
-    if given.use_only_gpu_index is not None:
-        os.environ["JAX_CUDA_VISIBLE_DEVICES"] = str(given.use_only_gpu_index)
     set_up_inference()
+    if given.use_only_gpu_index is not None:
+        import jax
+
+        jax.config.update("jax_cuda_visible_devices", str(given.use_only_gpu_index))
     with progress_bar("Polishing") as progress:
         summary = gatejax.polish(
             given.subreads_to_ccs,

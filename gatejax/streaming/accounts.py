@@ -102,10 +102,12 @@ def reserve_run(output: Path, account: Account, chunk: Chunk, run: dict[str, Any
 
 
 @contextmanager
-def open_table(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Iterable[object]], object]]:
+def open_table(
+    path: Path, columns: Sequence[str], owner: Path | None = None
+) -> Iterator[Callable[[Iterable[object]], object]]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with (
-        atomic_path(path) as partial,
+        atomic_path(path, owner) as partial,
         opener(partial, "wt", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         table = csv.writer(file, delimiter="\t", lineterminator="\n")

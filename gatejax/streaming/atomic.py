@@ -4,6 +4,7 @@ import fcntl
 import glob
 import os
 import secrets
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -49,16 +50,20 @@ def remove_partials(path: Path) -> None:
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path, owner: Path | None = None) -> Iterator[Path]:
     """An empty file beside `path`, which replaces it if the block ends well, and is removed if not.
 
-    An OSError in the block is taken for a failure to write, so readers must report their own.
+    An OSError in the block is taken for a failure to write, so readers must report their own. `owner` is an output
+    that this run has locked. The file is then named for it, and replaces one that a killed run left.
     """
     target = Path(os.path.realpath(path))  # Through a link, so that the data goes where the user pointed it.
-    partial = target.with_name(f".{target.name[:200]}.{secrets.token_hex(4)}.partial")
+    token = f"{zlib.crc32(os.fsencode(owner.absolute())):08x}" if owner else secrets.token_hex(4)
+    partial = target.with_name(f".{target.name[:200]}.{token}.partial")
     try:
         if target.exists() and not target.is_file():
             raise GatejaxError(f"{path}: cannot write: it is not a regular file")
+        if owner:
+            partial.unlink(missing_ok=True)
         partial.touch(exist_ok=False)
         try:
             yield partial

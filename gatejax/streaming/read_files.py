@@ -138,5 +138,10 @@ def create_bam(path: Path, header: str, threads: int = 1) -> Iterator[pysam.Alig
         bam = pysam.AlignmentFile(
             str(path.absolute()), "wb", header=pysam.AlignmentHeader.from_text(header), threads=threads
         )
-        with bam:  # pysam says only that a write failed. Closing then fails too, and says why.
-            yield bam
+        try:
+            with bam:  # pysam says only that a write failed. Closing then fails too, and says why.
+                yield bam
+        except OSError as error:
+            if threads > 1:  # The cause is known only to the thread that met it.
+                raise OSError("the disk is full, or has failed") from error
+            raise

@@ -1,7 +1,8 @@
 """The files of one run of `polish` or `basecall`: its reads, table, summary and journal."""
 
+import json
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,12 @@ from typing import Any
 from gatejax.errors import GatejaxError
 from gatejax.streaming.accounts import Account, open_table, read_account, reserve_run, summary_paths
 from gatejax.streaming.atomic import atomic_path, refuse_overwriting, remove_partials
+from gatejax.streaming.bam import open_bam, records_of
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.descriptions import differences
-from gatejax.streaming.journal import Entry, changed, journal_path, open_journal
-from gatejax.streaming.read_files import STANDARD_OUTPUT, BamPath, Open
+from gatejax.streaming.fastx import read_fastx
+from gatejax.streaming.journal import Entry, Journal, changed, journal_path, open_journal
+from gatejax.streaming.read_files import STANDARD_OUTPUT, BamPath, Open, format_of, is_bam
 from gatejax.version import __version__
 
 Entries = Generator[Entry, None, None]
@@ -53,21 +56,29 @@ class RunFiles:
             refuse_overwriting(path, inputs)
 
     @contextmanager
+    def locked(self, identity: dict[str, Any]) -> Iterator[Journal]:
+        """Keeps other runs from the output, and clears away what killed ones left."""
+        with open_journal(self._written[0], identity, self.resume) as journal:
+            for path in self._written:
+                remove_partials(path)
+            yield journal
+
+    @contextmanager
     def claimed(self, account: Account, chunk: Chunk, identify: Callable[[], dict[str, Any]]) -> Iterator[Sinks]:
         """`identify` gives all that decides the reads, but for the version and the chunk."""
         with ExitStack() as stack:
             sinks, identity = Sinks(), {}
             if self.output and self._written:
-                identity = {"gatejax": __version__} | identify()
-                journal = stack.enter_context(open_journal(self.output, identity | {"chunk": str(chunk)}, self.resume))
+                identity = json.loads(json.dumps({"gatejax": __version__} | identify(), default=lambda own: own.item()))
+                journal = stack.enter_context(self.locked(identity | {"chunk": str(chunk)}))
                 if self.resume and not journal.is_begun and self._is_finished(account, identity, chunk):
                     yield Sinks(is_finished=True)
                     return
                 sinks.continued = journal.continued
-                for path in filter(None, [*self._written, self.table]):
-                    remove_partials(path)
             if self.table:
-                sinks.add_row = stack.enter_context(open_table(self.table, self.columns))
+                sinks.add_row = stack.enter_context(
+                    open_table(self.table, self.columns, next(iter(self._written), None))
+                )
             if self.output:
                 sinks.open_reads = stack.enter_context(
                     reserve_run(self.output, account, chunk, identity, self.bam_path)
@@ -77,10 +88,25 @@ class RunFiles:
     def _is_finished(self, account: Account, identity: dict[str, Any], chunk: Chunk) -> bool:
         """If so, it fills in the account."""
         output = self._written[0]
-        if not all(path.exists() for path in filter(None, [output, *summary_paths(output), self.table])):
+        if not (output.exists() and summary_paths(output)[1].exists()):
             return False
         stored = read_account(output)
         if changes := differences(stored["run"] | {"chunk": stored["chunk"]}, identity | {"chunk": str(chunk)}):
             raise changed(output, changes)
+        index = output.with_name(output.name + self.index * is_bam(output))
+        if not all(path.exists() for path in filter(None, [index, *summary_paths(output), self.table])):
+            return False
+        if _bases_in(output) != stored["bases"]:
+            return False
         account.absorb(stored)
         return True
+
+
+def _bases_in(path: Path) -> int | None:
+    """None if it is damaged."""
+    with suppress(GatejaxError):
+        if (kind := format_of(path)) != "BAM":
+            return sum(len(one.sequence) for one in read_fastx(path, kind == "FASTQ"))
+        with open_bam(path) as bam:
+            return sum(record.query_length for record in records_of(bam, path))
+    return None

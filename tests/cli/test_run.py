@@ -10,7 +10,14 @@ NEEDED = ["--subreads_to_ccs=a", "--ccs_bam", "b", "-output=c"]
 def test_a_deepconsensus_command_runs_with_one_word_changed(run, polished, tmp_path):
     (tmp_path / "flags.txt").write_text("--batch_zmws=100\n--limit=3\n")
     flags = [f"--subreads_to_ccs={run}/subreads_to_ccs.bam", "--ccs_bam", run / "ccs.bam", "--output=out.fastq"]
-    flags += ["--checkpoint=model/checkpoint", "--cpus", "0", "--nouse_ccs_smart_windows", "--flagfile=flags.txt"]
+    flags += [
+        "-checkpoint=model/checkpoint",
+        "--use_only_gpu_index=0",
+        "--cpus",
+        "0",
+        "--nouse_ccs_smart_windows",
+        "--flagfile=flags.txt",
+    ]
     done = call(*GATEJAX, "run", *flags, "--max_base_quality=30", "-v=1", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "model/checkpoint is NOT used" in done.stderr and "ignoring --batch_zmws, --use_ccs_smart" in done.stderr

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 
 import gatejax
@@ -109,7 +110,9 @@ def test_polishing_that_is_killed_again_and_again_ends_as_an_unbroken_run(
 
     assert resumed(subreads, tmp_path, monkeypatch) == 0 and held(tmp_path) == unbroken
     with pytest.raises(gatejax.GatejaxError, match=r"out\.bam: cannot be resumed"):
-        resumed(subreads, tmp_path, monkeypatch, min_length=5)
+        gatejax.polish(subreads, None, tmp_path / "out.bam", table=tmp_path / "new.tsv", resume=True)
+    (tmp_path / "out.bam").write_bytes((tmp_path / "out.bam").read_bytes()[:3000])
+    assert resumed(subreads, tmp_path, monkeypatch, min_length=np.int64(0)) == MOLECULES and held(tmp_path) == unbroken
 
 
 @pytest.mark.parametrize("rename", [2, 5])
@@ -168,3 +171,14 @@ def test_only_a_file_can_be_resumed(subreads):
     for output in (None, "-"):
         with pytest.raises(gatejax.GatejaxError, match="whose output is a file"):
             gatejax.polish(subreads, None, output, resume=True)
+
+
+def test_a_signal_that_comes_in_a_callback_is_not_lost():
+    script = (
+        "import gc, signal, time; from gatejax.cli.main import exit_cleanly\n"
+        "with exit_cleanly():\n"
+        "    gc.callbacks.append(lambda *_: (gc.callbacks.clear(), signal.raise_signal(15)))\n"
+        "    gc.collect(); time.sleep(30)"
+    )
+    done = call(sys.executable, "-c", script)
+    assert (done.returncode, done.stderr) == (143, "gatejax: stopped by SIGTERM\n")
