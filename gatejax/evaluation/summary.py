@@ -82,7 +82,8 @@ def compare_sets(reads: Scores, baseline: Scores) -> Figures:
         "worse": int((gain < 0).sum()),
         "mean_q_gain": _mean(reads["q"][imperfect] - baseline["q"][imperfect]),
         "errors": {
-            name: _change(reads[name], baseline[name]) for name in (*CLASSES, "errors", "clipped", "true_bases")
+            name: _change(reads[name], baseline[name], name in (*CLASSES, "errors"))
+            for name in (*CLASSES, "errors", "clipped", "true_bases")
         },
         "error_rate_percent_change": percent_change(
             *(own["errors"].sum() / own["columns"].sum() for own in (reads, baseline))
@@ -98,9 +99,9 @@ def percent_change(now: float, before: float) -> float | None:
     return 100 * float(now / before - 1) if before else None
 
 
-def _change(now: np.ndarray, before: np.ndarray) -> Figures:
+def _change(now: np.ndarray, before: np.ndarray, are_errors: bool) -> Figures:
     total, total_before = int(now.sum()), int(before.sum())
-    interval = ratio_interval(now, before, others_are_errors=True) if total_before else None
+    interval = ratio_interval(now, before, others_are_errors=True) if total_before and are_errors else None
     return {
         "reads": total,
         "baseline": total_before,
