@@ -25,7 +25,11 @@ from experiments.tables import print_table
 
 # A sample counts under the first of these that its stack holds.
 STAGES = {
-    "Start-up and compiling": r"importlib|numba/core|jax/_src/(compiler|interpreters)|thaw ",
+    "Start-up and compiling": (
+        r"importlib|numba/core/(caching|compiler|base)|compile \(numba|"
+        r"jax/_src/(compiler|interpreters)|thaw "
+    ),
+    "Waiting": r"(wait \(threading|_worker \(concurrent)[^;]*$",
     "Aligning": r"align_all|end_to_end",
     "The rest of drafting": r"drafting\.py",
     "The evidence: fitting": r"refit ",
@@ -49,7 +53,7 @@ def sample_stacks(command: list[str | Path], work: Path, *options: str) -> Count
     for line in (work / "stacks").read_text().splitlines():
         stack, _, count = line.rpartition(" ")
         stages[next(name for name, pattern in STAGES.items() if re.search(pattern, stack))] += int(count)
-    del stages["Start-up and compiling"]
+    del stages["Start-up and compiling"], stages["Waiting"]
     return stages
 
 
@@ -58,14 +62,15 @@ def profile(tiles: Tiles, copies: int) -> Iterator[list[object]]:
     columns = []
     for subreads, ccs in MODES.values():
         command = ours(subreads, "-j", "1", ccs=ccs)(tiles[copies if ccs else copies // 3])
-        every, locked = (sample_stacks(command, tiles.work, *options) for options in ([], ["--gil"]))
+        # A worker is idle while XLA's pool runs the network for it.
+        every, locked = (sample_stacks(command, tiles.work, option) for option in ("--idle", "--gil"))
         alone = every["Reading the BAM files"] + every["The journal and the output"]
-        shares = [*(every[name] for name in list(STAGES)[1:]), locked.total(), alone]
+        shares = [*(every[name] for name in list(STAGES)[2:]), locked.total(), alone]
         columns.append(
             [*(f"{share / every.total():.1%}" for share in shares), f"{every.total() / max(locked.total(), alone):.0f}"]
         )
     names = [
-        *list(STAGES)[1:],
+        *list(STAGES)[2:],
         "Holding the interpreter's lock",
         "On the main thread",
         "Cores that one process can use",

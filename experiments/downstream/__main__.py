@@ -3,7 +3,7 @@
     python -m experiments.downstream variants | assembly | inserts | snvs
 
 They need Debian's minimap2, samtools, bcftools and flye, and take hifiasm for flye if it is installed. On two cores
-each takes under ten minutes. They share the reads and assemblies that they keep in WORK: delete it if a model changes.
+each takes up to ten minutes. They share the reads and assemblies that they keep in WORK: delete it if a model changes.
 """
 
 from collections import Counter

@@ -30,7 +30,7 @@ def basecall(
     resume: Resume = False,
 ) -> None:
     """Call the bases of nanopore signal."""
-    set_up_inference()
+    set_up_inference(threads)
     with progress_bar("Basecalling") as progress:
         summary = gatejax.basecall(
             inputs,

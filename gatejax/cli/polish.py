@@ -40,7 +40,7 @@ def polish(
     resume: Resume = False,
 ) -> None:
     """Make HiFi reads from PacBio subreads, or polish ccs reads with them."""
-    set_up_inference()
+    set_up_inference(threads)
     with progress_bar("Polishing") as progress:
         summary = gatejax.polish(
             subreads,

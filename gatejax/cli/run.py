@@ -47,7 +47,7 @@ def run(context: Context) -> None:
     for reason, names in _IGNORED.items():
         if present := [f"--{name}" for name in names if given[name].present]:
             _note(f"ignoring {', '.join(present)}: {reason}")
-    set_up_inference()
+    set_up_inference(threads := None if given.cpus is None else max(given.cpus, 1))
     if given.use_only_gpu_index is not None:
         import jax
 
@@ -58,7 +58,7 @@ def run(context: Context) -> None:
             given.ccs_bam,
             given.output,
             model,
-            threads=None if given.cpus is None else max(given.cpus, 1),
+            threads=threads,
             min_quality=given.min_quality,
             min_length=given.min_length,
             max_base_quality=given.max_base_quality,

@@ -3,10 +3,13 @@
 import os
 import zlib
 
+from gatejax.streaming.workers import thread_count
 
-def set_up_inference() -> None:
-    """Before NumPy and JAX are imported. Each worker then computes on its own thread alone, so -j is the cores used."""
-    os.environ.update(dict.fromkeys(["PJRT_NPROC", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
+
+def set_up_inference(threads: int | None = None) -> None:
+    """Before NumPy and JAX are imported. A worker waits while XLA's pool computes for it, so -j is the cores used."""
+    os.environ["PJRT_NPROC"] = str(thread_count(threads))
+    os.environ.update(dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # So that several chunks can share a GPU.
     import jax
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ class Pass:
     offset: int  # The first aligned base of the subread.
     cigar: Int32[np.ndarray, "runs 2"]  # Rows of (MATCH, INSERT or DELETE; length). MATCH includes mismatches.
 
-    @property
+    @cached_property
     def span(self) -> int:
         """How many draft bases the pass covers."""
         return int(self.cigar[self.cigar[:, 0] != INSERT, 1].sum())

@@ -2,11 +2,11 @@
 
 import re
 from array import array
-from itertools import chain
 
 import numpy as np
 import pysam
 
+from gatejax.evaluation.concordance import parse_cigar
 from gatejax.pacbio.kinetics import Levels, levels_of_codes, levels_of_frames
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass, Subread
 from gatejax.sequences import encode, reverse_complement
@@ -15,8 +15,8 @@ from gatejax.streaming.bam import tag_of
 _PACBIO_NAME = re.compile(r"([^/]+)/(\d{1,10})(?=/|$)")
 SUBREAD_NAME = re.compile(r"[^/]+/\d{1,10}/(\d{1,10})_\d+")
 _CLIP = 3
-# By BAM's operation code: M, I, D, N, S, H, P, =, X, B.
-_MOVES = np.array([MATCH, INSERT, DELETE, DELETE, _CLIP, _CLIP, _CLIP, MATCH, MATCH, _CLIP], np.int32)
+_MOVES = np.full(256, _CLIP, np.int32)  # By an operation's letter.
+_MOVES[list(b"M=XIDN")] = MATCH, MATCH, MATCH, INSERT, DELETE, DELETE
 
 
 def molecule_name(read_name: str) -> str:
@@ -53,16 +53,12 @@ def subread_of(record: pysam.AlignedSegment, hard_clips: tuple[int, int] = (0, 0
 
 def pass_of(record: pysam.AlignedSegment, draft_length: int) -> Pass:
     """Raises ValueError if the alignment does not fit its subread or the draft."""
-    runs = record.cigartuples or []
-    cigar = np.fromiter(chain.from_iterable(runs), np.int32, 2 * len(runs)).reshape(-1, 2)[
-        :: -1 if record.is_reverse else 1
-    ]
-    operations, lengths = cigar.T
-    moves = _MOVES.take(operations, mode="clip")
+    operations, lengths = parse_cigar(record.cigarstring or "").astype(np.int32)[:: -1 if record.is_reverse else 1].T
+    moves = _MOVES[operations]
     aligned = np.flatnonzero(moves == MATCH)
     if not len(aligned):
         raise ValueError(f"{record.query_name} has no aligned base")
-    hard, soft = (lengths * (operations == clip) for clip in (pysam.CHARD_CLIP, pysam.CSOFT_CLIP))
+    hard, soft = (lengths * (operations == clip) for clip in b"HS")
     subread = subread_of(record, (int(hard[0]), int(hard[-1])))
     in_read, in_draft = lengths * (moves < DELETE) + soft, lengths * ((moves == MATCH) | (moves == DELETE))
     end = record.reference_start + int(in_draft.sum())
