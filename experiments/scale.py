@@ -47,7 +47,15 @@ _RATE = 100  # Samples a second.
 
 
 def sample_stacks(command: list[str | Path], work: Path, *options: str) -> Counter[str]:
-    spy = [Path(sys.executable).with_name("py-spy"), "record", "-r", str(_RATE), "-f", "raw", "-o", work / "stacks"]
+    spy = [
+        str(Path(sys.executable).with_name("py-spy")),
+        "record",
+        "-r",
+        str(_RATE),
+        "-f",
+        "raw",
+        f"--output={work}/stacks",
+    ]
     subprocess.run([*spy, *options, "--", *command], capture_output=True, check=False)  # Its status is unreliable.
     stages = Counter[str]()
     for line in (work / "stacks").read_text().splitlines():
