@@ -76,9 +76,9 @@ class Journal:
         packed = zlib.compress(json.dumps(entry, default=_packed).encode(), 1)
         if self._file.seek(0, os.SEEK_END) != end:
             self._file.truncate(self._file.seek(end))
+        self.kept += 1  # First, since a signal may come as soon as the bytes are out.
         self._file.write(self._header * (not end) + _LENGTH.pack(len(packed)) + packed)
         self._file.flush()
-        self.kept += 1
         if not end or time.monotonic() - self._synced > _SECONDS_BETWEEN_SYNCS:
             os.fsync(self._file.fileno())
             self._synced = time.monotonic()
