@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from gatejax.errors import GatejaxError
 from gatejax.nanopore.outcomes import BasecallSummary
+from gatejax.pacbio.headers import fields_of, program_line
 from gatejax.pacbio.outcomes import Summary
 from gatejax.pacbio.pbi import indexed_bam_path
 from gatejax.streaming.accounts import Account, read_account, reserve_account, summary_paths
@@ -17,10 +18,9 @@ from gatejax.streaming.atomic import atomic_path
 from gatejax.streaming.bam import header_lines, open_bam, records_of
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.descriptions import differences
-from gatejax.streaming.read_files import create_bam, format_of, header_line, open_text
+from gatejax.streaming.read_files import create_bam, format_of, open_text
 from gatejax.streaming.runs import RunFiles
 from gatejax.streaming.workers import thread_count
-from gatejax.version import __version__
 
 PathLike: TypeAlias = str | os.PathLike[str]
 _LINES_A_READ = {"FASTQ": 4, "FASTA": 2}
@@ -126,14 +126,8 @@ def _joint_header(paths: list[Path], command: str | None) -> str:
             headers.append(header_lines(bam))
     groups = {line.split("\t")[1]: line for lines in headers for line in lines if line.startswith("@RG")}
     first, *others = (line for line in headers[0] if not line.startswith("@RG"))
-    programs = [
-        field[3:] for line in others if line.startswith("@PG") for field in line.split("\t") if field.startswith("ID:")
-    ]
-    name = next(
-        one for one in (f"gatejax-merge{f'.{n}' * bool(n)}" for n in range(len(programs) + 1)) if one not in programs
-    )
-    ours = {"ID": name, "PN": "gatejax", "VN": __version__, "PP": "".join(programs[-1:]), "CL": command}
-    return "\n".join([first, *groups.values(), *others, header_line("@PG", {k: v for k, v in ours.items() if v}), ""])
+    programs = [one["ID"] for one in fields_of(others, "@PG") if "ID" in one]
+    return "\n".join([first, *groups.values(), *others, program_line("gatejax-merge", programs, command), ""])
 
 
 def _copy_texts(paths: list[Path], partial: Path, target: Path, kind: str) -> Iterator[tuple[int, int]]:

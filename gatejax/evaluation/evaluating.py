@@ -17,6 +17,7 @@ from gatejax.evaluation.queries import Queries, open_queries
 from gatejax.evaluation.reference import Reference, read_reference
 from gatejax.evaluation.result import Evaluation, assemble
 from gatejax.evaluation.scores import Scores, score_reads
+from gatejax.evaluation.tables import in_words
 from gatejax.streaming.workers import thread_count
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -122,5 +123,5 @@ def _check_any_scored(scores: Scores, queries: Queries, reference: Reference, by
         raise GatejaxError(
             f"{queries.name}: no read of {len(scores):,} {verb} {reference.name}; is it the right reference?"
         )
-    counts = (f"{count:,} {status.replace('_', ' ')}" for status in Status if (count := scores.has(status).sum()))
+    counts = (f"{count:,} {in_words(status)}" for status in Status if (count := scores.has(status).sum()))
     raise GatejaxError(f"{queries.name}: no read can be scored on {reference.name}: {', '.join(counts)}")

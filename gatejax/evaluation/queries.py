@@ -13,7 +13,7 @@ from jaxtyping import UInt8
 from gatejax.errors import GatejaxError
 from gatejax.streaming.bam import open_bam, qualities_of, records_of, tag_of
 from gatejax.streaming.fastx import read_fastx
-from gatejax.streaming.kinds import kind_of
+from gatejax.streaming.kinds import kind_of_reads
 
 # What PacBio's tools and Albacore add to the name of a molecule.
 _DECORATION = re.compile(r"(?<=\d)/(ccs|truth|deepconsensus)(?=/|$)|_Basecall_.*")
@@ -56,9 +56,7 @@ def molecule_key(name: str) -> str:
 def open_queries(source: Path | Iterable[Any], role: str) -> Iterator[Queries]:
     if not isinstance(source, Path):
         yield Queries(f"the {role}", map(_from_object, source))
-    elif (kind := kind_of(source)) == "XML":
-        raise GatejaxError(f"{source}: is XML, not reads; for a PacBio dataset, give the BAM file that it names")
-    elif kind == "BAM":
+    elif (kind := kind_of_reads(source)) == "BAM":
         with open_bam(source) as bam:
             aligned = bam.nreferences and any(record.is_mapped for record in records_of(bam, source))
         with open_bam(source) as bam:

@@ -12,7 +12,7 @@ from gatejax.pacbio.molecule import Draft, Tag
 from gatejax.pacbio.records import SUBREAD_NAME, molecule_name
 from gatejax.streaming.bam import header_lines, open_bam, qualities_of, records_of
 from gatejax.streaming.fastx import read_fastx
-from gatejax.streaming.kinds import kind_of
+from gatejax.streaming.kinds import kind_of, kind_of_reads
 
 Records: TypeAlias = Callable[[pysam.AlignmentFile, Path], Iterator[pysam.AlignedSegment]]
 _DNA = re.compile(r"[ACGTNRYKMSWBDHV]*")
@@ -28,9 +28,7 @@ def draft_header(path: Path) -> list[str]:
 
 def read_drafts(path: Path, records: Records = records_of) -> Generator[Draft, None, None]:
     """`records` may choose among those of a BAM."""
-    file_kind = kind_of(path)
-    if file_kind == "XML":
-        raise GatejaxError(f"{path}: is XML, not reads; for a PacBio dataset, give the BAM file that it names")
+    file_kind = kind_of_reads(path)
     for draft in _from_bam(path, records) if file_kind == "BAM" else _from_text(path, file_kind == "FASTQ"):
         if not _READ_NAME.fullmatch(draft.name):
             raise GatejaxError(f"{path}: {draft.name[:60]!r} is not a valid read name")

@@ -70,11 +70,15 @@ def polished_header(
     lines += [header_line("@RG", _with_kinetics(group) if kinetics else group) for group in own + made]
 
     earlier = {program.get("ID", ""): program for program in fields_of(drafts or subreads, "@PG")}
-    name = next(one for one in ["gatejax", *(f"gatejax.{n + 1}" for n in range(len(earlier)))] if one not in earlier)
-    ours = {"ID": name, "PN": "gatejax", "VN": __version__, "PP": next(reversed(earlier), ""), "CL": command}
-    programs = [*earlier.values(), {key: value for key, value in ours.items() if value}]
-    lines += [header_line("@PG", program) for program in programs]
+    lines += [*(header_line("@PG", one) for one in earlier.values()), program_line("gatejax", list(earlier), command)]
     return "\n".join([*lines, *(line for line in drafts if line.startswith("@CO")), ""])
+
+
+def program_line(name: str, earlier: Sequence[str], command: str | None) -> str:
+    """Our @PG, after those of the `earlier` IDs. It is numbered if one of them has its name."""
+    own = next(one for one in [name, *(f"{name}.{n + 1}" for n in range(len(earlier)))] if one not in earlier)
+    fields = {"ID": own, "PN": "gatejax", "VN": __version__, "PP": earlier[-1] if earlier else "", "CL": command}
+    return header_line("@PG", {key: value for key, value in fields.items() if value})
 
 
 def _read_group(key: GroupKey, of_subreads: list[dict[str, str]], of_drafts: list[dict[str, str]]) -> dict[str, str]:

@@ -74,9 +74,8 @@ class Inputs:
             if self.drafts:
                 _check_references(file, self.drafts, lengths, held.records, drafts)
             any_subreads, any_matched = True, any_matched or bool(drafts)
-            if not held.subreads or not wanted(
-                name
-            ):  # A molecule that a SubreadSet leaves out takes its drafts with it.
+            # A molecule that a SubreadSet leaves out takes its drafts with it.
+            if not held.subreads or not wanted(name):
                 continue
             if self.drafts and not drafts:
                 yield partial(Fate, name, Outcome.NO_DRAFT, subreads=held.subreads)

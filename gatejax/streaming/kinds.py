@@ -46,6 +46,12 @@ def kind_of(path: Path) -> Kind:
     return kinds[start[:1]]
 
 
+def kind_of_reads(path: Path) -> Kind:
+    if (kind := kind_of(path)) == "XML":
+        raise GatejaxError(f"{path}: is XML, not reads; for a PacBio dataset, give the BAM file that it names")
+    return kind
+
+
 def _first_text(path: Path, compressed: bool) -> bytes:
     try:
         with gzip.open(path) if compressed else path.open("rb") as file:
