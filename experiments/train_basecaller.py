@@ -2,9 +2,9 @@
 
     GATEJAX_DATA=... python -m experiments.train_basecaller
 
-It prepares, trains and exports with the code of those commands: first on the real reads, then on those and their
-mosaics. Two cores and 4 GB; the model card gives the time and the scores to expect. Run again, it resumes. It writes
-WORK/final, and `--ship` copies that into the package.
+It prepares, trains and exports with the code of those commands, in stages: on the real reads, and then on those and
+synthetic ones. Two cores and 4 GB; the model card gives the time and the scores to expect. Run again, it resumes. It
+writes WORK/final, and `--ship` copies that into the package.
 """
 
 import shutil
@@ -12,6 +12,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 import typer
@@ -19,7 +20,7 @@ import typer
 from data_specs.pipeline import Pipeline
 from data_specs.segments import prepare_signal
 from experiments.real_signal import SETS, labelled_source
-from experiments.signal_mosaics import mosaic_source
+from experiments.synthetic_signal.sources import drawn_source, mosaic_source
 from gatejax.frozen.format import DEFAULT_BASECALLER, SHIPPED
 from gatejax.nanopore.learning.export import export
 from gatejax.nanopore.learning.labels import SignalSource
@@ -29,7 +30,19 @@ from gatejax.streaming.storage import locate
 from gatejax.training.prepared import MANIFEST, chunk_folder
 from gatejax.training.requests import Training
 
-MOSAICS = 3000
+
+class Stage(NamedTuple):
+    steps: int
+    learning_rate: float
+    ctc_weight: float
+    mosaics: int = 0  # Reads, beside the real ones.
+    drawn: int = 0
+
+
+STAGES = {
+    "first": Stage(9_000, 5e-3, 0.3),
+    "second": Stage(20_000, 4e-3, 0.2, mosaics=2000, drawn=6000),
+}
 
 
 def prepare(folder: Path, open_source: Callable[[], AbstractContextManager[SignalSource]]) -> None:
@@ -38,25 +51,30 @@ def prepare(folder: Path, open_source: Callable[[], AbstractContextManager[Signa
             print(prepare_signal(source, folder), flush=True)
 
 
-def train(training: Training, model: Path, ctc_weight: float) -> None:
-    if model.exists():
-        return
-    if not train_basecaller(training, Pipeline, ctc_weight=ctc_weight):
-        raise typer.Exit(1)
-    print(export(training.workdir, model).provenance)
-
-
-def main(
-    work: Path = Path("runs/basecaller"), first_steps: int = 9_000, steps: int = 20_000, ship: bool = False
-) -> None:
-    jax.config.update("jax_num_cpu_devices", 2)  # Two small replicas are faster than one on two cores.
-    data = work / "data"  # As one dataset, so that a batch mixes the sets.
+def prepare_stage(stage: Stage, data: Path, seed: int, pore: Path) -> None:
+    """As one dataset, so that a batch mixes the sets."""
     for name in SETS:
         prepare(data / name, partial(labelled_source, name))
-    train(Training([data], work / "first_run", "small", steps=first_steps, evaluate_every=250), work / "first", 0.3)
-    prepare(data / "mosaics", lambda: nullcontext(mosaic_source(MOSAICS)))
-    second = Training([data], work / "run", None, work / "first", steps=steps, learning_rate=4e-3, evaluate_every=1000)
-    train(second, work / "final", 0.2)
+    if stage.mosaics:
+        prepare(data / "mosaics", lambda: nullcontext(mosaic_source(stage.mosaics, seed)))
+    if stage.drawn:
+        prepare(data / "drawn", lambda: nullcontext(drawn_source(stage.drawn, seed, pore)))
+
+
+def main(work: Path = Path("runs/basecaller"), ship: bool = False) -> None:
+    jax.config.update("jax_num_cpu_devices", 2)  # Two small replicas are faster than one on two cores.
+    for number, (name, stage) in enumerate(STAGES.items()):
+        if (work / name).exists():
+            continue
+        data, before = work / f"{name}_data", work / list(STAGES)[number - 1] if number else None
+        prepare_stage(stage, data, number, work / "pore.msgpack")
+        training = Training(
+            [data], work / f"{name}_run", "small", before,
+            steps=stage.steps, learning_rate=stage.learning_rate, evaluate_every=1000 if number else 250,
+        )  # fmt: skip
+        if not train_basecaller(training, Pipeline, ctc_weight=stage.ctc_weight):
+            raise typer.Exit(1)
+        print(export(training.workdir, work / name).provenance, flush=True)
     if ship:
         shutil.copytree(work / "final", SHIPPED / DEFAULT_BASECALLER, dirs_exist_ok=True)
 

@@ -1,0 +1,42 @@
+"""Markov chains that stand for genomes. They hold none of a genome's sequence, such as the prophages of E. coli."""
+
+from typing import TypeAlias
+
+import numpy as np
+import pysam
+from jaxtyping import Float, Int64, UInt8
+
+from experiments.real_signal import paths_of
+from gatejax.sequences import Bases, encode, reverse_complement
+
+SHARES = {"ecoli": 0.45, "human_rfc1": 0.15, "sars_cov_2": 0.1, None: 0.3}  # Of the new reads. None is uniform.
+_ORDER = 4
+
+Composition: TypeAlias = Float[np.ndarray, "word"]  # The log probability of a word's last base, given the others.
+
+
+def words(bases: Bases) -> Int64[np.ndarray, "base"]:
+    """Each base with the _ORDER before it."""
+    return np.convolve((bases & 3).astype(np.int64), 4 ** np.arange(_ORDER + 1))[: len(bases)]
+
+
+def composition_of(*strands: Bases) -> Composition:
+    """With no strands, it is uniform."""
+    size = 4 ** (_ORDER + 1)
+    counts = sum((np.bincount(words(one), minlength=size) for one in strands), np.full(size, 5.0))
+    return np.log(counts / counts.reshape(-1, 4).sum(1).repeat(4))
+
+
+def genome_composition(name: str | None) -> Composition:
+    contigs = [encode(one.sequence or "") for one in pysam.FastxFile(str(paths_of(name)[1]))] if name else []
+    return composition_of(*contigs, *map(reverse_complement, contigs))
+
+
+def draw_bases(
+    composition: Composition, rows: int, length: int, rng: np.random.Generator
+) -> UInt8[np.ndarray, "row base"]:
+    bases, before = np.empty((rows, length), np.uint8), rng.integers(4**_ORDER, size=rows)
+    for column in bases.T:
+        column[:] = (composition.reshape(-1, 4)[before] + rng.gumbel(size=(rows, 4))).argmax(1)
+        before = (4 * before + column) % 4**_ORDER
+    return bases

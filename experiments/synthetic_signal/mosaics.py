@@ -1,0 +1,100 @@
+"""New sequences in real signal: pieces of one run's reads, spliced where they share a k-mer."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Float32, Int64
+
+from experiments.synthetic_signal.compositions import Composition, composition_of, words
+from experiments.synthetic_signal.reads import SEGMENTS_A_READ, training_read
+from gatejax.nanopore.learning.labels import SEGMENT, LabelledRead, Segments
+from gatejax.nanopore.levels import Levels
+from gatejax.sequences import Bases
+
+# How far the choice of pieces leans to a composition. At 1, a tenth of the library would make most of every mosaic,
+# and the basecaller would learn that tenth by heart.
+_LEAN = 0.45
+_LEAST_PIECE, _MOST_PIECE = 8, 28  # Bases, before going on to the next joint.
+_MOST_RESIDUAL, _LEAST_STEP, _LEAST_GAP = 0.25, 0.3, 3
+
+
+class Library(NamedTuple):
+    """A run's training segments end to end, each on the scale of the levels."""
+
+    signal: Float32[np.ndarray, "sample"]
+    bases: Bases
+    places: Int64[np.ndarray, "base"]  # Each base's middle sample.
+    kmers: Int64[np.ndarray, "base"]
+    joints: Int64[np.ndarray, "joint"]  # The bases at whose middles a piece may start or end.
+
+
+def _sure(
+    signal: Float[np.ndarray, "sample"], places: Int64[np.ndarray, "base"], levels: Float[np.ndarray, "base"]
+) -> Bool[np.ndarray, "base"]:
+    """Bases that are surely where they were placed: at their level, not brief, and unlike their neighbours."""
+    apart = (np.abs(np.diff(levels)) > _LEAST_STEP) & (np.diff(places) > _LEAST_GAP)
+    fits = np.abs(signal[places] - levels) < _MOST_RESIDUAL
+    sure = fits & np.append(False, apart) & np.append(apart, False)
+    sure[:5] = sure[-5:] = False
+    return sure
+
+
+def library_of(segments: Segments, table: Levels) -> Library:
+    columns = []
+    for row, (signal, marks) in enumerate(zip(segments.signal.astype(np.float32), segments.bases, strict=True)):
+        places = np.flatnonzero(marks)
+        kmers = table.kmers(bases := marks[places] - 1)
+        slope, intercept = np.polyfit(table.means[kmers], signal[places], 1)
+        signal = ((signal - intercept) / slope).astype(np.float32)
+        columns.append((signal, bases, places + row * SEGMENT, kmers, _sure(signal, places, table.means[kmers])))
+    signal, bases, places, kmers, sure = map(np.concatenate, zip(*columns, strict=True))
+    return Library(signal, bases, places, kmers, np.flatnonzero(sure))
+
+
+class Splicer:
+    def __init__(self, library: Library, composition: Composition) -> None:
+        self._library, joints = library, library.joints
+        self._odds = _LEAN * np.cumsum((composition - composition_of(library.bases))[words(library.bases)])
+        self._by_kmer = joints[np.argsort(library.kmers[joints], kind="stable")]
+        self._kmers = library.kmers[self._by_kmer]
+
+    def _piece(self, after: int, rng: np.random.Generator) -> tuple[int, int] | None:
+        """Of the pieces that start in the k-mer of base `after`, one by its odds under the composition."""
+        library = self._library
+        starts = self._by_kmer[slice(*self._kmers.searchsorted([library.kmers[after], library.kmers[after] + 1]))]
+        following = library.joints.searchsorted(starts + rng.integers(_LEAST_PIECE, _MOST_PIECE))
+        ends = library.joints[np.minimum(following, len(library.joints) - 1)]
+        whole = (ends > starts) & (library.places[starts] // SEGMENT == library.places[ends] // SEGMENT)
+        if not whole.any():
+            return None
+        starts, ends = starts[whole], ends[whole]
+        # The k-mer already holds the three bases after a joint.
+        chosen = (self._odds[ends + 3] - self._odds[starts + 3] + rng.gumbel(size=len(starts))).argmax()
+        return int(starts[chosen]), int(ends[chosen])
+
+    def splice(
+        self, samples: int, rng: np.random.Generator
+    ) -> tuple[Float32[np.ndarray, "sample"], Bases, Int64[np.ndarray, "base"]]:
+        """At least `samples` of signal, its bases, and their places."""
+        library, length = self._library, 0
+        pieces: list[tuple[np.ndarray, ...]] = []
+        after = int(rng.choice(library.joints))
+        while length < samples:
+            if (piece := self._piece(after, rng)) is None:  # A dead end.
+                pieces, length, after = [], 0, int(rng.choice(library.joints))
+                continue
+            start, after = piece
+            first, last = library.places[start], library.places[after]
+            pieces.append(
+                (library.signal[first:last], library.bases[start:after], library.places[start:after] - first + length)
+            )
+            length += last - first
+        signal, bases, places = map(np.concatenate, zip(*pieces, strict=True))
+        return signal, bases, places
+
+
+def mosaic_read(splicer: Splicer, chemistry: str, rng: np.random.Generator) -> LabelledRead:
+    signal, bases, places = splicer.splice(SEGMENTS_A_READ * SEGMENT, rng)
+    marks = np.zeros(len(signal), np.uint8)
+    marks[places] = bases + 1
+    return training_read(f"mosaic-{rng.bytes(8).hex()}", chemistry, signal, marks, rng)

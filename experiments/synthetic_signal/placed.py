@@ -1,0 +1,57 @@
+"""Real segments with the base that each sample belongs to, and the batches that the pore's model learns from."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float32, Int32, UInt8
+
+from gatejax.nanopore.learning.labels import SEGMENT, Segments
+from gatejax.nanopore.learning.resquiggle import resquiggle
+from gatejax.nanopore.levels import shipped_levels
+
+BEFORE, AFTER = 8, 18  # The bases that sway one's signal. The motor, which sets the pace, is a dozen ahead.
+MOST_BASES = 640  # In a segment, with those on either side.
+_USUAL = np.array([9, 0.24, 0.28])  # Samples a base, the mean step between samples, and their spread about the levels.
+MEASURED = len(_USUAL)  # The traits after these name the run.
+_SAMPLES, _BASES = 400, 72  # Of an example.
+
+
+class Placed(NamedTuple):
+    signal: Float32[np.ndarray, "row sample"]  # On the scale of the levels.
+    bases: UInt8[np.ndarray, "row base"]
+    owners: Int32[np.ndarray, "row sample"]  # Each sample's base. It stays, or goes up by one.
+    traits: Float32[np.ndarray, "row trait"]  # Pace, noise and misfit, as logs; then the run, one-hot.
+
+
+class Examples(NamedTuple):
+    placed: Placed  # Each starts with the first sample of base BEFORE.
+    counted: Bool[np.ndarray, "row sample"]
+
+
+def place(runs: Sequence[Segments]) -> Placed:
+    table, rows = shipped_levels(), []
+    for run, segments in zip(np.eye(len(runs)), runs, strict=True):
+        for signal, marks in zip(segments.signal.astype(np.float32), segments.bases, strict=True):
+            levels = table.means[table.kmers(bases := marks[marks > 0] - 1)]
+            edges = resquiggle(signal.repeat(2), levels).edges // 2  # It takes samples in pairs.
+            owners = edges[1:-1].searchsorted(np.arange(SEGMENT), "right").astype(np.int32)
+            slope, intercept = np.polyfit(levels[owners], signal, 1)
+            signal = ((signal - intercept) / slope).astype(np.float32)
+            measures = [SEGMENT / len(bases), np.abs(np.diff(signal)).mean(), (signal - levels[owners]).std()]
+            traits = np.append(4 * np.log(measures / _USUAL), run).astype(np.float32)
+            rows.append((signal, np.pad(bases, (0, MOST_BASES + _BASES - len(bases))), owners, traits))
+    return Placed(*map(np.stack, zip(*rows, strict=True)))
+
+
+def draw_examples(placed: Placed, count: int, rng: np.random.Generator) -> Examples:
+    rows = rng.integers(len(placed.signal), size=(count, 1))
+    owners = placed.owners[rows[:, 0]]
+    last = owners[:, -1:] - AFTER  # The first base whose neighbours are not all known.
+    first = np.maximum(placed.owners[rows, rng.integers(SEGMENT - _SAMPLES, size=(count, 1))], BEFORE)
+    samples = (owners < first).sum(1, keepdims=True) + np.arange(_SAMPLES)
+    counted, samples = samples < SEGMENT, np.minimum(samples, SEGMENT - 1)
+    counted &= (owners := placed.owners[rows, samples]) < np.minimum(last, first + _BASES - 1)
+    bases = placed.bases[rows, first + np.arange(-BEFORE, _BASES + AFTER)]
+    owners = (BEFORE + np.clip(owners - first, 0, _BASES - 1)).astype(np.int32)
+    return Examples(Placed(placed.signal[rows, samples], bases, owners, placed.traits[rows[:, 0]]), counted)
