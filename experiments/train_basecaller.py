@@ -3,8 +3,8 @@
     GATEJAX_DATA=... python -m experiments.train_basecaller
 
 It prepares, trains and exports with the code of those commands, in stages: on the real reads, and then on those and
-synthetic ones. Two cores and 4 GB; the model card gives the time and the scores to expect. Run again, it resumes. It
-writes WORK/final, and `--ship` copies that into the package.
+synthetic ones. Two cores and 4 GB; the model card gives the time and the scores to expect. Run again, it resumes, so
+give a changed recipe a new `--work`. It writes WORK/final, and `--ship` copies that into the package.
 """
 
 import shutil
@@ -64,12 +64,13 @@ def prepare_stage(stage: Stage, data: Path, seed: int, pore: Path) -> None:
 def main(work: Path = Path("runs/basecaller"), ship: bool = False) -> None:
     jax.config.update("jax_num_cpu_devices", 2)  # Two small replicas are faster than one on two cores.
     for number, (name, stage) in enumerate(STAGES.items()):
-        if (work / name).exists():
+        if (work / name / "model.json").exists():
             continue
-        data, before = work / f"{name}_data", work / list(STAGES)[number - 1] if number else None
+        data = work / f"{name}_data"
+        initial = work / list(STAGES)[number - 1] if number else None
         prepare_stage(stage, data, number, work / "pore.msgpack")
         training = Training(
-            [data], work / f"{name}_run", "small", before,
+            [data], work / f"{name}_run", "small", initial,
             steps=stage.steps, learning_rate=stage.learning_rate, evaluate_every=1000 if number else 250,
         )  # fmt: skip
         if not train_basecaller(training, Pipeline, ctc_weight=stage.ctc_weight):

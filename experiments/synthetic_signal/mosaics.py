@@ -14,7 +14,8 @@ from gatejax.sequences import Bases
 # How far the choice of pieces leans to a composition. At 1, a tenth of the library would make most of every mosaic,
 # and the basecaller would learn that tenth by heart.
 _LEAN = 0.45
-_LEAST_PIECE, _MOST_PIECE = 8, 28  # Bases, before going on to the next joint.
+_SPANS = 8, 28  # A piece has a number of bases in this range, and then goes on to the next joint.
+_AHEAD, _MARGIN = 3, 5  # The bases after its own that a k-mer holds; and those at each end of a segment with no joint.
 _MOST_RESIDUAL, _LEAST_STEP, _LEAST_GAP = 0.25, 0.3, 3
 
 
@@ -35,7 +36,7 @@ def _sure(
     apart = (np.abs(np.diff(levels)) > _LEAST_STEP) & (np.diff(places) > _LEAST_GAP)
     fits = np.abs(signal[places] - levels) < _MOST_RESIDUAL
     sure = fits & np.append(False, apart) & np.append(apart, False)
-    sure[:5] = sure[-5:] = False
+    sure[:_MARGIN] = sure[-_MARGIN:] = False
     return sure
 
 
@@ -62,14 +63,13 @@ class Splicer:
         """Of the pieces that start in the k-mer of base `after`, one by its odds under the composition."""
         library = self._library
         starts = self._by_kmer[slice(*self._kmers.searchsorted([library.kmers[after], library.kmers[after] + 1]))]
-        following = library.joints.searchsorted(starts + rng.integers(_LEAST_PIECE, _MOST_PIECE))
+        following = library.joints.searchsorted(starts + rng.integers(*_SPANS))
         ends = library.joints[np.minimum(following, len(library.joints) - 1)]
         whole = (ends > starts) & (library.places[starts] // SEGMENT == library.places[ends] // SEGMENT)
         if not whole.any():
             return None
         starts, ends = starts[whole], ends[whole]
-        # The k-mer already holds the three bases after a joint.
-        chosen = (self._odds[ends + 3] - self._odds[starts + 3] + rng.gumbel(size=len(starts))).argmax()
+        chosen = (self._odds[ends + _AHEAD] - self._odds[starts + _AHEAD] + rng.gumbel(size=len(starts))).argmax()
         return int(starts[chosen]), int(ends[chosen])
 
     def splice(

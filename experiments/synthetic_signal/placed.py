@@ -11,10 +11,11 @@ from gatejax.nanopore.learning.resquiggle import resquiggle
 from gatejax.nanopore.levels import shipped_levels
 
 BEFORE, AFTER = 8, 18  # The bases that sway one's signal. The motor, which sets the pace, is a dozen ahead.
-MOST_BASES = 640  # In a segment, with those on either side.
 _USUAL = np.array([9, 0.24, 0.28])  # Samples a base, the mean step between samples, and their spread about the levels.
+TRAIT_GAIN = 4  # On their logs, which then spread about as widely as the other inputs.
 MEASURED = len(_USUAL)  # The traits after these name the run.
 _SAMPLES, _BASES = 400, 72  # Of an example.
+_ROOM = SEGMENT // 6 + _BASES + AFTER  # For the most bases that a segment can have, and an example at their end.
 
 
 class Placed(NamedTuple):
@@ -39,8 +40,8 @@ def place(runs: Sequence[Segments]) -> Placed:
             slope, intercept = np.polyfit(levels[owners], signal, 1)
             signal = ((signal - intercept) / slope).astype(np.float32)
             measures = [SEGMENT / len(bases), np.abs(np.diff(signal)).mean(), (signal - levels[owners]).std()]
-            traits = np.append(4 * np.log(measures / _USUAL), run).astype(np.float32)
-            rows.append((signal, np.pad(bases, (0, MOST_BASES + _BASES - len(bases))), owners, traits))
+            traits = np.append(TRAIT_GAIN * np.log(measures / _USUAL), run).astype(np.float32)
+            rows.append((signal, np.pad(bases, (0, _ROOM - len(bases))), owners, traits))
     return Placed(*map(np.stack, zip(*rows, strict=True)))
 
 

@@ -13,7 +13,9 @@ from gatejax.nanopore.levels import shipped_levels
 from gatejax.nanopore.scaling import LIMIT
 from gatejax.nn.recurrent import lstm_update, run_lstm
 
-_WIDTH, _CONTEXT, _PARTS = 64, 24, 4  # Of the LSTM; of what it knows of a base; of the mixture that a sample is from.
+_WIDTH, _PARTS = 64, 4  # Of the LSTM, and of the mixture that a sample is from.
+_CONTEXT, _HINTS = 21, 20  # Channels: for the LSTM about a base, and from the LSTM about a move.
+_LOG_SCALE, _MOVE_LOGIT = -2.3, -2  # Where fitting starts: noise of 0.1, and about nine samples a base.
 _GAIN = 3  # Differences of current are small beside the other inputs.
 
 
@@ -34,75 +36,90 @@ class Mixture(NamedTuple):
         return jnp.clip(values[jnp.arange(len(part)), part], -LIMIT, LIMIT)
 
 
+class Context(NamedTuple):
+    """What is known of a base. Its own level has a learnt shift, and its neighbours' are the table's."""
+
+    level: Float[Array, "..."]
+    next_level: Float[Array, "..."]
+    last_level: Float[Array, "..."]
+    learnt: Float[Array, "... channel"]
+
+    def at(self, rows: Array, bases: Array) -> "Context":
+        return Context(*(array[rows, bases] for array in self))
+
+
 def _mlp(*widths: int) -> nn.Sequential:
     return nn.Sequential([layer for width in widths for layer in (nn.relu, nn.Dense(width))][1:])
 
 
 class Pore(nn.Module):
-    """In a `context`, the first three channels are the levels of a base, the next one and the one before."""
-
     def setup(self) -> None:
-        self.kmers, self.reader = nn.Embed(4**5, 16), _mlp(128, 128, _CONTEXT - 2)
+        self.kmers, self.reader = nn.Embed(4**5, 16), _mlp(128, 128, 1 + _CONTEXT)
         self.inputs = nn.Dense(4 * _WIDTH)
         self.kernel = self.param("kernel", nn.initializers.orthogonal(), (_WIDTH, 4 * _WIDTH))
-        self.current, self.motion = _mlp(64, 3 * _PARTS + 24), _mlp(32, 1)
+        self.current, self.motion = _mlp(64, 4 * _PARTS + _HINTS), _mlp(32, 1)
 
-    def contexts(self, bases: Integer[Array, "row base"], traits: Float[Array, "row trait"]) -> Array:
-        """[row, base, channel], from base BEFORE to the last with AFTER after it."""
+    def _contexts(self, bases: Integer[Array, "row base"], traits: Float[Array, "row trait"]) -> Context:
+        """[row, base], from base BEFORE to the last with AFTER after it."""
         table, count = shipped_levels(), bases.shape[1] - BEFORE - AFTER
         near = jnp.stack([bases[:, start : start + count] for start in range(BEFORE + AFTER + 1)], -1).astype(int)
-        words = [
+        kmers = [
             (near[..., start : start + table.k] * 4 ** np.arange(table.k)[None, None, ::-1]).sum(-1)
             for start in BEFORE - table.centre + np.array([0, 1, -1, 2, -2])
         ]
-        levels = jnp.asarray(table.means)[jnp.stack(words, -1)]
+        level, next_level, last_level, *further = (jnp.asarray(table.means)[one] for one in kmers)
+        steps = [jnp.abs(next_level - level), jnp.abs(last_level - level)]
         features = [
             nn.one_hot(near, 4).reshape(*near.shape[:2], -1) - 0.25,
-            levels,
-            jnp.abs(levels[..., 1:3] - levels[..., :1]),
-            self.kmers(words[0] // 4 ** (table.k - 5)),
+            jnp.stack([level, next_level, last_level, *further, *steps], -1),
+            self.kmers(kmers[0] // 4 ** (table.k - 5)),
             traits[:, None].repeat(count, 1),
         ]
-        read = self.reader(jnp.concatenate(features, -1))
-        return jnp.concatenate([levels[..., :1] + 0.1 * read[..., :1], levels[..., 1:3], read[..., 1:]], -1)
+        shift, learnt = jnp.split(self.reader(jnp.concatenate(features, -1)), [1], -1)
+        return Context(level + 0.1 * shift[..., 0], next_level, last_level, learnt)
 
-    def _gates(self, context: Array, last: Array, age: Array) -> Array:
-        """`age` is how many samples the base has already had."""
-        gap = _GAIN * (last - context[..., 0])
-        own = [
-            last,
-            gap,
-            jnp.tanh(gap),
-            jnp.tanh(_GAIN * (last - context[..., 2])),
-            age == 0,
-            age == 1,
-            jnp.log1p(age) - 1.5,
-        ]
-        return self.inputs(jnp.concatenate([context, jnp.stack(own, -1)], -1))
+    def _gates(
+        self, context: Context, last: Float[Array, "..."], age: Integer[Array, "..."]
+    ) -> Float[Array, "... gate"]:
+        """`last` is the sample before, and `age` is how many the base has already had."""
+        *levels, learnt = context
+        gap, behind = _GAIN * (last - context.level), _GAIN * (last - context.last_level)
+        own = [last, gap, jnp.tanh(gap), jnp.tanh(behind), age == 0, age == 1, jnp.log1p(age) - 1.5]
+        return self.inputs(jnp.concatenate([jnp.stack(levels, -1), learnt, jnp.stack(own, -1)], -1))
 
-    def _next(self, output: Array, context: Array, last: Array) -> tuple[Mixture, Array]:
-        """Also what `_moves` needs."""
-        read, level = self.current(output), context[..., :1]
-        weights, shifts, scales = jnp.split(read[..., : 3 * _PARTS], 3, -1)
-        means = level + 0.3 * shifts + nn.sigmoid(read[..., -_PARTS:]) * (last[..., None] - level)
-        return Mixture(nn.log_softmax(weights), means, scales - 2.3), read[..., 3 * _PARTS : -_PARTS]
+    def _next(
+        self, output: Float[Array, "... width"], context: Context, last: Float[Array, "..."]
+    ) -> tuple[Mixture, Float[Array, "... hint"]]:
+        """Each part lies between the level and the last sample, with a shift. The hints are for `_moves`."""
+        ends = np.cumsum([_PARTS, _PARTS, _PARTS, _HINTS])
+        weights, shifts, scales, hints, lags = jnp.split(self.current(output), ends, -1)
+        level = context.level[..., None]
+        means = level + shifts * 0.3 + nn.sigmoid(lags) * (last[..., None] - level)
+        return Mixture(nn.log_softmax(weights), means, scales + _LOG_SCALE), hints
 
-    def _moves(self, known: Array, context: Array, value: Array) -> Array:
+    def _moves(
+        self, hints: Float[Array, "... hint"], context: Context, value: Float[Array, "..."]
+    ) -> Float[Array, "..."]:
         """The logit that the sample `value` is its base's last."""
-        gaps = _GAIN * (value[..., None] - context[..., :2])
-        return self.motion(jnp.concatenate([known, gaps, jnp.abs(gaps)], -1))[..., 0] - 2
+        gaps = _GAIN * jnp.stack([value - context.level, value - context.next_level], -1)
+        return self.motion(jnp.concatenate([hints, gaps, jnp.abs(gaps)], -1))[..., 0] + _MOVE_LOGIT
+
+    def predict(self, placed: Placed) -> tuple[Mixture, Float[Array, "sample row"]]:
+        """Each sample from those before it, and the logit of a move after it."""
+        signal, bases, owners, traits = map(jnp.asarray, placed)
+        signal, owners = signal.T, owners.T - BEFORE
+        context = self._contexts(bases, traits).at(jnp.arange(len(bases))[None], owners)
+        times = jnp.arange(len(signal))[:, None]
+        ages = times - jax.lax.cummax((jnp.diff(owners, axis=0, prepend=0) > 0) * times)
+        last = jnp.concatenate([context.last_level[:1], signal[:-1]])
+        mixture, hints = self._next(run_lstm(self._gates(context, last, ages), self.kernel, False), context, last)
+        return mixture, self._moves(hints, context, signal)
 
     def __call__(self, placed: Placed) -> Float[Array, "row sample-1"]:
         """Minus the log likelihood of each sample and the move after it."""
-        signal, bases, owners, traits = map(jnp.asarray, placed)
-        signal, owners = signal.T, owners.T - BEFORE
-        context = self.contexts(bases, traits)[jnp.arange(signal.shape[1])[None], owners]
-        moved, times = jnp.diff(owners, axis=0) > 0, jnp.arange(len(signal))[:, None]
-        ages = times - jax.lax.cummax(jnp.pad(moved, [(1, 0), (0, 0)]) * times)
-        last = jnp.concatenate([context[:1, :, 2], signal[:-1]])
-        mixture, known = self._next(run_lstm(self._gates(context, last, ages), self.kernel, False), context, last)
-        moves = self._moves(known, context, signal)[:-1]
-        return -(mixture.log_density(signal)[:-1] + nn.log_sigmoid(jnp.where(moved, moves, -moves))).T
+        mixture, moves = self.predict(placed)
+        taken = jnp.where(jnp.diff(placed.owners.T, axis=0) > 0, moves[:-1], -moves[:-1])
+        return -(mixture.log_density(jnp.asarray(placed.signal).T)[:-1] + nn.log_sigmoid(taken)).T
 
     def draw(
         self,
@@ -111,17 +128,18 @@ class Pore(nn.Module):
         uniform: Float[Array, "sample 3 row"],
     ) -> tuple[Float[Array, "row sample"], Integer[Array, "row sample"]]:
         """The signal, and each sample's base. A row that runs out of bases stays on the last that has a context."""
-        contexts, rows = self.contexts(bases, traits), jnp.arange(len(bases))
+        contexts, rows = self._contexts(bases, traits), jnp.arange(len(bases))
+        final = contexts.level.shape[1] - 1
 
-        def advance(pore: Pore, carry: Any, own: Array) -> tuple[Any, tuple[Array, Array]]:
+        def advance(pore: Pore, carry: Any, numbers: Array) -> tuple[Any, tuple[Array, Array]]:
             cell, output, last, owner, age = carry
-            context = contexts[rows, owner]
+            context = contexts.at(rows, owner)
             cell, output = lstm_update(pore._gates(context, last, age) + output @ pore.kernel, cell)
-            mixture, known = pore._next(output, context, last)
-            value = mixture.draw(own[:2])
-            moved = (own[2] < nn.sigmoid(pore._moves(known, context, value))) & (owner + 1 < contexts.shape[1])
+            mixture, hints = pore._next(output, context, last)
+            value = mixture.draw(numbers[:2])
+            moved = (numbers[2] < nn.sigmoid(pore._moves(hints, context, value))) & (owner < final)
             return (cell, output, value, owner + moved, jnp.where(moved, 0, age + 1)), (value, owner + BEFORE)
 
         zeros, first = jnp.zeros((len(bases), _WIDTH)), jnp.zeros(len(bases), int)
         scan = nn.scan(advance, variable_broadcast="params", split_rngs={"params": False}, out_axes=1)
-        return scan(self, (zeros, zeros, contexts[:, 0, 2], first, first), uniform)[1]
+        return scan(self, (zeros, zeros, contexts.last_level[:, 0], first, first), uniform)[1]

@@ -12,7 +12,7 @@ SEGMENTS_A_READ = 4
 
 
 def as_another_run(signal: Float32[np.ndarray, "sample"], rng: np.random.Generator) -> Float32[np.ndarray, "sample"]:
-    """Through another amplifier's filter, with a little slow noise, and scaled as a read is."""
+    """Through another amplifier's filter, about half the time with a little slow noise, and scaled as a read is."""
     lag, memory = rng.normal(0, 0.13), rng.uniform(0.5, 0.98)
     noise = lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.standard_normal(len(signal)))
     values = lfilter([1 - lag, lag], [1], signal) + max(rng.uniform(-0.05, 0.06), 0) * noise

@@ -16,7 +16,7 @@ from experiments.synthetic_signal.mosaics import Splicer, library_of, mosaic_rea
 from experiments.synthetic_signal.placed import Placed, place
 from gatejax.nanopore.learning.labels import LabelledRead, Segments, SignalSource
 from gatejax.nanopore.levels import shipped_levels
-from gatejax.streaming.atomic import atomic_path
+from gatejax.streaming.storage import locate, write_whole
 from gatejax.training.splits import Split
 
 MOSAIC_RUNS = {"klebsiella": 0.55, "ecoli": 0.3, "human_rfc1": 0.15}  # A mosaic's pieces all come from one.
@@ -29,38 +29,42 @@ def _labelled(name: str) -> list[LabelledRead]:
         return [read for task in source.tasks if isinstance(read := task(), LabelledRead)]
 
 
-def segments_of(reads: list[LabelledRead], split: Split) -> Segments:
-    kept = np.concatenate([read.splits for read in reads]) == split
+def _training(name: str) -> Segments:
+    reads = _labelled(name)
+    kept = np.concatenate([read.splits for read in reads]) == Split.TRAIN
     return Segments(*(np.concatenate(column)[kept] for column in zip(*(read.segments for read in reads), strict=True)))
 
 
 def _source(name: str, count: int, reads: Callable[[Composition, float], Iterator[LabelledRead]]) -> SignalSource:
     """`reads` takes a composition, and about how many reads should have it."""
     made = (read for genome, share in SHARES.items() for read in reads(genome_composition(genome), count * share))
-    return SignalSource((partial(lambda own: own, read) for read in made), name, "with every read in training", count)
+    return SignalSource(
+        (partial(lambda ready: ready, read) for read in made), name, "with every read in training", count
+    )
 
 
 def mosaic_source(count: int, seed: int) -> SignalSource:
     rng = np.random.default_rng([seed, 0])
-    libraries = {run: library_of(segments_of(_labelled(run), Split.TRAIN), shipped_levels()) for run in MOSAIC_RUNS}
+    libraries = {run: library_of(_training(run), shipped_levels()) for run in MOSAIC_RUNS}
 
-    def reads(composition: Composition, own: float) -> Iterator[LabelledRead]:
+    def reads(composition: Composition, many: float) -> Iterator[LabelledRead]:
         for run, share in MOSAIC_RUNS.items():
             splicer = Splicer(libraries[run], composition)
-            yield from (mosaic_read(splicer, _labelled(run)[0].chemistry, rng) for _ in range(round(own * share)))
+            yield from (mosaic_read(splicer, _labelled(run)[0].chemistry, rng) for _ in range(round(many * share)))
 
     return _source(f"{count} mosaics of seed {seed}", count, reads)
 
 
 def _pore(placed: Placed, saved: Path) -> PyTree:
     if not saved.exists():
-        with atomic_path(saved) as path:
-            path.write_bytes(msgpack_serialize(fit(placed, _PORE_STEPS)))
+        write_whole(locate(saved), msgpack_serialize(fit(placed, _PORE_STEPS)))
     return msgpack_restore(saved.read_bytes())
 
 
 def drawn_source(count: int, seed: int, saved: Path) -> SignalSource:
     """It fits the pore's model, unless that is already `saved`."""
-    rng, placed = np.random.default_rng([seed, 1]), place([segments_of(_labelled(name), Split.TRAIN) for name in SETS])
+    rng, placed = np.random.default_rng([seed, 1]), place([_training(name) for name in SETS])
     reads = partial(drawn_reads, _pore(placed, saved), placed.traits, _labelled(next(iter(SETS)))[0].chemistry)
-    return _source(f"{count} drawn reads of seed {seed}", count, lambda own, many: reads(own, round(many), rng))
+    return _source(
+        f"{count} drawn reads of seed {seed}", count, lambda composition, many: reads(composition, round(many), rng)
+    )
