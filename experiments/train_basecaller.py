@@ -42,6 +42,7 @@ class Stage(NamedTuple):
 STAGES = {
     "first": Stage(9_000, 5e-3, 0.3),
     "second": Stage(20_000, 4e-3, 0.2, mosaics=2000, drawn=6000),
+    "final": Stage(7_500, 2e-3, 0.2, mosaics=2000, drawn=2000),
 }
 
 
