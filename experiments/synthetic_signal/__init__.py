@@ -1,5 +1,5 @@
 """New sequences for the basecaller to learn from: mosaics of the real reads, and reads drawn from a model of them.
 
-The real reads hold 1.4 million bases, most of them rich in G and C. A basecaller that sees only those learns them by
+The real reads hold little sequence, most of it rich in G and C. A basecaller that sees only those learns them by
 heart, and calls other genomes worse.
 """
