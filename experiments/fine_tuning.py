@@ -60,7 +60,7 @@ def main(work: Path = Path("runs/fine_tuning"), molecules: int = 300, unseen: in
     if not (work / "data").exists():
         run("prepare", "pacbio", *inputs, "--truth", work / "own" / "genome.fasta", "-o", work / "data")
     run("train", "--data", work / "data", "--workdir", work / "run", "--init-from", "gate-small", "--epochs", "3")
-    if not (work / "model").exists():
+    if not (work / "model" / "model.json").exists():
         run("export", work / "run", "-o", work / "model")
 
     folder = work / f"unseen_{seed}"

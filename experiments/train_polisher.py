@@ -81,7 +81,7 @@ def main(
     }
     for name, training in stages.items():
         run, model = work / name / "run", work / name / "model"
-        if not model.exists():
+        if not (model / "model.json").exists():
             if not train_polisher(replace(training, workdir=run, batch=BATCH), Pipeline):
                 raise typer.Exit(1)
             export(run, model, bases=CALIBRATION_BASES[str(training.preset)], shipped_fallback=False)
