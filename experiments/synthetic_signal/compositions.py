@@ -3,11 +3,11 @@
 from typing import TypeAlias
 
 import numpy as np
-import pysam
 from jaxtyping import Float, Int64, UInt8
 
 from experiments.real_signal import paths_of
 from gatejax.sequences import Bases, encode, reverse_complement
+from gatejax.streaming.fastx import read_fastx
 
 SHARES = {"ecoli": 0.45, "human_rfc1": 0.15, "sars_cov_2": 0.1, None: 0.3}  # Of the new reads. None is uniform.
 _ORDER = 4
@@ -28,7 +28,7 @@ def composition_of(*strands: Bases) -> Composition:
 
 
 def genome_composition(name: str | None) -> Composition:
-    contigs = [encode(one.sequence or "") for one in pysam.FastxFile(str(paths_of(name)[1]))] if name else []
+    contigs = [encode(one.sequence) for one in read_fastx(paths_of(name)[1], has_qualities=False)] if name else []
     return composition_of(*contigs, *map(reverse_complement, contigs))
 
 

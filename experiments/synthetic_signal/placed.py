@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float32, Int32, UInt8
 
-from gatejax.nanopore.learning.labels import SEGMENT, Segments
+from gatejax.nanopore.learning.labels import MOST_BASES, SEGMENT, Segments
 from gatejax.nanopore.learning.resquiggle import resquiggle
 from gatejax.nanopore.levels import shipped_levels
 
@@ -15,7 +15,7 @@ _USUAL = np.array([9, 0.24, 0.28])  # Samples a base, the mean step between samp
 TRAIT_GAIN = 4  # On their logs, which then spread about as widely as the other inputs.
 MEASURED = len(_USUAL)  # The traits after these name the run.
 _SAMPLES, _BASES = 400, 72  # Of an example.
-_ROOM = SEGMENT // 6 + _BASES + AFTER  # For the most bases that a segment can have, and an example at their end.
+_ROOM = MOST_BASES + _BASES + AFTER  # For a segment's bases, and an example at their end.
 
 
 class Placed(NamedTuple):

@@ -14,7 +14,7 @@ from gatejax.sequences import Bases
 
 SEGMENT = 3600  # Samples. Training crops its chunks from these, so that it can move and stretch them.
 NO_SPLIT = 255
-_LEAST_SAMPLES_A_BASE = 6
+MOST_BASES = SEGMENT // 6  # In a segment.
 _SMOOTHING = 40  # Bases.
 _MOST_RESIDUAL = 0.35  # The mean distance of the bases' signal from their levels, in units of the levels' spread.
 
@@ -87,7 +87,7 @@ def cut_segments(
             np.linspace(0, room, round(room / SEGMENT + 0.1) + 1, dtype=int) if room >= 0 and used[first] else ()
         ):
             count = np.count_nonzero(marks[edges[first] + start :][:SEGMENT])
-            if SEGMENT / 50 <= count <= SEGMENT / _LEAST_SAMPLES_A_BASE:
+            if SEGMENT / 50 <= count <= MOST_BASES:
                 found.append((int(edges[first] + start), int(splits[first])))
     if not found:
         return Dropped.LOST
