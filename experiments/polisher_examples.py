@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from experiments.real_molecules import SETS, Real, model_labelled_truth, real_molecules
-from experiments.simulated_sets import simulated, subreads_and_truth
+from experiments.simulated_sets import FIRST_VARIED, simulated, subreads_and_truth
 from gatejax.evaluation.concordance import oriented
 from gatejax.pacbio.align import align_all
 from gatejax.pacbio.drafting import Drafter
@@ -25,7 +25,8 @@ DEEP_EVERY = 24  # Without some molecules of 12 to 60 passes, the network spoils
 TUNING = range(400, 2400)
 OWN_TUNING = range(2400, 3000)
 _BY_REGION = "by region: each split has its own stretch of every genome"
-CHEMISTRIES = ["Sequel", "Sequel II"]
+CHEMISTRIES = ["RS II", "Sequel", "Sequel II"]
+COPIES = 20  # Subsets of each real molecule's passes, for each kind of draft.
 
 
 def simulated_source(molecules: int, chunk: Chunk) -> Source:
@@ -57,6 +58,27 @@ def own_drafts_source(numbers: range, prior: ErrorModel) -> Source:
     return Source(tasks, origin, _BY_REGION, CHEMISTRIES, len(tasks), simulated=True)
 
 
+def varied_source(molecules: int, validation: range, prior: ErrorModel) -> Source:
+    """Molecules among which some have long repeats or two alleles. Every other one gets gatejax's own draft."""
+
+    def label(split: Split, sampling: Sampling, number: int) -> Labelled | Dropped:
+        name, deep = "train" if split == Split.TRAIN else "validation", number % DEEP_EVERY < 2
+        if number % 2:
+            one = simulated(name, number, deep)
+            return labelled_whole(one.molecule, one.truth, split, sampling)
+        subreads, truth = subreads_and_truth(name, number, deep)
+        if (molecule := own_draft(f"{name}/{number}", subreads, prior)) is None:
+            return Dropped.NO_DRAFT
+        return labelled_whole(molecule, oriented(truth, molecule.draft.sequence), split, sampling)
+
+    tasks: list[Task] = [partial(label, Split.TUNE, Sampling.POLISHED, FIRST_VARIED + number) for number in validation]
+    for number in range(FIRST_VARIED, FIRST_VARIED + molecules):
+        sampling = Sampling.EVERYWHERE if number % (4 * DEEP_EVERY) < 2 else Sampling.THINNED
+        tasks.append(partial(label, Split.TRAIN, sampling, number))
+    origin = f"{molecules} varied simulated molecules, and validation molecules {validation.start} to {validation.stop}"
+    return Source(tasks, origin, _BY_REGION, CHEMISTRIES, len(tasks), simulated=True)
+
+
 def own_draft(name: str, subreads: list[Subread], prior: ErrorModel) -> Molecule | None:
     (drafted,) = Drafter(prior)(Undrafted(name, subreads, closed=(True, True)))
     return drafted if isinstance(drafted, Molecule) else None
@@ -65,7 +87,7 @@ def own_draft(name: str, subreads: list[Subread], prior: ErrorModel) -> Molecule
 def real_source(prior: ErrorModel, own_drafts: bool = False) -> Source:
     """Too few to tune on, so they only train. The held-out ones can veto the result."""
     kept = (real for name in SETS for real in real_molecules(name) if not real.held_out)
-    labelled = (one for real in kept for one in with_fewer_passes(real, prior, 20 if own_drafts else 40, own_drafts))
+    labelled = (one for real in kept for one in with_fewer_passes(real, prior, COPIES, own_drafts))
     tasks = (partial(lambda one: one, one) for one in labelled)
     return Source(
         tasks, "the real training sets" + ", drafted by gatejax" * own_drafts, "by molecule: all train", CHEMISTRIES, 0

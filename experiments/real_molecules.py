@@ -11,10 +11,11 @@ import pysam
 
 from gatejax.evaluation.concordance import compare, oriented
 from gatejax.pacbio.align import align_all
+from gatejax.pacbio.drafting import Drafter
 from gatejax.pacbio.drafts import sequences_by_molecule
 from gatejax.pacbio.error_model import Counts, ErrorModel, plain_model, reestimate
 from gatejax.pacbio.evidence import sample_paths
-from gatejax.pacbio.molecule import Pass
+from gatejax.pacbio.molecule import Molecule, Pass, Undrafted
 from gatejax.pacbio.records import molecule_name, subread_of
 from gatejax.pacbio.simulation.molecules import crude_draft
 from gatejax.pacbio.tracks import best_passes, lay_out
@@ -34,10 +35,14 @@ SETS = {
     "sequel2": ("sequel2/subreads.bam", "sequel2/ccs.bam", None),
     "amplicons_march": ("amplicons/march.subreads.bam", None, None),
     "amplicons_august": ("amplicons/august.subreads.bam", None, None),
+    "ecoli_15kb": ("ecoli_15kb/subreads.bam", None, "ecoli_15kb/truth.fasta"),
+    "ecoli_short": ("ecoli_short/subreads.bam", None, "ecoli_short/truth.fasta"),
+    "rs2_lambda": ("rs2/lambda.subreads.bam", None, "rs2/lambda.truth.fasta"),
+    "rs2_all4mer": ("rs2/all4mer.subreads.bam", None, "rs2/all4mer.truth.fasta"),
 }
 PRIOR_SETS = ("hg002_train", "hg002_grch38", "ecoli", "hg002_no_kinetics", "sequel2")
 # No window of these molecules is trained on: they can veto a checkpoint.
-HELD_OUT = ("4194375", "73859745", "4194412", "23")
+HELD_OUT = ("4194375", "73859745", "4194412", "23", "31195336", "44630161", "54990", "109552")
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,11 @@ def real_molecules(source: str) -> Iterator[Real]:
             typical = sorted(subreads, key=lambda one: len(one.bases))[len(subreads) // 2].bases
             if name in drafts:
                 draft = encode(drafts[name])
+            elif not drafts and name in references:
+                (drafted,) = Drafter(plain_model())(Undrafted(name, subreads))
+                if not isinstance(drafted, Molecule):
+                    continue
+                draft = encode(drafted.draft.sequence)
             elif not drafts and len(subreads) >= 12 and len(typical) >= 500:
                 draft = crude_draft(subreads, typical)
             else:

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from experiments.real_molecules import data_folder
-from gatejax.genomes import draw_template, mutate, random_template
+from gatejax.genomes import draw_template, mutate, other_allele, random_template, with_tandem_repeat
 from gatejax.pacbio.drafts import sequences_by_molecule
 from gatejax.pacbio.molecule import Subread
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
@@ -16,6 +16,8 @@ from gatejax.sequences import Bases, encode
 SPLITS = {"train": (0.0, 0.8), "validation": (0.8, 0.9), "test": (0.9, 1.0)}
 TEST_MOLECULES = 400
 LENGTH = 5000
+# From this number on, these shares of the molecules get a long tandem repeat, and strands that are two alleles.
+FIRST_VARIED, REPEATS, HETERODUPLEXES = 100_000, 0.05, 0.1
 GENOMES = {
     "human": ("chm13_chr20_200kb.fasta", "human_rfc1.fasta"),
     "bacterial": ("ecoli_k12.fasta.gz", "klebsiella_mgh78578.fasta.gz"),
@@ -36,7 +38,7 @@ def _contigs(kind: str, split: str) -> list[Bases]:
 
 
 @cache
-def _chemistries() -> list[Chemistry]:
+def chemistries() -> list[Chemistry]:
     return measured_chemistries()
 
 
@@ -55,4 +57,8 @@ def subreads_and_truth(split: str, number: int, deep: bool = False) -> tuple[lis
         passes = int(rng.integers(3, 9))  # Most errors, and so most of what there is to learn, lie in these.
     if deep:
         passes = int(np.exp(rng.uniform(np.log(12), np.log(60))))
-    return read_molecule(template, passes, _chemistries(), rng, odd=0.08)
+    allele = None
+    if number >= FIRST_VARIED:
+        template = with_tandem_repeat(template, rng) if rng.random() < REPEATS else template
+        allele = other_allele(template, rng) if rng.random() < HETERODUPLEXES else None
+    return read_molecule(template, passes, chemistries(), rng, odd=0.08, allele=allele)

@@ -33,3 +33,38 @@ def mutate(template: Bases, rate: float, rng: np.random.Generator) -> Bases:
     event = np.where(rng.random(len(template)) < rate, rng.integers(1, 4, len(template)), 0)
     changed = np.where(event == 1, (template + rng.integers(1, 4, len(template))) % 4, template)
     return np.repeat(changed, np.array([1, 1, 0, 2])[event]).astype(np.uint8)
+
+
+def tandem_repeat(period: int, length: int, divergence: float, rng: np.random.Generator) -> Bases:
+    """Whole copies of a random unit, of about `length` bases in all, with a share `divergence` of them mutated."""
+    while True:
+        unit = rng.integers(4, size=period, dtype=np.uint8)
+        if not any((np.roll(unit, shift) == unit).all() for shift in range(1, period)):
+            return mutate(np.tile(unit, max(round(length / period), 2)), divergence, rng)
+
+
+def with_tandem_repeat(template: Bases, rng: np.random.Generator) -> Bases:
+    """The template with a repeat written over part of it: a unit of 1 to 100 bases, pure or interrupted."""
+    period, length = (int(np.exp(rng.uniform(*np.log(limits)))) for limits in [(1, 101), (40, 3000)])
+    tract = tandem_repeat(period, length, rng.choice([0, 0.01, 0.04]), rng)[: len(template) // 2]
+    start = rng.integers(len(template) - len(tract))
+    return np.concatenate([template[:start], tract, template[start + len(tract) :]])
+
+
+def with_difference(template: Bases, position: int, size: int, rng: np.random.Generator) -> Bases:
+    """The template with `size` random bases put in at `position`, or taken out if it is negative; for 0, one changed."""
+    added = (
+        (template[position : position + 1] + rng.integers(1, 4)) % 4
+        if size == 0
+        else rng.integers(4, size=max(size, 0))
+    )
+    removed = 1 if size == 0 else max(-size, 0)
+    return np.concatenate([template[:position], added, template[position + removed :]]).astype(np.uint8)
+
+
+def other_allele(template: Bases, rng: np.random.Generator) -> Bases:
+    """The template with a few differences: mostly of one base, and some of up to 20."""
+    for _ in range(rng.geometric(0.5)):
+        size = rng.choice([0, 1, rng.integers(2, 21)], p=[0.6, 0.25, 0.15]) * rng.choice([-1, 1])
+        template = with_difference(template, int(rng.integers(len(template))), int(size), rng)
+    return template

@@ -15,16 +15,17 @@ class GateConfig:
     passes: int  # The most that it reads.
     pass_width: int  # Features a pass, before they are pooled. 0 stacks the passes side by side, as the paper does.
     evidence: bool
+    conflict: bool = False  # Whether it reads how far the strands' votes disagree. It needs `evidence`.
 
 
 _SMALL = GateConfig(
     layers=2, width=64, heads=2, feed_forward=128, dropout=0.0,
-    columns=30, padding=2, passes=60, pass_width=32, evidence=True,
+    columns=30, padding=2, passes=60, pass_width=32, evidence=True, conflict=True,
 )  # fmt: skip
 PRESETS = {
     "small": _SMALL,
     "tiny": replace(_SMALL, layers=1, width=8, feed_forward=8, pass_width=4),
-    "no_evidence": replace(_SMALL, evidence=False),
+    "no_evidence": replace(_SMALL, evidence=False, conflict=False),
     "paper": GateConfig(
         layers=6, width=560, heads=2, feed_forward=2048, dropout=0.1,
         columns=100, padding=20, passes=20, pass_width=0, evidence=False,

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from gatejax.nn.config import GateConfig
+from gatejax.nn.conflict import strand_conflict
 from gatejax.nn.embeddings import StackedEmbedding
 from gatejax.nn.encoder import Encoder
 from gatejax.nn.pooling import PooledEmbedding
@@ -45,6 +46,10 @@ class Gate(nn.Module):
             return nn.Dense(SYMBOLS, name="head")(encoder(stacked, train))
 
         embedded, sums = PooledEmbedding(config.width, config.pass_width, config.evidence, name="embedding")(windows)
+        if config.evidence and config.conflict:
+            # Zero weights read nothing, so a network that lacked this input can be given it unchanged.
+            reader = nn.Dense(config.width, use_bias=False, kernel_init=nn.initializers.zeros, name="conflict")
+            embedded += reader(strand_conflict(windows))
         # The head starts at zero, so an untrained network gives exactly the evidence's answer.
         head = nn.Dense(SYMBOLS, kernel_init=nn.initializers.zeros, name="head")
         correction = head(jnp.concatenate([encoder(embedded, train), sums / 4], -1))

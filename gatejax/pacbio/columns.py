@@ -25,6 +25,8 @@ from gatejax.sequences import Bases
 
 _PLAUSIBLE = -11.0  # An insertion with better log-odds gets a column.
 _MAX_INSERTION_COLUMNS = 5
+# The log-odds, before any pass is seen, that one strand has a given edit and that the read should have had it too.
+_HETERODUPLEX = -12.0
 
 
 class Columns(NamedTuple):
@@ -39,7 +41,10 @@ class Columns(NamedTuple):
 
 def space(evidence: Evidence, opened: UInt8[np.ndarray, "length"]) -> Columns:
     """`opened` asks for insertion columns besides those that the evidence finds plausible."""
-    return _space(evidence.tracks.draft, evidence.rows, evidence.scores, opened)
+    conflicts = evidence.conflicts()
+    # Only one of a heteroduplex's two strands differs from the draft, so its odds of being wrong reach 1 at most.
+    strand_odds = np.where(conflicts > 0, np.exp(np.minimum(conflicts + _HETERODUPLEX, 0)), np.float32(0))
+    return _space(evidence.tracks.draft, evidence.rows, evidence.scores, strand_odds, opened)
 
 
 def supported_insertions(
@@ -63,6 +68,7 @@ def _space(
     draft: Bases,
     rows: Int32[np.ndarray, "length kind"],
     scores: Float32[np.ndarray, "edits"],
+    strand_odds: Float32[np.ndarray, "edits"],
     opened: UInt8[np.ndarray, "length"],
 ) -> Columns:
     first, scored = np.zeros(len(draft) + 1, np.int64), np.zeros(len(draft), np.bool_)
@@ -71,12 +77,14 @@ def _space(
         for kind in range(KINDS):
             if rows[position, kind] != UNSCORED:
                 scored[position] = True
-                if scores[rows[position, kind]] > _PLAUSIBLE:
+                row = rows[position, kind]
+                if scores[row] > _PLAUSIBLE or strand_odds[row] > np.exp(_PLAUSIBLE):
                     insertions = max(insertions, ADDED[kind] - REMOVED[kind])
         first[position + 1] = first[position] + insertions + 1
     count = first[-1]
     log_odds, edit = np.full((count, SYMBOLS), UNLIKELY, np.float32), np.full((count, SYMBOLS), UNSCORED, np.int32)
     columns = Columns(first, np.zeros(count, np.uint8), log_odds, edit, np.zeros(count, np.float32))
+    odds = np.zeros(count)
 
     for position in indices_of(scored):
         own = first[position + 1] - 1
@@ -84,6 +92,7 @@ def _space(
             row = rows[position, kind]
             if row == UNSCORED:
                 continue
+            odds[first[position] if ADDED[kind] > REMOVED[kind] else own] += strand_odds[row]
             if kind == DELETE_BASE or DROP_UNIT <= kind < COPY_UNIT:
                 for removed in range(REMOVED[kind]):
                     _offer(columns, first[position + removed + 1] - 1, 0, row, scores[row])
@@ -103,9 +112,8 @@ def _space(
         if position > run_start and edit[own, 0] == UNSCORED:
             edit[own, 0] = rows[run_start, DELETE_BASE]
     for column in range(count):
-        odds = 0.0
         for symbol in range(SYMBOLS):
             if log_odds[column, symbol] > UNLIKELY:
-                odds += np.exp(log_odds[column, symbol])
-        log_odds[column, columns.symbol[column]], columns.doubt[column] = 0, odds / (1 + odds)
+                odds[column] += np.exp(log_odds[column, symbol])
+        log_odds[column, columns.symbol[column]], columns.doubt[column] = 0, odds[column] / (1 + odds[column])
     return columns

@@ -40,6 +40,14 @@ class Evidence:
     scores: Float32[np.ndarray, "edits"]  # Posterior log-odds of the edit.
     votes: Float32[np.ndarray, "passes edits"]
 
+    def conflicts(self) -> Float32[np.ndarray, "edits"]:
+        """For each edit, the lesser of one strand's total vote for it and the other's against it.
+
+        That is the log-likelihood ratio of a heteroduplex to the better of the two homoduplexes.
+        """
+        forward, reverse = (self.votes[self.tracks.reverse == strand].sum(0) for strand in (False, True))
+        return np.minimum(np.maximum(forward, reverse), -np.minimum(forward, reverse))
+
 
 def strand_contexts(draft: Bases) -> UInt8[np.ndarray, "strand length"]:
     return np.stack([contexts_of(draft), contexts_of(reverse_complement(draft))])

@@ -1,6 +1,6 @@
 """A polishing model's parts, to and from the frozen format."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import jax
@@ -12,6 +12,7 @@ from gatejax.errors import GatejaxError
 from gatejax.evaluation.calibration import KNOTS
 from gatejax.frozen.format import FrozenModel
 from gatejax.nn import Gate, GateConfig
+from gatejax.nn.conflict import CONFLICT_FEATURES
 from gatejax.pacbio.error_model import ErrorModel, plain_model
 from gatejax.pacbio.qualities import CLASSES, Source
 from gatejax.pacbio.tracks import MAX_PASSES
@@ -53,7 +54,7 @@ def thaw(frozen: FrozenModel) -> PolishingModel:
         if frozen.task != TASK:
             raise GatejaxError(f"{frozen.source}: is a model to {frozen.task}, not to {TASK}")
         settings = dict(frozen.features)
-        if (version := settings.pop("version")) != FEATURES_VERSION:
+        if not 1 <= (version := settings.pop("version")) <= FEATURES_VERSION:
             raise GatejaxError(
                 f"{frozen.source}: reads features version {version}, and this gatejax computes {FEATURES_VERSION}"
             )
@@ -68,6 +69,14 @@ def thaw(frozen: FrozenModel) -> PolishingModel:
     except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise GatejaxError(f"{frozen.source}: not a valid polishing model ({type(error).__name__}: {error})") from error
     return model
+
+
+def with_conflict(model: PolishingModel) -> PolishingModel:
+    """The model with strand conflict as an input. If it lacked that, the new weights are zero and change no call."""
+    if model.config.conflict or not model.config.evidence:
+        return model
+    unread = {"conflict": {"kernel": np.zeros((CONFLICT_FEATURES, model.config.width), np.float32)}}
+    return replace(model, config=replace(model.config, conflict=True), params=model.params | unread)
 
 
 def _check(model: PolishingModel) -> None:

@@ -18,8 +18,9 @@ from gatejax.pacbio.pileup import Pileup, base_at, index_of, pile_up
 from gatejax.pacbio.tracks import Tracks, best_passes, coverage_of, lay_out
 from gatejax.sequences import Bases
 
-# Raise this when a change alters what a trained network reads. Models record it, and others' are refused.
-FEATURES_VERSION = 1
+# Raise this when a change alters what a trained network reads. Models and datasets record it, and newer ones are
+# refused. Version 2 adds strand conflict, which the network computes from the votes that version 1 already stored.
+FEATURES_VERSION = 2
 # A molecule's passes are padded to one of these counts, so that the network is compiled for few shapes.
 PASS_COUNTS = (4, 6, 8, 12, 16, 24, 40, 60)
 # Fewer passes than this cannot outvote a draft, so they get no windows.

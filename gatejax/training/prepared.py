@@ -76,9 +76,14 @@ class Part:
                 f"{self.folder.parent}: has windows for the {' and '.join(stored)} preset, not for {preset.windows}; "
                 f"prepare it with --preset {preset.windows}"
             )
-        if found := differences(stored[preset.windows]["features"], preset.features):
+        if found := differences(upgraded(stored[preset.windows]["features"], preset.features), preset.features):
             raise GatejaxError(f"{self.folder.parent}: was made for other features: {'; '.join(found)}")
         return stored[preset.windows]
+
+
+def upgraded(stored: dict[str, Any], current: dict[str, Any]) -> dict[str, Any]:
+    """Stored features under the current version, if theirs is older: every release reads the earlier ones."""
+    return stored | {"version": max(stored["version"], current["version"])}
 
 
 def origin_of(paths: Sequence[Path]) -> str:

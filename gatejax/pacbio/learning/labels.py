@@ -69,8 +69,8 @@ def label_molecule(labelled: Labelled, preset: Preset, prior: ErrorModel) -> Lab
 
 def _chances(spaced: Spaced, ranges: Int64[np.ndarray, "windows 2"]) -> Float[np.ndarray, "windows"]:
     """Of being kept. They depend only on the network's input, so thinning does not bias what it learns."""
-    odds = np.append(0, np.cumsum(np.exp(spaced.columns.log_odds).sum(1, dtype=float) - 1))
-    doubt = np.abs(np.diff(odds[spaced.columns.first[ranges]])[:, 0])
+    total = np.append(0, np.cumsum(spaced.columns.doubt, dtype=float))
+    doubt = np.abs(np.diff(total[spaced.columns.first[ranges]])[:, 0])
     return np.clip(np.sqrt(doubt / 0.15), 0.2, 1) * min(1, (spaced.coverage.mean() / 5) ** 2)
 
 

@@ -10,7 +10,7 @@ from gatejax.frozen.format import load_model
 from gatejax.pacbio.learning.objective import gate_loss, initial_params
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS, Preset, preset_named
 from gatejax.pacbio.learning.tuning import make_evaluation
-from gatejax.pacbio.model import TASK, PolishingModel, thaw
+from gatejax.pacbio.model import TASK, PolishingModel, thaw, with_conflict
 from gatejax.streaming.descriptions import differences
 from gatejax.training.loop import Job
 from gatejax.training.prepared import Part, check_disjoint, open_dataset
@@ -25,7 +25,7 @@ _LEAST_TUNING_BATCH = 32  # For each device.
 def train_polisher(asked: Training, open_pipeline: OpenPipeline, progress: Progress = lambda done, total: None) -> bool:
     """Every host calls this alike. Returns False if a signal stopped it early."""
     frozen = None if asked.init_from is None else load_model(asked.init_from)
-    initial = None if frozen is None else thaw(frozen)
+    initial = None if frozen is None else with_conflict(thaw(frozen))
     asked.check()
     preset = (preset_named(asked.preset or "small") if initial is None else _preset_of(initial, asked)).as_asked(asked)
     check_batch(preset.batch)

@@ -59,14 +59,22 @@ def crude_draft(subreads: Sequence[Subread], start: Bases) -> Bases:
 
 
 def read_molecule(
-    template: Bases, passes: int, chemistries: Sequence[Chemistry], rng: np.random.Generator, odd: float = 0.0
+    template: Bases,
+    passes: int,
+    chemistries: Sequence[Chemistry],
+    rng: np.random.Generator,
+    odd: float = 0.0,
+    allele: Bases | None = None,
 ) -> tuple[list[Subread], str]:
     """`passes` full passes, on alternate strands, between two partial ones; and the truth.
 
     A share `odd` of molecules lack kinetics, and as many again lack `pw` alone or are read on one strand only.
+    `allele` is the reverse strand's sequence, in the template's direction. By default the strands differ as often as
+    those of the measured molecules did.
     """
     conditions = vary(chemistries, rng)
-    other = reverse_complement(mutate(template, float(conditions.chemistry.heteroduplex_rate[0]), rng))
+    damage = float(conditions.chemistry.heteroduplex_rate[0])
+    other = reverse_complement(mutate(template, damage, rng) if allele is None else allele)
     oddity = rng.choice(["none", "no kinetics", "no pw", "one strand"], p=[1 - 2 * odd, odd, odd / 3, 2 * odd / 3])
     strands = [template, template] if oddity == "one strand" else [template, other]
     templates = [strands[(index + 1) % 2] for index in range(passes + 2)]
@@ -88,6 +96,11 @@ def with_crude_draft(name: str, subreads: list[Subread], truth: str) -> Simulate
 
 
 def simulate_molecule(
-    name: str, template: Bases, passes: int, chemistries: Sequence[Chemistry], rng: np.random.Generator
+    name: str,
+    template: Bases,
+    passes: int,
+    chemistries: Sequence[Chemistry],
+    rng: np.random.Generator,
+    allele: Bases | None = None,
 ) -> Simulated:
-    return with_crude_draft(name, *read_molecule(template, passes, chemistries, rng))
+    return with_crude_draft(name, *read_molecule(template, passes, chemistries, rng, allele=allele))

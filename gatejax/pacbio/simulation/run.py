@@ -10,7 +10,7 @@ import numpy as np
 import pysam
 
 from gatejax.errors import GatejaxError
-from gatejax.genomes import draw_template, random_template
+from gatejax.genomes import draw_template, other_allele, random_template, with_tandem_repeat
 from gatejax.pacbio.drafts import read_drafts
 from gatejax.pacbio.headers import GroupKey, group_id
 from gatejax.pacbio.molecule import ADAPTER, DELETE, INSERT, MATCH, Pass, Subread
@@ -37,6 +37,8 @@ class Run:
     genome: Path | None = None  # By default, templates are random.
     seed: int = 0
     chemistries: Sequence[Chemistry] = ()  # By default, the measured ones.
+    repeats: float = 0.0  # The share of inserts that are given a long tandem repeat.
+    heteroduplexes: float = 0.0  # The share whose strands are two alleles.
 
 
 def simulator(run: Run) -> Callable[[int], Simulated]:
@@ -46,7 +48,10 @@ def simulator(run: Run) -> Callable[[int], Simulated]:
     def simulate(hole: int) -> Simulated:
         rng = np.random.default_rng([run.seed, hole])
         template = draw_template(contigs, run.length, rng) if contigs else random_template(run.length, rng)
-        return simulate_molecule(f"{MOVIE}/{hole}", template, run.passes or draw_pass_count(rng), chemistries, rng)
+        template = with_tandem_repeat(template, rng) if run.repeats and rng.random() < run.repeats else template
+        allele = other_allele(template, rng) if run.heteroduplexes and rng.random() < run.heteroduplexes else None
+        passes = run.passes or draw_pass_count(rng)
+        return simulate_molecule(f"{MOVIE}/{hole}", template, passes, chemistries, rng, allele)
 
     return simulate
 
