@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import gatejax
-from gatejax.cli.options import MinQuality, Model, Reads, Resume, Threads, command_line
+from gatejax.cli.options import Model, Reads, Resume, Threads, command_line
 from gatejax.cli.runtime import set_up_inference
 from gatejax.streaming.progress import progress_bar
 
@@ -20,7 +20,7 @@ def basecall(
     output: Reads,
     model: Model = DEFAULT_MODEL,
     threads: Threads = None,
-    min_quality: MinQuality = 0,
+    min_quality: Annotated[float, Option(min=0, help="Filter reads of a lower predicted quality (Phred).")] = 0,
     decoder: Annotated[str, Option(help="attention, or ctc, which is faster and less accurate.")] = "attention",
     beam_width: Annotated[int | None, Option(help="Of the attention decoder.", show_default="the model's")] = None,
     chunk: Annotated[str, Option(help="i/N: only share i of N of the reads.")] = "1/1",

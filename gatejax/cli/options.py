@@ -12,7 +12,6 @@ Drafts = Annotated[
     Path | None, Option(help="Drafts, as BAM, FASTA or FASTQ.", show_default="made from the subreads", readable=False)
 ]
 Model = Annotated[str, Option(help="A shipped model's name, or a model's folder.")]
-MinQuality = Annotated[float, Option(min=0, help="Filter reads of a lower predicted quality (Phred).")]
 Reads = Annotated[
     Path,
     Option(

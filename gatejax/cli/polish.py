@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import gatejax
-from gatejax.cli.options import Drafts, MinQuality, Model, Reads, Resume, Threads, command_line
+from gatejax.cli.options import Drafts, Model, Reads, Resume, Threads, command_line
 from gatejax.cli.runtime import set_up_inference
 from gatejax.streaming.progress import progress_bar
 
@@ -23,12 +23,21 @@ def polish(
     ccs: Drafts = None,
     model: Model = "gate-small",
     threads: Threads = None,
-    min_quality: MinQuality = 20,
+    min_quality: Annotated[
+        float | None, Option(min=0, help="Filter reads of a lower predicted quality (Phred).", show_default="20")
+    ] = None,
+    min_rq: Annotated[
+        float | None, Option(help="Instead of --min-quality, an accuracy as in ccs: 0.99 is Q20, and 0 keeps all.")
+    ] = None,
     min_length: Annotated[int, Option(min=0, help="Filter shorter reads.")] = 0,
+    max_length: Annotated[int, Option(help="Skip ZMWs with a longer draft. The default is also the most.")] = 200_000,
     min_passes: Annotated[
         int | None, Option(min=0, help="Skip molecules of fewer full passes.", show_default="3; 0 for --ccs drafts")
     ] = None,
     by_strand: Annotated[bool, Option("--by-strand", help="Make a read from each strand.")] = False,
+    hd_finder: Annotated[
+        bool, Option("--hd-finder", help="Make a read from each strand of the ZMWs whose strands differ.")
+    ] = False,
     hifi_kinetics: Annotated[
         bool, Option("--hifi-kinetics", help="Add each strand's mean kinetics, for methylation calling.")
     ] = False,
@@ -49,9 +58,12 @@ def polish(
             model,
             threads=threads,
             min_quality=min_quality,
+            min_rq=min_rq,
             min_length=min_length,
+            max_length=max_length,
             min_passes=min_passes,
             by_strand=by_strand,
+            hd_finder=hd_finder,
             hifi_kinetics=hifi_kinetics,
             chunk=chunk,
             table=table,

@@ -26,7 +26,7 @@ _IGNORED = {
 }  # fmt: skip
 _SWITCHES = ("use_ccs_smart_windows", "logtostderr", "alsologtostderr", "resume")
 _NUMBERS = {
-    "min_quality": 20,
+    "min_quality": None,
     "min_length": 0,
     "max_base_quality": 93,
     "limit": None,

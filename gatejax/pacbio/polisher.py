@@ -1,11 +1,11 @@
 """All that is done to one input molecule: drafting, polishing and filtering."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeAlias
 
-from gatejax.errors import GatejaxError
 from gatejax.frozen.format import FrozenModel
 from gatejax.pacbio.caller import Caller
+from gatejax.pacbio.consensus import usual_length
 from gatejax.pacbio.drafting import MIN_PASSES, Drafter
 from gatejax.pacbio.inputs import Item
 from gatejax.pacbio.model import thaw
@@ -13,32 +13,10 @@ from gatejax.pacbio.molecule import Molecule, Undrafted
 from gatejax.pacbio.outcomes import Fate, Outcome
 from gatejax.pacbio.qualities import MAX_QUALITY
 from gatejax.pacbio.reads import MODIFICATION_TAGS, Read, finish
-from gatejax.pacbio.tracks import MAX_PASSES
+from gatejax.pacbio.settings import Settings
 
 Result: TypeAlias = tuple[Fate, Read | None]
-
-
-@dataclass(frozen=True)
-class Settings:
-    """As `gatejax.polish` describes them."""
-
-    min_quality: float
-    min_length: int
-    min_passes: int | None
-    by_strand: bool
-    hifi_kinetics: bool
-    evidence_only: bool
-    max_base_quality: int = MAX_QUALITY
-
-    def __post_init__(self) -> None:
-        if not self.min_quality >= 0 or 0 < self.min_quality < 1:
-            raise GatejaxError(f"the minimum quality is a Phred score (20 is 99% accuracy), not {self.min_quality}")
-        if self.max_base_quality < 1:
-            raise GatejaxError(f"the highest base quality must be at least 1, not {self.max_base_quality}")
-        if self.min_passes is not None and not 0 <= self.min_passes <= MAX_PASSES:
-            raise GatejaxError(
-                f"the minimum passes must be from 0 to {MAX_PASSES}, the most that are used, not {self.min_passes}"
-            )
+_SUBREAD_EXCESS = 1.25  # Insertions make a subread longer than its insert, but by less than this.
 
 
 class Polisher:
@@ -53,22 +31,27 @@ class Polisher:
         """One result or, by strand, two."""
         if isinstance(item, Fate):
             return [(item, None)]
+        longest = self.settings.longest_draft
         if isinstance(item, Undrafted):
-            subreads, drafted = len(item.subreads), self._drafter(item)
+            subreads, too_long = len(item.subreads), usual_length(item.subreads) > _SUBREAD_EXCESS * longest
+            drafted = [Fate(f"{item.name}/ccs", Outcome.TOO_LONG)] if too_long else self._drafter(item)
         else:
-            subreads, drafted = len(item.passes) + len(item.unaligned), self._drafter.split(item)
+            subreads, too_long = len(item.passes) + len(item.unaligned), len(item.draft.sequence) > longest
+            drafted = [Fate(item.draft.name, Outcome.TOO_LONG)] if too_long else self._drafter.split(item)
         results = ((one, None) if isinstance(one, Fate) else self._polish(one) for one in drafted)
         return [(replace(fate, subreads=subreads), read) for fate, read in results]
 
     def _polish(self, molecule: Molecule) -> Result:
         settings = self.settings
+        if len(molecule.draft.sequence) > settings.longest_draft:
+            return Fate(molecule.draft.name, Outcome.TOO_LONG), None
         outcome, read = finish(molecule, self._caller, settings.hifi_kinetics)
         fate = Fate(read.name, outcome, passes=read.passes, length=len(read.sequence), rq=read.rq)
         if read.passes < (settings.min_passes or 0):
             return replace(fate, outcome=Outcome.FEW_PASSES), None
         if len(read.sequence) < max(settings.min_length, 1):
             return replace(fate, outcome=Outcome.TOO_SHORT), None
-        if 0 <= read.rq < 1 - 10 ** (-settings.min_quality / 10):
+        if 0 <= read.rq < settings.min_rq:
             return replace(fate, outcome=Outcome.LOW_QUALITY), None
         lost = outcome == Outcome.POLISHED and any(tag[0] in MODIFICATION_TAGS for tag in molecule.draft.tags)
         bare = settings.hifi_kinetics and not any(len(tag[1]) for tag in read.tags if tag[0] in ("fi", "ri", "ip"))

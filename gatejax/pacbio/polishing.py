@@ -14,12 +14,14 @@ from gatejax.frozen.format import DEFAULT_POLISHER, FrozenModel, load_model
 from gatejax.pacbio.drafts import draft_header
 from gatejax.pacbio.headers import GroupKey, expected_groups, polished_header
 from gatejax.pacbio.inputs import Inputs, open_inputs
+from gatejax.pacbio.molecule import MAX_DRAFT_LENGTH
 from gatejax.pacbio.outcomes import Fate, Outcome, Summary
 from gatejax.pacbio.outputs import COLUMNS, record_of, row_of
 from gatejax.pacbio.pbi import index_path, indexed_bam_path
-from gatejax.pacbio.polisher import Polisher, Result, Settings
+from gatejax.pacbio.polisher import Polisher, Result
 from gatejax.pacbio.qualities import MAX_QUALITY
 from gatejax.pacbio.reads import Read
+from gatejax.pacbio.settings import Settings, quality_threshold
 from gatejax.pacbio.subread_files import bam_paths, require_kinetics
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.identity import checksum_of_files
@@ -39,10 +41,13 @@ def polish(
     model: PathLike | FrozenModel = DEFAULT_POLISHER,
     *,
     threads: int | None = None,
-    min_quality: float = 20,
+    min_quality: float | None = None,
+    min_rq: float | None = None,
     min_length: int = 0,
+    max_length: int = MAX_DRAFT_LENGTH,
     min_passes: int | None = None,
     by_strand: bool = False,
+    hd_finder: bool = False,
     hifi_kinetics: bool = False,
     evidence_only: bool = False,
     chunk: str = "1/1",
@@ -62,10 +67,13 @@ def polish(
         standard output. It appears only when it is whole, with a summary beside it, and for a BAM a .pbi.
       model: a shipped model's name, a model's folder, or the result of `load_model`.
       threads: how many molecules to work on at once. By default, one for each available core.
-      min_quality: reads of a lower predicted quality are filtered out.
+      min_quality: reads of a lower predicted quality are filtered out. By default, 20.
+      min_rq: the same threshold as an accuracy, as ccs takes it: 0.99 is Q20, and 0 or -1 keeps every read.
       min_length: shorter reads are filtered out.
+      max_length: ZMWs with a longer draft are skipped. It is at most 200,000, and 0 means that too.
       min_passes: molecules of fewer full passes give no read. By default 3, and no limit for a draft from `ccs`.
       by_strand: make a read from each strand's own passes.
+      hd_finder: do that only for heteroduplexes, the ZMWs whose strands differ.
       hifi_kinetics: add the mean kinetics of each strand as tags.
       evidence_only: leave the network out.
       chunk: "i/N", to do only share i of N.
@@ -82,7 +90,10 @@ def polish(
     Raises:
       GatejaxError: for a bad input, model or output.
     """
-    settings = Settings(min_quality, min_length, min_passes, by_strand, hifi_kinetics, evidence_only, max_base_quality)
+    settings = Settings(
+        quality_threshold(min_quality, min_rq), min_length, min_passes, by_strand, hifi_kinetics, evidence_only,
+        max_base_quality, max_length, hd_finder,
+    )  # fmt: skip
     job, summary = _job(subreads, ccs, model, threads, chunk, settings, limit), Summary()
     target, table_path = (None if path is None else Path(path) for path in (output, table))
     if target and hifi_kinetics and not is_bam(target):
@@ -123,16 +134,22 @@ def iter_polished(
     model: PathLike | FrozenModel = DEFAULT_POLISHER,
     *,
     threads: int | None = None,
-    min_quality: float = 20,
+    min_quality: float | None = None,
+    min_rq: float | None = None,
     min_length: int = 0,
+    max_length: int = MAX_DRAFT_LENGTH,
     min_passes: int | None = None,
     by_strand: bool = False,
+    hd_finder: bool = False,
     hifi_kinetics: bool = False,
     evidence_only: bool = False,
     chunk: str = "1/1",
 ) -> Iterator[Read]:
     """Yields the reads of `polish` one at a time, in memory that does not grow with their number."""
-    settings = Settings(min_quality, min_length, min_passes, by_strand, hifi_kinetics, evidence_only)
+    settings = Settings(
+        quality_threshold(min_quality, min_rq), min_length, min_passes, by_strand, hifi_kinetics, evidence_only,
+        max_length=max_length, hd_finder=hd_finder,
+    )  # fmt: skip
     job = _job(subreads, ccs, model, threads, chunk, settings)
     with job.open() as inputs, closing(job.results(inputs)) as molecules:
         yield from (read for results in molecules for _, read in results if read)
