@@ -1,10 +1,12 @@
 """What became of each molecule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
 from gatejax.streaming.accounts import Account
+
+_MOST_NAMED = 10  # Of the ZMWs with an internal error. The table names them all.
 
 
 class Outcome(StrEnum):
@@ -21,6 +23,7 @@ class Outcome(StrEnum):
     TOO_LONG = "skipped: too long"
     TOO_MANY = "skipped: too many subreads"
     MALFORMED = "skipped: malformed"
+    INTERNAL_ERROR = "skipped: internal error"
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,11 @@ class Fate:
     lost_modifications: bool = False
     without_kinetics: bool = False
 
+    @property
+    def explanation(self) -> str:
+        """The name and the reason, for a message."""
+        return f"{self.name} ({self.reason})"
+
 
 @dataclass
 class Summary(Account):
@@ -49,6 +57,7 @@ class Summary(Account):
     lost_modifications: int = 0  # Polished reads whose draft had MM or ML tags.
     without_kinetics: int = 0  # Reads that have none, though they were asked for.
     first_malformed: str = ""
+    internal_errors: list[str] = field(default_factory=list)  # The first few, each as its ZMW and its exception.
 
     @property
     def molecules(self) -> int:
@@ -58,6 +67,8 @@ class Summary(Account):
         self.outcomes[fate.outcome] += 1
         if fate.outcome == Outcome.MALFORMED:
             self.first_malformed = self.first_malformed or fate.reason
+        if fate.outcome == Outcome.INTERNAL_ERROR and len(self.internal_errors) < _MOST_NAMED:
+            self.internal_errors.append(fate.explanation)
         if fate.written:
             self.reads += 1
             self.bases += fate.length or 0
@@ -69,6 +80,7 @@ class Summary(Account):
             "reads_that_lost_modifications": self.lost_modifications,
             "reads_without_kinetics": self.without_kinetics,
             "first_malformed": self.first_malformed,
+            "internal_errors": self.internal_errors,
         }
 
     def absorb(self, stored: dict[str, Any]) -> None:
@@ -76,6 +88,7 @@ class Summary(Account):
         self.lost_modifications += stored.get("reads_that_lost_modifications", 0)
         self.without_kinetics += stored.get("reads_without_kinetics", 0)
         self.first_malformed = self.first_malformed or stored.get("first_malformed", "")
+        self.internal_errors = [*self.internal_errors, *stored.get("internal_errors", [])][:_MOST_NAMED]
 
     def remarks(self) -> list[str]:
         lines = []
@@ -87,4 +100,7 @@ class Summary(Account):
             lines.append(f"{self.without_kinetics:,} reads have no kinetics, for want of subreads that have them.")
         if self.first_malformed:
             lines.append(f"The first malformed molecule: {self.first_malformed}")
+        lines += [f"Please report this internal error: {named}" for named in self.internal_errors]
+        if (others := self.outcomes[Outcome.INTERNAL_ERROR] - len(self.internal_errors)) > 0:
+            lines.append(f"{others:,} more ZMWs had an internal error. --table names them all.")
         return lines

@@ -1,19 +1,21 @@
 """Polishing, from files to reads."""
 
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import asdict, dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from gatejax.errors import GatejaxError
 from gatejax.frozen.format import DEFAULT_POLISHER, FrozenModel, load_model
 from gatejax.pacbio.drafts import draft_header
+from gatejax.pacbio.failures import polish_or_count, with_few_failures
 from gatejax.pacbio.headers import GroupKey, expected_groups, polished_header
-from gatejax.pacbio.inputs import Inputs, open_inputs
+from gatejax.pacbio.inputs import Inputs, Item, open_inputs
 from gatejax.pacbio.molecule import MAX_DRAFT_LENGTH
 from gatejax.pacbio.outcomes import Fate, Outcome, Summary
 from gatejax.pacbio.outputs import COLUMNS, record_of, row_of
@@ -25,9 +27,10 @@ from gatejax.pacbio.settings import Settings, quality_threshold
 from gatejax.pacbio.subread_files import bam_paths, require_kinetics
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.identity import checksum_of_files
+from gatejax.streaming.journal import Entry
 from gatejax.streaming.kinds import kind_of
 from gatejax.streaming.read_files import is_bam
-from gatejax.streaming.runs import Entries, RunFiles
+from gatejax.streaming.runs import Entries, RunFiles, Sinks
 from gatejax.streaming.workers import ordered_map, thread_count
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -85,10 +88,11 @@ def polish(
       command: recorded in a BAM's @PG line.
 
     Returns:
-      The reads or, if `output` is given, a summary.
+      The reads or, if `output` is given, a summary. A ZMW that raises an unexpected exception is skipped, and named
+      in the summary or else in a RuntimeWarning.
 
     Raises:
-      GatejaxError: for a bad input, model or output.
+      GatejaxError: for a bad input, model or output, or if over 1% of the ZMWs raise an unexpected exception.
     """
     settings = Settings(
         quality_threshold(min_quality, min_rq), min_length, min_passes, by_strand, hifi_kinetics, evidence_only,
@@ -107,15 +111,14 @@ def polish(
 
         def reads() -> Iterator[Read]:
             done, total = 0, inputs.total() if progress else 0
-            for entry in stack.enter_context(closing(sinks.continued(partial(job.entries, inputs)))):
-                results = [
-                    (Fate(**fate | {"outcome": Outcome(fate["outcome"])}), read and Read(**read))
-                    for fate, read in entry
-                ]
+            zmws = stack.enter_context(closing(job.journalled(inputs, sinks)))
+            for results in with_few_failures(zmws, partial(job.total, inputs)):
                 done += results[0][0].outcome != Outcome.NO_DRAFT
                 if progress:
                     progress(done, total)
                 for fate, read in results:
+                    if target is None:
+                        _warn_of_failure(fate)
                     summary.add(fate)
                     sinks.add_row(row_of(fate))
                     yield from [read] if read else []
@@ -151,8 +154,10 @@ def iter_polished(
         max_length=max_length, hd_finder=hd_finder,
     )  # fmt: skip
     job = _job(subreads, ccs, model, threads, chunk, settings)
-    with job.open() as inputs, closing(job.results(inputs)) as molecules:
-        yield from (read for results in molecules for _, read in results if read)
+    with job.open() as inputs, closing(job.results(inputs.tasks())) as zmws:
+        for fate, read in chain.from_iterable(with_few_failures(zmws, inputs.total)):
+            _warn_of_failure(fate)
+            yield from [read] if read else []
 
 
 @dataclass(frozen=True)
@@ -187,14 +192,45 @@ class _Job:
         make = partial(polished_header, drafts, inputs.header, command=command, kinetics=settings.hifi_kinetics)
         return lambda: make(groups | met)
 
-    def results(self, inputs: Inputs, skipped: int = 0) -> Generator[list[Result], None, None]:
-        tasks = islice(inputs.tasks(), skipped, self.limit)
-        return ordered_map(lambda task: self.polisher(task()), tasks, self.threads)
+    def total(self, inputs: Inputs) -> int:
+        """The number of ZMWs to do, or 0 if it is unknown."""
+        return min(inputs.total(), self.limit) if self.limit else inputs.total()
 
-    def entries(self, inputs: Inputs, skipped: int) -> Entries:
-        """As a journal holds them."""
-        with closing(self.results(inputs, skipped)) as molecules:
-            yield from ([(vars(fate), read and vars(read)) for fate, read in results] for results in molecules)
+    def results(self, tasks: Iterable[Callable[[], Item]]) -> Generator[list[Result], None, None]:
+        return ordered_map(partial(polish_or_count, self.polisher), tasks, self.threads)
+
+    def journalled(self, inputs: Inputs, sinks: Sinks) -> Generator[list[Result], None, None]:
+        """Each ZMW's results, from the journal where it has them.
+
+        A ZMW that had an internal error is tried again, since the machine may have been the cause.
+        """
+        tasks = enumerate(islice(inputs.tasks(), self.limit))
+
+        def entries(first: int) -> Entries:
+            with closing(self.results(task for number, task in tasks if number >= first)) as zmws:
+                yield from map(_entry_of, zmws)
+
+        def retried(number: int, entry: Entry) -> Entry:
+            if entry[0][0]["outcome"] != Outcome.INTERNAL_ERROR:
+                return entry
+            return _entry_of(polish_or_count(self.polisher, next(task for at, task in tasks if at == number)))
+
+        with closing(sinks.continued(entries, retried)) as recorded:
+            yield from map(_results_of, recorded)
+
+
+def _entry_of(results: list[Result]) -> Entry:
+    return [(vars(fate), read and vars(read)) for fate, read in results]
+
+
+def _results_of(entry: Entry) -> list[Result]:
+    return [(Fate(**fate | {"outcome": Outcome(fate["outcome"])}), read and Read(**read)) for fate, read in entry]
+
+
+def _warn_of_failure(fate: Fate) -> None:
+    """Names a ZMW with an internal error to a caller who gets no summary."""
+    if fate.outcome == Outcome.INTERNAL_ERROR:  # `warnings.warn` would remember every message.
+        warnings.warn_explicit(f"{fate.outcome}: {fate.explanation}", RuntimeWarning, __file__, 0, __name__)
 
 
 def _job(

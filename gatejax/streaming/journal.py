@@ -23,6 +23,8 @@ from gatejax.streaming.atomic import take_lock
 from gatejax.streaming.descriptions import differences
 
 Entry: TypeAlias = Any  # JSON, which may also hold flat arrays. Tuples come back as lists.
+Fresh: TypeAlias = Callable[[int], Generator[Entry, None, None]]
+Review: TypeAlias = Callable[[int, Entry], Entry]
 _START = b"gatejax journal "
 _LENGTH = struct.Struct("<I")
 _LONGEST_HEADER = 1 << 16
@@ -49,8 +51,10 @@ class Journal:
             raise changed(path, changes)
         self.is_begun = changes == []
 
-    def continued(self, fresh: Callable[[int], Generator[Entry, None, None]]) -> Generator[Entry, None, None]:
+    def continued(self, fresh: Fresh, review: Review = lambda _, entry: entry) -> Generator[Entry, None, None]:
         """Every entry of the run. `fresh` computes them, leaving out so many.
+
+        `review` is given each recorded entry after its number, and may return another to be yielded in its place.
 
         Without `resume` it computes all. What an earlier start of the same run recorded is kept meanwhile, and another
         run's record until there is an entry to replace it, so that a slip on the command line loses nothing.
@@ -58,7 +62,8 @@ class Journal:
         end = self._file.tell() if self.is_begun else 0
         while self.is_begun and (entry := self._read()) is not None:
             self.kept, end = self.kept + 1, self._file.tell()
-            yield from [entry] * self._resume
+            if self._resume:
+                yield review(self.kept - 1, entry)
         done = self.kept * self._resume
         with closing(fresh(done)) as entries:
             for number, entry in enumerate(entries, done):

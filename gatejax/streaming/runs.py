@@ -26,7 +26,7 @@ class Sinks:
     is_finished: bool = False  # By an earlier start, so there is nothing to do.
     add_row: Callable[[Iterable[object]], object] = lambda row: None
     open_reads: Open | None = None
-    continued: Callable[[Callable[[int], Entries]], Entries] = lambda fresh: fresh(0)  # As `Journal.continued`.
+    continued: Callable[..., Entries] = lambda fresh, *_: fresh(0)  # As `Journal.continued`.
 
 
 @dataclass(frozen=True)
