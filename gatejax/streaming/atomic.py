@@ -13,6 +13,10 @@ from typing import IO, Any
 from gatejax.errors import GatejaxError
 
 
+class WriteError(GatejaxError):
+    """The system failed a write, as on a full disk. The same command can succeed later."""
+
+
 def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
     for path in inputs:
         if os.path.exists(output) and os.path.exists(path) and output.samefile(path):
@@ -73,4 +77,4 @@ def atomic_path(path: Path, owner: Path | None = None) -> Iterator[Path]:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise GatejaxError(f"{path}: cannot write: {error.strerror or error}") from error
+        raise WriteError(f"{path}: cannot write: {error.strerror or error}") from error

@@ -7,6 +7,7 @@ first entry that is not whole.
 import base64
 import json
 import os
+import sqlite3
 import struct
 import time
 import zlib
@@ -19,7 +20,7 @@ from typing import Any, BinaryIO, TypeAlias
 import numpy as np
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.atomic import take_lock
+from gatejax.streaming.atomic import WriteError, take_lock
 from gatejax.streaming.descriptions import differences
 
 Entry: TypeAlias = Any  # JSON, which may also hold flat arrays. Tuples come back as lists.
@@ -111,15 +112,25 @@ def open_journal(output: Path, identity: dict[str, Any], resume: bool) -> Iterat
         try:
             yield journal
         except BaseException as error:
-            if journal.kept:
+            if journal.kept and _can_resume_after(error):
                 error.add_note(f"The work so far is kept in {path}, for --resume.")
-            elif not journal.is_begun and not path.stat().st_size:
+            elif not journal.kept and not journal.is_begun and not path.stat().st_size:
                 path.unlink()
             raise
         path.unlink(missing_ok=True)
     finally:
         with suppress(OSError):  # Closing repeats a failure to write.
             file.close()
+
+
+def _can_resume_after(error: BaseException) -> bool:
+    """Whether the same command can get further: after a signal, or a lack of memory or of disk.
+
+    Bad input or a bug would stop it at the same place, and input that was mended makes another run.
+    """
+    is_signal = not isinstance(error, Exception)
+    is_temporary_folder = isinstance(error.__cause__, sqlite3.OperationalError)  # Where names are indexed.
+    return is_signal or is_temporary_folder or isinstance(error, MemoryError | WriteError)
 
 
 def _packed(value: Any) -> Any:

@@ -80,7 +80,7 @@ def test_a_common_failure_stops_the_command_early_with_one_line(subreads, tmp_pa
         "Polisher.__call__ = lambda *_: {}[7]; main()"
     )
     done = call(sys.executable, "-c", script, "polish", subreads, "-o", "out.bam", cwd=tmp_path)
-    assert done.returncode == 1 and done.stderr.count("\n") == 1
+    assert done.returncode == 1 and done.stderr.count("\n") == 1 and "--resume" not in done.stderr
     assert "102 of 102 ZMWs" in done.stderr and "movie/1000 (KeyError" in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["out.bam.journal"]
 
