@@ -54,7 +54,7 @@ class Summary(Account):
     INPUTS = "molecules"
     OUTCOMES = Outcome
 
-    lost_modifications: int = 0  # Polished reads whose draft had MM or ML tags.
+    lost_modifications: int = 0  # Reads that have no modification tags, though their draft had.
     without_kinetics: int = 0  # Reads that have none, though they were asked for.
     first_malformed: str = ""
     internal_errors: list[str] = field(default_factory=list)  # The first few, each as its ZMW and its exception.
@@ -93,9 +93,7 @@ class Summary(Account):
     def remarks(self) -> list[str]:
         lines = []
         if self.lost_modifications:
-            lines.append(
-                f"MM and ML tags describe the old bases, and were dropped from {self.lost_modifications:,} reads."
-            )
+            lines.append(f"MM and ML tags could not be carried over to {self.lost_modifications:,} reads.")
         if self.without_kinetics:
             lines.append(f"{self.without_kinetics:,} reads have no kinetics, for want of subreads that have them.")
         if self.first_malformed:

@@ -53,7 +53,7 @@ class Polisher:
             return replace(fate, outcome=Outcome.TOO_SHORT), None
         if 0 <= read.rq < settings.min_rq:
             return replace(fate, outcome=Outcome.LOW_QUALITY), None
-        lost = outcome == Outcome.POLISHED and any(tag[0] in MODIFICATION_TAGS for tag in molecule.draft.tags)
+        had, has = (any(tag[0] in MODIFICATION_TAGS for tag in tags) for tags in (molecule.draft.tags, read.tags))
         bare = settings.hifi_kinetics and not any(len(tag[1]) for tag in read.tags if tag[0] in ("fi", "ri", "ip"))
         read = replace(read, qualities=read.qualities.clip(max=min(settings.max_base_quality, MAX_QUALITY)))
-        return replace(fate, written=True, lost_modifications=lost, without_kinetics=bare), read
+        return replace(fate, written=True, lost_modifications=had and not has, without_kinetics=bare), read
