@@ -19,7 +19,7 @@ from gatejax.streaming.atomic import atomic_path, claim_folder, refuse_overwriti
 SUMMARY, TABLE, REPORT = FILES = "summary.json", "reads.tsv", "report.html"
 COLUMNS = (
     "set", "read", "status", "length", "passes", "predicted_q", "contig", "start", "end", "strand", "clipped",
-    "identity", "q", "errors", *COUNTS,
+    "identity", "q", "errors", *COUNTS, "unaligned",
 )  # fmt: skip
 _ROWS_AT_ONCE = 10_000
 
@@ -58,7 +58,7 @@ def _rows(evaluation: Evaluation) -> Iterator[list[object]]:
         for first in range(0, len(scores), _ROWS_AT_ONCE):
             part = scores.rows(slice(first, first + _ROWS_AT_ONCE))
             known = ["status", "length", "passes", "predicted_q", "contig", "start", "end", "reverse", "clipped"]
-            columns = [part[name].tolist() for name in (*known, "identity", "q", "errors", *COUNTS)]
+            columns = [part[name].tolist() for name in (*known, "identity", "q", "errors", *COUNTS, "unaligned")]
             for name, row in zip(scores.names[first : first + len(part)], zip(*columns, strict=True), strict=True):
                 status, length, passes, predicted, contig, start, end, reverse, clipped, identity, q, *counts = row
                 cells = [role, name, STATUSES[status], length, passes if passes >= 0 else None]

@@ -42,7 +42,8 @@ class Placement(NamedTuple):
     first: int
     last: int
     cigar: Cigar
-    hard_clipped: int = 0
+    hard_clipped: tuple[int, int] = (0, 0)  # Before the read's first base, and after its last.
+    is_split: bool = False  # Another part of the read has an alignment of its own.
 
 
 Placer: TypeAlias = Callable[[Query], Placement | Status]
@@ -73,7 +74,8 @@ def by_mapping(reference: Reference, preset: str, threads: int) -> Placer:
         if not hits:
             return Status.UNMAPPED
         hit, cigar = hits[0], parse_cigar(hits[0].cigar_str)
-        return Placement(names[int(hit.ctg)], hit.r_st, hit.r_en, hit.strand < 0, hit.q_st, hit.q_en, cigar)
+        where = names[int(hit.ctg)], hit.r_st, hit.r_en, hit.strand < 0
+        return Placement(*where, hit.q_st, hit.q_en, cigar, is_split=any(other.is_primary for other in hits[1:]))
 
     return place
 
@@ -122,9 +124,9 @@ def as_stored(reference: Reference, queries: Queries) -> Placer:
         if (contig := reference.contigs.get(stored.contig)) is None or stored.start >= len(contig):
             return Status.ELSEWHERE
         cigar = parse_cigar(stored.cigar)
-        hard = int(cigar[cigar[:, 0] == _HARD_CLIP, 1].sum())
+        before, after = _clips(cigar, _HARD_CLIP)
         cigar = cigar[(cigar[:, 0] != _HARD_CLIP) & (cigar[:, 0] != _PADDING)]
-        left, right = (int(run[1]) * (run[0] == _SOFT_CLIP) for run in cigar[[0, -1]]) if len(cigar) else (0, 0)
+        left, right = _clips(cigar, _SOFT_CLIP)
         cigar = cigar[cigar[:, 0] != _SOFT_CLIP]
         in_read, end = cigar[(cigar[:, 0] != DELETION) & (cigar[:, 0] != SKIP), 1].sum(), len(query.sequence) - right
         stop = stored.start + int(cigar[cigar[:, 0] != INSERTION, 1].sum())
@@ -137,9 +139,16 @@ def as_stored(reference: Reference, queries: Queries) -> Placer:
         if _contradicts(cigar, read[left:end], contig[stored.start : stop] & BASE, differences):
             raise foreign(f"{query.name!r} differs from it where its alignment says that it matches")
         first, last = (right, len(read) - left) if stored.reverse else (left, end)
-        return Placement(stored.contig, stored.start, stop, stored.reverse, int(first), int(last), cigar, hard)
+        hard = (after, before) if stored.reverse else (before, after)
+        return Placement(stored.contig, stored.start, stop, stored.reverse, first, last, cigar, hard, stored.is_split)
 
     return place
+
+
+def _clips(cigar: Cigar, operation: int) -> tuple[int, int]:
+    """Returns the lengths of a cigar's first run and its last, or 0 for one of another operation."""
+    left, right = (int(run[1] * (run[0] == operation)) for run in cigar[[0, -1]]) if len(cigar) else (0, 0)
+    return left, right
 
 
 @compiled

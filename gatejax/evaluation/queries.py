@@ -27,6 +27,7 @@ class Stored(NamedTuple):
     reverse: bool
     cigar: str
     differences: int | None  # Its NM tag.
+    is_split: bool = False  # Its SA tag tells of a supplementary alignment.
 
 
 class Query(NamedTuple):
@@ -95,8 +96,7 @@ def _from_bam(bam: pysam.AlignmentFile, path: Path) -> Iterator[Query]:
 def _from_record(record: pysam.AlignedSegment) -> Query:
     stored = None
     if record.is_mapped and (cigar := record.cigarstring):
-        stored = Stored(
-            record.reference_name or "", record.reference_start, record.is_reverse, cigar, tag_of(record, "NM", int)
-        )
+        place = record.reference_name or "", record.reference_start, record.is_reverse
+        stored = Stored(*place, cigar, tag_of(record, "NM", int), record.has_tag("SA"))
     tags = tag_of(record, "np", int), tag_of(record, "rq", float)
     return Query(record.query_name or "", record.get_forward_sequence() or "", qualities_of(record), *tags, stored)

@@ -8,6 +8,7 @@ from importlib.resources import files
 import numpy as np
 
 from gatejax.evaluation import plots, tables
+from gatejax.evaluation.clips import FREE_CLIP
 from gatejax.evaluation.placing import Status
 from gatejax.evaluation.result import Evaluation
 from gatejax.evaluation.summary import Figures, percent_change
@@ -36,8 +37,9 @@ _CAPTIONS: dict[plots.Plot, tuple[str, str]] = {
     plots.read_qualities: ("Read qualities", f"Reads below the line are worse than they claim. {_SAMPLED}"),
 }
 _DEFINITIONS = {
-    "Identity": "Matches over matches, mismatches, insertions and deletions, in a read's primary alignment. Clipped "
-    "bases and unmapped reads are counted apart. Any difference from the reference that is not masked is an error.",
+    "Identity": "Matches over matches, mismatches, insertions and deletions, in a read's primary alignment, and any "
+    f"end of over {FREE_CLIP} bases that does not align. Other clipped bases and unmapped reads are counted apart. "
+    "Any difference from the reference that is not masked is an error.",
     "Q": "Concordance: -10 log10(1 - identity). A perfect read has none, and counts towards every level of yield.",
     "Homopolymer errors": "An insertion of one base, once or more, beside the same base of the reference; or the "
     "deletion of a base that has its like beside it.",
@@ -170,7 +172,7 @@ def _paired_text(comparison: Figures) -> str:
 
 def _worst_table(evaluation: Evaluation) -> Table:
     scores = evaluation.reads
-    flawed = np.flatnonzero(scores.has(Status.SCORED) & (scores["errors"] > 0))
+    flawed = np.flatnonzero(scores.has(Status.SCORED) & (scores["read_errors"] > 0))
     chosen = flawed[np.argsort(scores["identity"][flawed], kind="stable")[:_WORST_READS]]
     worst = scores.rows(chosen)
     rows = [

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int64
 
 from gatejax.evaluation.calibration import error_of, quality_of
+from gatejax.evaluation.clips import unaligned_bases
 from gatejax.evaluation.concordance import operations_of
 from gatejax.evaluation.placing import Placement, Placer, Status
 from gatejax.evaluation.queries import Queries, Query, molecule_key
@@ -23,7 +24,7 @@ STATUSES = list(Status)
 ROW = np.dtype(
     [
         ("status", "u1"), ("length", "i4"), ("passes", "i4"), ("predicted_q", "f4"), ("predicted_errors", "f4"),
-        ("contig", "i4"), ("start", "i8"), ("end", "i8"), ("reverse", "?"), ("clipped", "i4"),
+        ("contig", "i4"), ("start", "i8"), ("end", "i8"), ("reverse", "?"), ("clipped", "i4"), ("unaligned", "i4"),
         *((name, "i4") for name in COUNTS),
     ]
 )  # fmt: skip
@@ -72,8 +73,11 @@ _DERIVED: dict[str, Callable[[Scores], Float[np.ndarray, "read"] | Int64[np.ndar
     "columns": lambda own: own.sum("matches", "errors"),
     "scored_bases": lambda own: own.sum("matches", "mismatches", "insertions"),
     "true_bases": lambda own: own.sum("matches", "mismatches", "deletions"),
-    "identity": lambda own: own["matches"] / own["columns"],
-    "q": lambda own: 0 - 10 * np.log10(own["errors"] / own["columns"]),  # Infinite for a perfect read.
+    # A read as a whole is also charged with its unaligned bases.
+    "read_errors": lambda own: own.sum("errors", "unaligned"),
+    "read_columns": lambda own: own.sum("columns", "unaligned"),
+    "identity": lambda own: own["matches"] / own["read_columns"],
+    "q": lambda own: 0 - 10 * np.log10(own["read_errors"] / own["read_columns"]),  # Infinite for a perfect read.
 }
 
 
@@ -119,7 +123,7 @@ def _score_batch(
         known = -1 if query.passes is None or not 0 <= query.passes < 2**31 else query.passes, _predicted_q(query)
         if isinstance(found, Status):
             rows.append(
-                (STATUSES.index(found), len(query.sequence), *known, np.nan, -1, -1, -1, 0, 0, *[0] * len(COUNTS))
+                (STATUSES.index(found), len(query.sequence), *known, np.nan, -1, -1, -1, 0, 0, 0, *[0] * len(COUNTS))
             )
             continue
         counts, by_quality, by_run = _tally(query, found, reference)
@@ -127,11 +131,10 @@ def _score_batch(
         scores.by_quality += by_quality * (qualities is not None)
         predicted = np.nan if qualities is None else by_quality[:, 0] @ _ERRORS
         status = Status.SCORED if by_quality[:, 0].any() else Status.EXCLUDED
-        length, where = len(query.sequence) + found.hard_clipped, (found.start, found.end, found.reverse)
+        length, where = len(query.sequence) + sum(found.hard_clipped), (found.start, found.end, found.reverse)
         clipped, counts = length - (found.last - found.first), counts * (status == Status.SCORED)
-        rows.append(
-            (STATUSES.index(status), length, *known, predicted, numbers[found.contig], *where, clipped, *counts)
-        )
+        clips = clipped, unaligned_bases(found, len(query.sequence), reference) * (status == Status.SCORED)
+        rows.append((STATUSES.index(status), length, *known, predicted, numbers[found.contig], *where, *clips, *counts))
     scores.table = np.array(rows, ROW)
     return scores
 

@@ -31,6 +31,7 @@ def summarise(scores: Scores) -> Figures:
         "reads": {"total": len(scores)} | {str(status): int(scores.has(status).sum()) for status in Status},
         "bases": _bases(scores, scored),
         "much_clipped_reads": int((scored["clipped"] > MUCH_CLIPPED * scored["length"]).sum()),
+        "unaligned": {"reads": int((scored["unaligned"] > 0).sum()), "bases": int(scored.sum("unaligned").sum())},
         "accuracy": accuracy(scored),
         "errors": {name: int(scored[name].sum()) for name in (*CLASSES, "errors")},
         "rates": {kind: _rates(scored, kind) for kind in KINDS},
@@ -62,8 +63,8 @@ def accuracy(scored: Scores) -> Figures:
         "median_identity_interval": median_interval(identities),
         "mean_identity": float(identities.mean()),
         "identity_sd": _sd(identities),
-        "mean_q": _mean(scored["q"][errors > 0]),
-        "perfect_reads": int((errors == 0).sum()),
+        "mean_q": _mean(scored["q"][scored["read_errors"] > 0]),
+        "perfect_reads": int((scored["read_errors"] == 0).sum()),
     }
 
 
@@ -71,9 +72,9 @@ def compare_sets(reads: Scores, baseline: Scores) -> Figures:
     """Row for row, they hold the same molecules."""
     if not len(reads):
         return {"reads": 0}
-    errors, before = reads["errors"], baseline["errors"]
+    errors, before = reads["read_errors"], baseline["read_errors"]
     # Cross-multiplied, so that equal identities are equal.
-    gain = np.sign(before * reads["columns"] - errors * baseline["columns"])
+    gain = np.sign(before * reads["read_columns"] - errors * baseline["read_columns"])
     imperfect = (errors > 0) & (before > 0)
     return {
         "reads": len(reads),
@@ -125,7 +126,8 @@ def _rates(scored: Scores, kind: str) -> Figures:
 
 
 def _yield(scored: Scores, columns: int | None) -> Figures:
-    good = scored["errors"] * columns <= scored["columns"] if columns else scored["errors"] == 0
+    errors = scored["read_errors"]
+    good = errors * columns <= scored["read_columns"] if columns else errors == 0
     return {"reads": int(good.sum()), "bases": int(scored.sum("scored_bases", "masked")[good].sum())}
 
 
@@ -139,7 +141,7 @@ def _by_passes(scored: Scores) -> list[Figures]:
                 "least_passes": _PASS_BINS[number],
                 "most_passes": _PASS_BINS[number + 1] - 1 if number + 1 < len(_PASS_BINS) else None,
                 "reads": len(group),
-                "perfect_reads": int((group["errors"] == 0).sum()),
+                "perfect_reads": int((group["read_errors"] == 0).sum()),
                 "errors": int(group["errors"].sum()),
                 "q": phred(group["errors"].sum() / group["columns"].sum()),
                 "q_quartiles": [phred(rate) for rate in rates],
@@ -151,7 +153,7 @@ def _by_passes(scored: Scores) -> list[Figures]:
 def _read_qualities(scored: Scores) -> Figures | None:
     if not len(known := scored.rows(np.isfinite(scored["predicted_q"]))):
         return None
-    imperfect = known.rows(known["errors"] > 0)
+    imperfect = known.rows(known["read_errors"] > 0)
     bins = (known["predicted_q"] // _READ_QUALITY_BIN).astype(int)
     groups = (known.rows(bins == number) for number in np.unique(bins))
     return {

@@ -209,7 +209,12 @@ def notes(summary: Figures) -> Iterator[str]:
             why = ", ".join(f"{reads[one]:,} {in_words(one)}" for one in Status if reads[one] and one != Status.SCORED)
             yield f"{label}: no figure of accuracy includes {count:,} of its {reads['total']:,} reads ({why})."
         if count := own["much_clipped_reads"]:
-            yield f"{label}: over {MUCH_CLIPPED:.0%} is clipped, and so not scored, from {count:,} of its reads."
+            yield f"{label}: over {MUCH_CLIPPED:.0%} is clipped from {count:,} of its reads."
+        if (unaligned := own["unaligned"])["reads"]:
+            yield (
+                f"{label}: {unaligned['bases']:,} bases at the ends of {unaligned['reads']:,} of its reads do not "
+                "align. They count in a read's identity, Q and yield, but not in the errors, rates or Q of all bases."
+            )
     if comparison and not comparison["reads"]:
         yield "No molecule is scored in both sets under one name, so they are not compared read by read."
     elif comparison and abs(percent := comparison["errors"]["true_bases"]["percent_change"] or 0) > 1:
