@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 from gatejax.compiled import compiled
 from gatejax.errors import GatejaxError
 from gatejax.evaluation.concordance import DELETION, INSERTION, SAME, SKIP, Cigar, global_cigar, oriented, parse_cigar
-from gatejax.evaluation.queries import Queries, Query, molecule_key
+from gatejax.evaluation.queries import Queries, Query, molecule_key, other_strand_key, unstranded_key
 from gatejax.evaluation.reference import BASE, Reference
 from gatejax.sequences import UNKNOWN, Bases, decode, encode, reverse_complement
 
@@ -88,18 +88,27 @@ def by_name(reference: Reference) -> Placer:
 
     def place(query: Query) -> Placement | Status:
         key = molecule_key(query.name)
-        if (name := names.get(key) or names.get(key.removesuffix("/fwd").removesuffix("/rev"))) is None:
+        if (name := names.get(key) or names.get(unstranded_key(key))) is None:
             return Status.UNMAPPED
-        if max(len(reference.contigs[name]), len(query.sequence)) > LONGEST_BY_NAME:
-            raise GatejaxError(f"{name!r} is too long to align by name: the limit is {LONGEST_BY_NAME:,} bases")
-        if not (truth := decode(reference.contigs[name] & BASE)):
-            return Status.UNMAPPED
-        read = decode(encode(query.sequence))
-        strand = oriented(truth, read)  # Aligned in the read's own direction, so that its strand changes nothing.
-        cigar = global_cigar(read, strand)[:: 1 if strand == truth else -1]
-        return Placement(name, 0, len(truth), strand != truth, 0, len(read), cigar)
+        found = _end_to_end(query, name, reference)
+        # Which strand is `/fwd` is each tool's own choice. A read runs the same way as its own strand's truth.
+        if isinstance(found, Placement) and found.reverse and (other := names.get(other_strand_key(key), name)) != name:
+            swapped = _end_to_end(query, other, reference)
+            return swapped if isinstance(swapped, Placement) and not swapped.reverse else found
+        return found
 
     return place
+
+
+def _end_to_end(query: Query, name: str, reference: Reference) -> Placement | Status:
+    if max(len(reference.contigs[name]), len(query.sequence)) > LONGEST_BY_NAME:
+        raise GatejaxError(f"{name!r} is too long to align by name: the limit is {LONGEST_BY_NAME:,} bases")
+    if not (truth := decode(reference.contigs[name] & BASE)):
+        return Status.UNMAPPED
+    read = decode(encode(query.sequence))
+    strand = oriented(truth, read)  # Aligned in the read's own direction, so that its strand changes nothing.
+    cigar = global_cigar(read, strand)[:: 1 if strand == truth else -1]
+    return Placement(name, 0, len(truth), strand != truth, 0, len(read), cigar)
 
 
 def as_stored(reference: Reference, queries: Queries) -> Placer:

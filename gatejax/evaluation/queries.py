@@ -17,6 +17,7 @@ from gatejax.streaming.kinds import kind_of_reads
 
 # What PacBio's tools and Albacore add to the name of a molecule.
 _DECORATION = re.compile(r"(?<=\d)/(ccs|truth|deepconsensus)(?=/|$)|_Basecall_.*")
+_STRAND = re.compile(r"/(fwd|rev)(?=/|$)")
 
 
 class Stored(NamedTuple):
@@ -51,6 +52,16 @@ class Queries(NamedTuple):
 def molecule_key(name: str) -> str:
     """The same for a molecule's read from any tool, and for its truth."""
     return _DECORATION.sub("", name)
+
+
+def other_strand_key(key: str) -> str:
+    """Returns a by-strand read's key with `/fwd` and `/rev` exchanged, and any other key as it is."""
+    return _STRAND.sub(lambda found: "/rev" if found[1] == "fwd" else "/fwd", key)
+
+
+def unstranded_key(key: str) -> str:
+    """Returns a key without its `/fwd` or `/rev`."""
+    return _STRAND.sub("", key)
 
 
 @contextmanager

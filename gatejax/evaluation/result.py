@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int64
 
-from gatejax.evaluation.scores import Scores, pair
+from gatejax.evaluation.pairing import pair
+from gatejax.evaluation.scores import Scores
 from gatejax.evaluation.summary import Figures, compare_sets, summarise
 from gatejax.evaluation.tables import headline_tables, notes
 from gatejax.streaming.read_files import escaped

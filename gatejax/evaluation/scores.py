@@ -13,7 +13,7 @@ from gatejax.evaluation.calibration import error_of, quality_of
 from gatejax.evaluation.clips import unaligned_bases
 from gatejax.evaluation.concordance import operations_of
 from gatejax.evaluation.placing import Placement, Placer, Status
-from gatejax.evaluation.queries import Queries, Query, molecule_key
+from gatejax.evaluation.queries import Queries, Query
 from gatejax.evaluation.reference import BASE, Reference, as_dna
 from gatejax.evaluation.tally import CLASSES, COUNTS, LONGEST_RUN, QUALITIES, RUN_CALLS, Tally, tally
 from gatejax.sequences import UNKNOWN, encode
@@ -152,13 +152,3 @@ def _tally(query: Query, found: Placement, reference: Reference) -> Tally:
     truth = _COMPLEMENTS[truth[::-1]] if found.reverse else truth
     qualities = np.zeros(len(read), np.uint8) if query.qualities is None else query.qualities[aligned].copy()
     return tally(operations_of(cigar, read, truth & BASE), read, qualities, truth)
-
-
-def pair(reads: Scores, baseline: Scores) -> tuple[Int64[np.ndarray, "pair"], Int64[np.ndarray, "pair"]]:
-    """The rows of the molecules that are scored in both."""
-    others = {
-        molecule_key(baseline.names[row]): row for row in np.flatnonzero(baseline.has(Status.SCORED))[::-1].tolist()
-    }
-    own = np.flatnonzero(reads.has(Status.SCORED))
-    partners = np.fromiter((others.pop(molecule_key(reads.names[row]), -1) for row in own), np.int64, len(own))
-    return own[partners >= 0], partners[partners >= 0]
