@@ -4,6 +4,7 @@ import numpy as np
 from jaxtyping import Float, Integer
 
 _DRAWS, _GROUPS = 4000, 500
+_MOST_RATIO, _MOST_SPREAD = 10, 2
 
 
 def ratio_interval(
@@ -21,6 +22,22 @@ def ratio_interval(
     ratios = rng.gamma(above + 0.5) / (rng.gamma(below + 0.5) if others_are_errors else below)
     low, high = np.percentile(ratios, [2.5, 97.5]).tolist()
     return [low if errors.any() else 0.0, high]
+
+
+def change_interval(
+    errors: Integer[np.ndarray, "read"], before: Integer[np.ndarray, "read"]
+) -> list[float | None] | None:
+    """Returns the interval of the percent change from the errors `before`, or None if they are too few to bound it.
+
+    With few errors before, the upper end comes from draws in which there were almost none, and can be any size. So one
+    of over tenfold is given only if it is within twice the ratio itself, and is otherwise None.
+    """
+    if not before.any():
+        return None
+    low, high = ratio_interval(errors, before, others_are_errors=True)
+    if high <= max(_MOST_RATIO, _MOST_SPREAD * errors.sum() / before.sum()):
+        return [100 * (low - 1), 100 * (high - 1)]
+    return [100 * (low - 1), None] if low else None
 
 
 def median_interval(values: Float[np.ndarray, "read"]) -> list[float] | None:

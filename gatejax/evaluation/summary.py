@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from gatejax.evaluation.calibration import error_of
-from gatejax.evaluation.intervals import median_interval, ratio_interval
+from gatejax.evaluation.intervals import change_interval, median_interval, ratio_interval
 from gatejax.evaluation.placing import Status
 from gatejax.evaluation.scores import Scores
 from gatejax.evaluation.tally import CLASSES, RUN_CALLS
@@ -102,12 +102,11 @@ def percent_change(now: float, before: float) -> float | None:
 
 def _change(now: np.ndarray, before: np.ndarray, are_errors: bool) -> Figures:
     total, total_before = int(now.sum()), int(before.sum())
-    interval = ratio_interval(now, before, others_are_errors=True) if total_before and are_errors else None
     return {
         "reads": total,
         "baseline": total_before,
         "percent_change": percent_change(total, total_before),
-        "percent_change_interval": interval and [percent_change(ratio, 1) for ratio in interval],
+        "percent_change_interval": change_interval(now, before) if are_errors else None,
     }
 
 
