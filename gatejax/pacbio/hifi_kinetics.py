@@ -11,9 +11,9 @@ from gatejax.pacbio.error_model import ErrorModel, tabulate
 from gatejax.pacbio.evidence import refit, strand_contexts
 from gatejax.pacbio.hmm import new_band, retrace
 from gatejax.pacbio.kinetics import FRAMES_OF_CODE, Levels, codes_of_frames
-from gatejax.pacbio.molecule import FULL_PASS, Pass, Tag, subreads_of
+from gatejax.pacbio.molecule import END_SLACK, FULL_PASS, Pass, Tag, subreads_of
 from gatejax.pacbio.tracks import Tracks, best_passes, lay_out
-from gatejax.sequences import Bases
+from gatejax.sequences import Bases, reverse_complement
 
 
 def kinetics_tags(read: Bases, passes: Sequence[Pass], prior: ErrorModel, single_strand: bool) -> list[Tag]:
@@ -39,12 +39,16 @@ def _strand(tracks: Tracks | None, reverse: bool) -> tuple[array, array, int]:
             ip, pw = (
                 array("B", _mean_codes(tracks, rows.tolist(), levels).tobytes()) for levels in (tracks.ip, tracks.pw)
             )
-            return ip, pw, full
+            return ip, pw, full if ip or pw else 0
     return array("B"), array("B"), 0
 
 
 def _mean_codes(tracks: Tracks, rows: list[int], levels: Levels) -> UInt8[np.ndarray, "length"]:
-    """The mean is taken in frames. It is 0 where every pass lacks the base, and empty if nothing was measured."""
+    """The mean at each base, over one strand's passes, taken in frames. It is empty if nothing was measured.
+
+    To PacBio's tools 0 means an end that no pass covers: they trim it, and discard a strand with a pulse width of 0
+    elsewhere. So a base that every pass lacks gets the strand's mean for that letter, and no mean is under one frame.
+    """
     total, count = np.zeros((2, len(tracks.draft)))
     for row in rows:
         start, end = tracks.span[row]
@@ -52,5 +56,16 @@ def _mean_codes(tracks: Tracks, rows: list[int], levels: Levels) -> UInt8[np.nda
         shown = (matched > 0) & (tracks.deleted[row, start:end] == 0)
         total[start:end] += np.where(shown, FRAMES_OF_CODE[matched - np.uint8(1)], 0)
         count[start:end] += shown
-    means = np.rint(total / np.maximum(count, 1)).astype(int)
-    return codes_of_frames(means if count.any() else means[:0])
+    if not (measured := count > 0).any():
+        return np.empty(0, np.uint8)
+    means = total / np.maximum(count, 1)
+    letters = reverse_complement(tracks.draft) if tracks.reverse[rows[0]] else tracks.draft
+    sums, counts = (np.bincount(letters, weights) for weights in (means, measured))
+    usual = np.where(counts > 0, sums / np.maximum(counts, 1), means[measured].mean())
+    frames = np.rint(np.where(measured, means, usual[letters])).astype(int).clip(min=1)
+    first, last = tracks.span[rows, 0].min(), tracks.span[rows, 1].max()
+    if first > END_SLACK:
+        frames[:first] = 0
+    if last < len(frames) - END_SLACK:
+        frames[last:] = 0
+    return codes_of_frames(frames)

@@ -48,7 +48,7 @@ def subread_of(record: pysam.AlignedSegment, hard_clips: tuple[int, int] = (0, 0
         bases = reverse_complement(bases)
     pw, ip = (_levels(record, tag, len(bases), hard_clips) for tag in ("pw", "ip"))
     found = SUBREAD_NAME.match(record.query_name or "")
-    return Subread(bases, pw, ip, int(found[1]) if found else 0)
+    return Subread(bases, pw, ip, int(found[1]) if found else 0, tag_of(record, "cx", int))
 
 
 def pass_of(record: pysam.AlignedSegment, draft_length: int) -> Pass:
