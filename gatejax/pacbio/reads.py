@@ -10,6 +10,7 @@ from gatejax.evaluation.calibration import error_of
 from gatejax.pacbio.align import aligned_passes
 from gatejax.pacbio.caller import Caller
 from gatejax.pacbio.hifi_kinetics import kinetics_tags
+from gatejax.pacbio.modifications import MODIFICATION_TAGS, modification_tags
 from gatejax.pacbio.molecule import FULL_PASS, Draft, Molecule, Pass, Tag
 from gatejax.pacbio.outcomes import Outcome
 from gatejax.pacbio.qualities import MAX_QUALITY, calibrate, read_quality
@@ -19,7 +20,6 @@ from gatejax.pacbio.tracks import MAX_PASSES
 from gatejax.pacbio.windows import LEAST_COVERAGE
 from gatejax.sequences import decode, encode
 
-MODIFICATION_TAGS = frozenset(["MM", "ML", "MN", "Mm", "Ml"])
 _KINETICS_TAGS = frozenset(["fi", "fp", "fn", "ri", "rp", "rn", "ip", "pw"])
 _PILEUP_TAGS = frozenset(["sa", "sm", "sx", "wl"])
 _ALIGNMENT_TAGS = frozenset(["NM", "MD", "AS", "SA", "cs", "mc", "mg", "mi"])
@@ -66,6 +66,7 @@ def finish(molecule: Molecule, caller: Caller, kinetics: bool = False) -> tuple[
     too_few = coverage < min(_passes_behind(draft), MAX_PASSES) - 1.5
     if too_few and known is not None and _unchanged(draft).rq >= read.rq:
         return Outcome.MISSING_SUBREADS, _unchanged(draft)
+    read.tags.extend(modification_tags(draft, read.sequence))
     if kinetics:
         read.tags.extend(kinetics_tags(bases, passes, caller.model.prior, molecule.single_strand))
     return Outcome.POLISHED, read

@@ -36,6 +36,7 @@ def test_bam_keeps_tags_of_the_molecule_and_drops_those_of_the_old_bases(run, po
             ("rq", 0.5),
             ("MM", "C+m,0;"),
             ("ML", array("B", [9])),
+            ("MN", record.query_length + 1),  # Calls that were made for another sequence cannot be carried over.
         ]
         for name, value in per_base + others:
             record.set_tag(name, value)
