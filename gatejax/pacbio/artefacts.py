@@ -2,46 +2,15 @@
 
 from collections.abc import Sequence
 
-import edlib
 import numpy as np
 from jaxtyping import Float
 
-from gatejax.evaluation.concordance import count_errors
 from gatejax.pacbio.chains import VOTED, index_seeds
-from gatejax.pacbio.molecule import ADAPTER, Pass, Subread, subreads_of
-from gatejax.sequences import Bases, decode, encode, reverse_complement
+from gatejax.pacbio.molecule import Pass
+from gatejax.sequences import Bases
 
-_ADAPTER_ERRORS = 12
-_ARM, _LEAST_ARM = 200, 10
 _STEP, _REACH = 50, 2  # The strands are compared over stretches of 100 bases.
 _MOST_DIFFERENCE = 20
-
-
-def split_at_adapter(draft: Bases, passes: Sequence[Pass]) -> list[Subread] | None:
-    """If the draft folds back on itself round an adapter, its subreads cut there. Otherwise None.
-
-    That is so when the instrument missed one of the two adapters in most passes. A palindrome with no adapter at its
-    centre may be the real insert, and is kept.
-    """
-    if (found := _hairpin(draft)) is None:
-        return None
-    pieces = []
-    for subread in subreads_of(passes):
-        cuts = [np.sort(one.cursors(np.array(found), len(draft))) for one in passes if one.subread is subread]
-        edges = sorted(int(cursor) for cut in cuts if not np.isnan(cut).any() for cursor in cut)
-        pieces += [subread[start:end] for start, end in np.reshape([0, *edges, len(subread.bases)], (-1, 2))]
-    return [piece for piece in pieces if len(piece.bases)]
-
-
-def _hairpin(draft: Bases) -> tuple[int, int] | None:
-    text = decode(draft)
-    for adapter in (ADAPTER, decode(reverse_complement(encode(ADAPTER)))):
-        for start, last in edlib.align(adapter, text, "HW", "locations", _ADAPTER_ERRORS)["locations"]:
-            arm = min(_ARM, start, len(draft) - last - 1)
-            before, after = draft[start - arm : start], draft[last + 1 : last + 1 + arm]
-            if arm >= _LEAST_ARM and count_errors(decode(reverse_complement(before)), decode(after)) < 0.3 * arm:
-                return start, last + 1
-    return None
 
 
 def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:

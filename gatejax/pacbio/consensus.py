@@ -5,7 +5,6 @@ from statistics import median_low
 from typing import NamedTuple
 
 from gatejax.pacbio.align import align_all, forward_only
-from gatejax.pacbio.artefacts import split_at_adapter
 from gatejax.pacbio.chains import ACCURATE, ONE_PASS, VOTED
 from gatejax.pacbio.ends import settle_ends
 from gatejax.pacbio.error_model import ErrorModel
@@ -19,7 +18,6 @@ from gatejax.pacbio.tracks import best_passes, lay_out
 from gatejax.sequences import Bases
 
 _BACKBONES = 4  # How many subreads are tried as the start.
-_MAX_FOLDS = 3
 _MAX_ROUNDS = 4
 _SETTLED = 0.002  # Leaps for each base, under which another round finds little that polishing will not.
 
@@ -36,7 +34,7 @@ def usual_length(subreads: Sequence[Subread]) -> int:
     return median_low(lengths[1:-1]) if len(lengths) > 2 else max(lengths, default=0)
 
 
-def rough_consensus(subreads: Sequence[Subread], folds: int = _MAX_FOLDS) -> Consensus:
+def rough_consensus(subreads: Sequence[Subread]) -> Consensus:
     """The majority of the passes, along a subread of the usual length that most of them agree with."""
     usual = usual_length(subreads)
     ordinary = [one for one in subreads if usual / 2 <= len(one.bases) <= 2 * usual]  # As ccs filters them.
@@ -47,9 +45,7 @@ def rough_consensus(subreads: Sequence[Subread], folds: int = _MAX_FOLDS) -> Con
             best, most = Consensus(backbone.bases, passes, subreads), agreeing
         if 2 * most > len(ordinary):
             break
-    rough = _voted(best)
-    pieces = split_at_adapter(rough.draft, rough.passes) if folds else None
-    return rough_consensus(pieces, folds - 1) if pieces else rough
+    return _voted(best)
 
 
 def with_ends(rough: Consensus, prior: ErrorModel) -> Consensus:

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from gatejax.pacbio.adapter_tags import adapter_tags
+from gatejax.pacbio.adapters import split_at_adapter, split_at_folds
 from gatejax.pacbio.align import aligned_passes, forward_only
 from gatejax.pacbio.artefacts import strands_differ
 from gatejax.pacbio.consensus import Consensus, one_strand, refine, rough_consensus, usual_length, with_ends
 from gatejax.pacbio.error_model import ErrorModel
 from gatejax.pacbio.headers import group_id, group_key
+from gatejax.pacbio.modifications import MODIFICATION_TAGS, modification_tags
 from gatejax.pacbio.molecule import (
+    END_SLACK,
     FULL_PASS,
     MAX_DRAFT_LENGTH,
     Draft,
@@ -25,7 +29,7 @@ from gatejax.sequences import decode, encode, reverse_complement
 # The defaults of ccs.
 MIN_PASSES, MIN_SNR, MIN_INSERT = 3, 2.5, 10
 _OF_BOTH_STRANDS = frozenset(["np", "ec", "rq", "ac", "ma"])
-_END_SLACK = 20  # Bases that a pass may lack, and still reach from one adapter to the other.
+_MAX_CUTS = 4  # How many times a ZMW is drafted again, after adapters were cut out of its subreads.
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Drafter:
     prior: ErrorModel
     min_passes: int = MIN_PASSES
     by_strand: bool = False
+    cuts_left: int = _MAX_CUTS
 
     def __call__(self, molecule: Undrafted) -> list[Molecule | Fate]:
         """One result, or by strand two: `fwd` is the strand of the first full pass."""
@@ -40,10 +45,14 @@ class Drafter:
         names = _strand_names(name) if self.by_strand else [name]
         usual = usual_length(subreads)
         if refusal := self._refusal(molecule, usual):
+            if refusal == Outcome.FEW_PASSES and (pieces := split_at_folds(subreads)):
+                return self._again(molecule, pieces, names)
             return [Fate(own, refusal) for own in names]
         nearest = sorted(range(len(subreads)), key=lambda index: abs(len(subreads[index].bases) - usual))
         chosen = [subreads[index] for index in sorted(nearest[: MAX_PASSES * len(names)])]
         rough = rough_consensus(chosen)
+        if (pieces := split_at_adapter(*rough)) is not None:
+            return self._again(molecule, pieces, names)
         ordinary = sum(usual / 2 <= len(one.bases) <= 2 * usual for one in chosen)
         if 2 * len(subreads_of(rough.passes)) <= ordinary:  # As in ccs, most must align.
             return [Fate(own, Outcome.NO_CONSENSUS) for own in names]
@@ -51,6 +60,8 @@ class Drafter:
             return [Fate(name, Outcome.HETERODUPLEX)]
         # Also by strand: only an accurate draft tells a near palindrome's strands apart.
         both = refine(with_ends(rough, self.prior), self.prior)
+        if (pieces := split_at_adapter(*both)) is not None:  # The rough draft was too noisy, or too short, to show it.
+            return self._again(molecule, pieces, names)
         if any(first.reverse for first in (_full_passes(both, molecule) or both.passes)[:1]):
             both = _flipped(both)
         drafts = self._strands(both) if self.by_strand else [both]
@@ -68,8 +79,18 @@ class Drafter:
         drafts = self._strands(Consensus(encode(draft.sequence), passes, source.subreads))
         lenient = replace(self, min_passes=0)  # As for any given draft.
         return [
-            lenient._drafted(name, one, source) for name, one in zip(_strand_names(draft.name), drafts, strict=True)
+            _with_modifications(lenient._drafted(name, one, source), draft, reverse)
+            for name, one, reverse in zip(_strand_names(draft.name), drafts, (False, True), strict=True)
         ]
+
+    def _again(self, molecule: Undrafted, pieces: list[Subread], names: list[str]) -> list[Molecule | Fate]:
+        """Drafts a ZMW anew, from the pieces that are left of its subreads once adapters are cut out."""
+        if not pieces:
+            return [Fate(name, Outcome.TOO_SHORT, "an adapter dimer") for name in names]
+        if not self.cuts_left:
+            return [Fate(name, Outcome.NO_CONSENSUS, "adapters in every draft") for name in names]
+        closed = pieces[0].between_adapters, pieces[-1].between_adapters
+        return replace(self, cuts_left=self.cuts_left - 1)(replace(molecule, subreads=pieces, closed=closed))
 
     def _strands(self, both: Consensus) -> list[Consensus]:
         """Each in the direction in which it is read."""
@@ -98,8 +119,20 @@ class Drafter:
             (key, group_id(group_key(name, value)) if key == "RG" else value, kind)
             for key, value, kind in molecule.tags
         ]
+        tags += adapter_tags(passes, len(draft))
         tags += [("np", len(full), "i"), ("rq", -1.0, "f")]  # As ccs marks a draft that is still to be polished.
         return Molecule(Draft(name, decode(draft), None, tags), passes, [], molecule.sn, self.by_strand)
+
+
+def _with_modifications(strand: Molecule | Fate, both: Draft, reverse: bool) -> Molecule | Fate:
+    """One strand of a given draft, with that draft's modification calls moved to its own bases."""
+    if isinstance(strand, Fate):
+        return strand
+    tags = [tag for tag in strand.draft.tags if tag[0] not in MODIFICATION_TAGS]
+    if len(tags) < len(strand.draft.tags):
+        # `MN` with no `MM` is never written. It lets the summary count the read among those that lost their calls.
+        tags += modification_tags(both, strand.draft.sequence, reverse) or [("MN", 0, "i")]
+    return replace(strand, draft=replace(strand.draft, tags=tags))
 
 
 def _strand_names(name: str) -> list[str]:
@@ -120,6 +153,6 @@ def _full_passes(consensus: Consensus, molecule: Undrafted) -> list[Pass]:
     def is_full(one: Pass) -> bool:
         if not any(one.subread is edge for edge in edges):
             return one.span >= FULL_PASS * length
-        return len(subreads) > 1 and one.span >= max(length - _END_SLACK, FULL_PASS * length)
+        return len(subreads) > 1 and one.span >= max(length - END_SLACK, FULL_PASS * length)
 
     return list(filter(is_full, consensus.passes))
