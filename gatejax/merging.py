@@ -124,7 +124,7 @@ def _joint_header(paths: list[Path], command: str | None) -> str:
     for path in paths:
         with open_bam(path) as bam:
             headers.append(header_lines(bam))
-    groups = {line.split("\t")[1]: line for lines in headers for line in lines if line.startswith("@RG")}
+    groups = {one.get("ID"): line for lines in headers for line in lines for one in fields_of([line], "@RG")}
     first, *others = (line for line in headers[0] if not line.startswith("@RG"))
     programs = [one["ID"] for one in fields_of(others, "@PG") if "ID" in one]
     return "\n".join([first, *groups.values(), *others, program_line("gatejax-merge", programs, command), ""])

@@ -1,6 +1,5 @@
 """Drafts, read from BAM, FASTA or FASTQ."""
 
-import re
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import TypeAlias, cast
@@ -10,13 +9,12 @@ import pysam
 from gatejax.errors import GatejaxError
 from gatejax.pacbio.molecule import Draft, Tag
 from gatejax.pacbio.records import SUBREAD_NAME, molecule_name
+from gatejax.pacbio.text_reads import check_read, instrument_name
 from gatejax.streaming.bam import header_lines, open_bam, qualities_of, records_of
 from gatejax.streaming.fastx import read_fastx
 from gatejax.streaming.kinds import kind_of, kind_of_reads
 
 Records: TypeAlias = Callable[[pysam.AlignmentFile, Path], Iterator[pysam.AlignedSegment]]
-_DNA = re.compile(r"[ACGTNRYKMSWBDHV]*")
-_READ_NAME = re.compile(r"[!-?A-~]{1,254}")  # What SAM allows.
 
 
 def draft_header(path: Path) -> list[str]:
@@ -26,16 +24,18 @@ def draft_header(path: Path) -> list[str]:
         return header_lines(bam)
 
 
-def read_drafts(path: Path, records: Records = records_of) -> Generator[Draft, None, None]:
-    """`records` may choose among those of a BAM."""
+def read_drafts(path: Path, records: Records = records_of, by_first_word: bool = False) -> Generator[Draft, None, None]:
+    """Yields the file's drafts.
+
+    `records` may choose among those of a BAM. In FASTA and FASTQ, a draft takes the instrument's name from its header,
+    or `by_first_word` the name that an aligner knows it by.
+    """
     file_kind = kind_of_reads(path)
-    for draft in _from_bam(path, records) if file_kind == "BAM" else _from_text(path, file_kind == "FASTQ"):
-        if not _READ_NAME.fullmatch(draft.name):
-            raise GatejaxError(f"{path}: {draft.name[:60]!r} is not a valid read name")
+    drafts = _from_bam(path, records) if file_kind == "BAM" else _from_text(path, file_kind == "FASTQ", by_first_word)
+    for draft in drafts:
+        check_read(path, draft.name, draft.sequence)
         if SUBREAD_NAME.fullmatch(draft.name):
             raise GatejaxError(f"{path}: holds subreads ({draft.name}), not ccs reads; are the two inputs swapped?")
-        if not _DNA.fullmatch(draft.sequence):
-            raise GatejaxError(f"{path}: the sequence of {draft.name} is not DNA")
         for name, kind in [("np", int), ("qs", int), ("rq", int | float), ("RG", str)]:
             if not isinstance(draft.tag(name), kind | None):
                 raise GatejaxError(f"{path}: the {name} tag of {draft.name} has the wrong type")
@@ -61,6 +61,9 @@ def _from_bam(path: Path, records: Records) -> Iterator[Draft]:
             yield Draft(record.query_name or "", sequence, qualities_of(record), tags)
 
 
-def _from_text(path: Path, has_qualities: bool) -> Iterator[Draft]:
-    for name, sequence, qualities, passes in read_fastx(path, has_qualities):
+def _from_text(path: Path, has_qualities: bool, by_first_word: bool) -> Iterator[Draft]:
+    reads = (
+        read_fastx(path, has_qualities) if by_first_word else read_fastx(path, has_qualities, name_of=instrument_name)
+    )
+    for name, sequence, qualities, passes in reads:
         yield Draft(name, sequence, qualities, [] if passes is None else [("np", passes, "i")])

@@ -1,5 +1,6 @@
 """Gathers the BAM records of one molecule into gatejax's own types."""
 
+import threading
 from array import array
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -7,9 +8,10 @@ from typing import NamedTuple
 import pysam
 
 from gatejax.pacbio.headers import strand_of
-from gatejax.pacbio.molecule import MAX_DRAFT_LENGTH, Draft, Molecule, Tag, Undrafted
+from gatejax.pacbio.molecule import MAX_DRAFT_LENGTH, Draft, Molecule, Subread, Tag, Undrafted
 from gatejax.pacbio.outcomes import Fate, Outcome
 from gatejax.pacbio.records import pass_of, sn_of, subread_of
+from gatejax.pacbio.segments import cut_segments, segment_range
 from gatejax.streaming.bam import tag_of
 
 _BOTH_ADAPTERS = 3  # Bits of `cx`.
@@ -37,27 +39,49 @@ def hold(group: Iterable[pysam.AlignedSegment], keep: Callable[[pysam.AlignedSeg
     return Held([] if excess else records, count, excess, any_mapped)
 
 
-def with_draft(draft: Draft, records: Sequence[pysam.AlignedSegment]) -> Molecule | Fate:
-    if len(draft.sequence) > MAX_DRAFT_LENGTH:
-        return Fate(draft.name, Outcome.TOO_LONG, subreads=len(records))
-    aligned = [record for record in records if not record.is_unmapped and record.reference_name == draft.name]
-    try:
-        passes = [pass_of(record, len(draft.sequence)) for record in aligned]
-    except ValueError as error:
-        return Fate(draft.name, Outcome.MALFORMED, str(error), subreads=len(records))
-    unaligned = [] if aligned else [subread_of(record) for record in records if not record.is_supplementary]
-    return Molecule(draft, passes, unaligned, sn_of(records[0]), bool(strand_of(draft.name)), _barcodes(records))
+class Drafted:
+    """The records of a ZMW that has drafts. Threads that polish its segments share the work of cutting them out."""
+
+    def __init__(self, drafts: Sequence[Draft], records: Sequence[pysam.AlignedSegment]) -> None:
+        self._drafts, self._records, self._lock = drafts, records, threading.Lock()
+        self._cuts: dict[str, dict[str, list[Subread]]] = {}  # By strand: each has its own array.
+
+    def molecule(self, draft: Draft) -> Molecule | Fate:
+        """One of the drafts, with its subreads. A segment's alignments are ignored: they may be of a similar one."""
+        records = self._records
+        if len(draft.sequence) > MAX_DRAFT_LENGTH:
+            return Fate(draft.name, Outcome.TOO_LONG, subreads=len(records))
+        pieces = self._pieces(draft) if segment_range(draft.name) else []
+        aligned = [] if pieces else [one for one in records if one.is_mapped and one.reference_name == draft.name]
+        try:
+            passes = [pass_of(record, len(draft.sequence)) for record in aligned]
+        except ValueError as error:
+            return Fate(draft.name, Outcome.MALFORMED, str(error), subreads=len(records))
+        unaligned = pieces if pieces or aligned else [subread for _, subread in _in_order(records)]
+        return Molecule(draft, passes, unaligned, sn_of(records[0]), bool(strand_of(draft.name)), _barcodes(records))
+
+    def _pieces(self, segment: Draft) -> list[Subread]:
+        with self._lock:
+            if (strand := strand_of(segment.name)) not in self._cuts:
+                drafts = [draft for draft in self._drafts if strand_of(draft.name) == strand]
+                self._cuts[strand] = cut_segments(drafts, [subread for _, subread in _in_order(self._records)])
+            return self._cuts[strand].get(segment.name, [])
 
 
-def undrafted(name: str, records: Sequence[pysam.AlignedSegment]) -> Undrafted:
-    """In the order read, whatever the file's. A subread that an aligner wrote twice counts once."""
-    subreads = map(subread_of, records)
-    unique = {(one.start, one.bases.tobytes()): (record, one) for record, one in zip(records, subreads, strict=True)}
-    ordered = [unique[key] for key in sorted(unique) if key[1]]
+def undrafted(name: str, records: Sequence[pysam.AlignedSegment], group: str) -> Undrafted:
+    """A ZMW that has no draft yet. `group` is the read group of its subreads."""
+    ordered = _in_order(records)
     first, last = (ordered[at][0] if ordered else records[0] for at in (0, -1))
     opens, closes = ((tag_of(one, "cx", int) or 0) & _BOTH_ADAPTERS == _BOTH_ADAPTERS for one in (first, last))
-    tags = [("RG", tag_of(first, "RG", str) or "", "Z"), *_barcodes(records)]
+    tags = [("RG", group, "Z"), *_barcodes(records)]
     return Undrafted(name, [one for _, one in ordered], sn_of(first), tags, (opens, closes))
+
+
+def _in_order(records: Sequence[pysam.AlignedSegment]) -> list[tuple[pysam.AlignedSegment, Subread]]:
+    """The subreads in the order read, whatever the file's. One that an aligner wrote twice counts once."""
+    pairs = ((record, subread_of(record)) for record in records if not record.is_supplementary)
+    unique = {(subread.start, subread.bases.tobytes()): (record, subread) for record, subread in pairs}
+    return [unique[key] for key in sorted(unique) if key[1]]
 
 
 def _barcodes(records: Sequence[pysam.AlignedSegment]) -> list[Tag]:

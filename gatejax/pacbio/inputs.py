@@ -16,11 +16,13 @@ from jaxtyping import Int32
 
 from gatejax.errors import GatejaxError
 from gatejax.pacbio.draft_store import DraftStore
-from gatejax.pacbio.drafts import read_drafts
-from gatejax.pacbio.gathering import Held, hold, undrafted, with_draft
+from gatejax.pacbio.drafts import draft_header, read_drafts
+from gatejax.pacbio.gathering import Drafted, Held, hold, undrafted
 from gatejax.pacbio.molecule import Draft, Molecule, Undrafted
 from gatejax.pacbio.outcomes import Fate, Outcome
-from gatejax.pacbio.records import molecule_name
+from gatejax.pacbio.provenance import DOWNLOAD
+from gatejax.pacbio.records import molecule_name, movie_name
+from gatejax.pacbio.samples import DraftGroups
 from gatejax.pacbio.shares import (
     Share,
     count_by_index,
@@ -33,7 +35,6 @@ from gatejax.pacbio.shares import (
     stale_index,
 )
 from gatejax.pacbio.subread_files import SubreadFile, open_subread_files
-from gatejax.streaming.bam import records_of
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.seen import first_visits
 
@@ -69,6 +70,7 @@ class Inputs:
     def tasks(self, wanted: Callable[[str], bool] = lambda _: True) -> Iterator[Callable[[], Item]]:
         """The molecules with their records still to be decoded, which a worker can do, or a resumed run skip."""
         any_subreads = any_matched = False
+        draft_groups = DraftGroups(draft_header(self.drafts.path) if self.drafts else [])
         for file, lengths, name, held in self._groups():
             drafts = self.drafts.take(name) if self.drafts else []
             if self.drafts:
@@ -77,30 +79,30 @@ class Inputs:
             # A molecule that a SubreadSet leaves out takes its drafts with it.
             if not held.subreads or not wanted(name):
                 continue
+            group = file.groups.of(held.records)
             if self.drafts and not drafts:
                 yield partial(Fate, name, Outcome.NO_DRAFT, subreads=held.subreads)
             elif held.excess:
                 names = [draft.name for draft in drafts] or [name]
                 yield from (partial(Fate, own, held.excess, subreads=held.subreads) for own in names)
             elif drafts:
-                yield from (partial(with_draft, draft, held.records) for draft in drafts)
+                regrouped = [draft_groups.assigned(draft, group, file.groups.has_sample(group)) for draft in drafts]
+                drafted = Drafted(drafts, held.records)
+                yield from (partial(drafted.molecule, draft) for draft in regrouped)
             else:
-                yield partial(undrafted, name, held.records)
+                yield partial(undrafted, name, held.records, group)
         if self.drafts:
             if any_subreads and self.drafts.count and not any_matched and not self.share:
                 raise _foreign_drafts(self.drafts.path, self.files)
-            yield from (partial(Molecule, one) for one in self.drafts.untaken() if wanted(molecule_name(one.name)))
+            untaken = (one for one in self.drafts.untaken() if wanted(molecule_name(one.name)))
+            yield from (partial(Molecule, draft_groups.assigned(one)) for one in untaken)
 
     def _groups(self) -> Iterator[tuple[SubreadFile, Int32[np.ndarray, "references"], str, Held]]:
         for number, file in enumerate(self.files):
-            with file.open() as bam:
+            with file.open() as opened:
                 # By number: a lookup by name would hash millions.
-                lengths = np.array(bam.lengths if self.drafts else [], np.int32)
-                stream = (
-                    records_in(self.share.stretches[number], bam, file.path)
-                    if self.share
-                    else records_of(bam, file.path)
-                )
+                lengths = np.array(opened.bam.lengths if self.drafts and opened.bam is not None else [], np.int32)
+                stream = records_in(self.share.stretches[number], opened) if self.share else opened.records
                 owned = ((owner, record) for record in stream if (owner := file.owner(record)) is not None)
                 for name, group in groupby(owned, itemgetter(0)):
                     held = hold(map(itemgetter(1), group), file.keep)
@@ -129,19 +131,20 @@ def open_inputs(subreads: Sequence[Path], ccs: Path | None, chunk: Chunk | None 
 
 
 def _open_drafts(path: Path, files: list[SubreadFile], share: Share | None, cleanup: ExitStack) -> DraftStore:
+    read = partial(read_drafts, path, by_first_word=any(file.aligned_to_accessions for file in files))
     if share is None:
-        return DraftStore(path, partial(read_drafts, path), cleanup)
+        return DraftStore(path, read, cleanup)
     matches: set[bool] = set()
 
     def sifted() -> Generator[Draft, None, None]:
-        with closing(read_drafts(path)) as every:
+        with closing(read()) as every:
             for draft in every:
                 matches.add(share.has_subreads(molecule := molecule_name(draft.name)))
                 yield from [draft] * share.takes_draft(molecule)
 
     if indexed := drafts_by_index(path, share):
         stretches, matches = indexed
-        drafts = DraftStore(path, partial(read_drafts, path, partial(indexed_records, stretches, share)), cleanup)
+        drafts = DraftStore(path, partial(read, partial(indexed_records, stretches, share)), cleanup)
     else:
         drafts = DraftStore(path, sifted, cleanup)
     if matches == {False} and len(share.every):
@@ -151,6 +154,13 @@ def _open_drafts(path: Path, files: list[SubreadFile], share: Share | None, clea
 
 def _foreign_drafts(path: Path, files: list[SubreadFile]) -> GatejaxError:
     names = ", ".join(str(file.path) for file in files[:3])
+    with closing(read_drafts(path)) as drafts:
+        first = next(drafts).name
+    if not movie_name(first) and not any(file.aligned_to_accessions for file in files):
+        return GatejaxError(
+            f"{path}: {first} is not named movie/hole/ccs, so its ZMW is lost and its subreads cannot be found; "
+            f"leave out --ccs, or {DOWNLOAD}"
+        )
     return GatejaxError(f"{path}: has no draft for any molecule of {names}; is it from another run or shard?")
 
 

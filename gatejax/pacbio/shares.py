@@ -17,10 +17,10 @@ import pysam
 from jaxtyping import Bool, Int64
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.headers import fields_of
+from gatejax.pacbio.headers import fields_of, is_renamed
 from gatejax.pacbio.pbi import group_number, index_path, read_column
 from gatejax.pacbio.records import hole_number, molecule_name, movie_name
-from gatejax.pacbio.subread_files import TOGETHER, SubreadFile
+from gatejax.pacbio.subread_files import TOGETHER, Opened, SubreadFile, open_subreads
 from gatejax.streaming.bam import header_lines, open_bam, records_of
 from gatejax.streaming.chunks import Chunk, stable_draw
 from gatejax.streaming.kinds import kind_of
@@ -31,7 +31,7 @@ class Layout(NamedTuple):
 
     keys: Int64[np.ndarray, "molecules"]
     rows: Int64[np.ndarray, "molecules+1"]  # The number of each one's first record, then the number of records.
-    offsets: Int64[np.ndarray, "molecules"]  # BGZF virtual offsets; -1 in SAM text.
+    offsets: Int64[np.ndarray, "molecules"]  # BGZF virtual offsets; -1 in any format but BAM.
 
 
 class Stretch(NamedTuple):
@@ -75,13 +75,13 @@ def find_share(files: Sequence[SubreadFile], chunk: Chunk) -> Share:
     return Share(stretches, np.sort(keys[low:high]), np.sort(keys), chunk.number == chunk.count)
 
 
-def records_in(stretch: Stretch, bam: pysam.AlignmentFile, path: Path) -> Iterator[pysam.AlignedSegment]:
+def records_in(stretch: Stretch, file: Opened) -> Iterator[pysam.AlignedSegment]:
     if stretch.first == stretch.last:
         return iter(())
-    if stretch.offset < 0:
-        return islice(records_of(bam, path), stretch.first, stretch.last)
-    bam.seek(stretch.offset)
-    return islice(records_of(bam, path), stretch.last - stretch.first)
+    if file.bam is None or stretch.offset < 0:
+        return islice(file.records, stretch.first, stretch.last)
+    file.bam.seek(stretch.offset)
+    return islice(file.records, stretch.last - stretch.first)
 
 
 def drafts_by_index(path: Path, share: Share) -> tuple[list[Stretch], set[bool]] | None:
@@ -92,8 +92,8 @@ def drafts_by_index(path: Path, share: Share) -> tuple[list[Stretch], set[bool]]
     with suppress(GatejaxError):
         if kind_of(path) == "BAM" and index_path(path).exists():
             with open_bam(path) as bam:
-                keys, rows, offsets = _from_index(path, header_lines(bam))
-            if (keys >> 32 != _movie_key("") >> 32).all():  # Or a read group does not name its movie.
+                keys, rows, offsets = _from_index(path, header := header_lines(bam))
+            if _names_its_movies(header) and (keys >> 32 != _movie_key("") >> 32).all():
                 has_subreads = np.isin(keys, share.every)
                 wanted = np.isin(keys, share.own) | (share.is_last & ~has_subreads)
                 runs = np.flatnonzero(np.diff(wanted, prepend=False, append=False)).reshape(-1, 2)
@@ -106,14 +106,20 @@ def drafts_by_index(path: Path, share: Share) -> tuple[list[Stretch], set[bool]]
 def indexed_records(
     stretches: list[Stretch], share: Share, bam: pysam.AlignmentFile, path: Path
 ) -> Iterator[pysam.AlignedSegment]:
-    for record in (one for stretch in stretches for one in records_in(stretch, bam, path)):
+    for record in (one for stretch in stretches for one in records_in(stretch, Opened(records_of(bam, path), bam))):
         if not share.takes_draft(molecule_name(record.query_name or "")):
             raise stale_index(path)
         yield record
 
 
 def has_index(file: SubreadFile) -> bool:
-    return index_path(file.path).exists() and not file.by_position
+    return index_path(file.path).exists() and not file.by_position and _names_its_movies(file.header)
+
+
+def _names_its_movies(header: list[str]) -> bool:
+    """Whether the read groups are still PacBio's, by which alone an index tells a record's movie."""
+    groups = fields_of(header, "@RG")
+    return bool(groups) and not any(map(is_renamed, groups))
 
 
 def count_by_index(file: SubreadFile) -> int:
@@ -122,7 +128,8 @@ def count_by_index(file: SubreadFile) -> int:
 
 def not_together(file: SubreadFile, molecule: str, among_several: bool) -> GatejaxError:
     also = ", in one file: they may also be in an earlier input" * among_several
-    return GatejaxError(f"{file.path}: the subreads of {molecule} are not together; {TOGETHER}{also}")
+    first = "make a BAM of them (samtools import, with -N if an accession comes first) and " * file.is_text
+    return GatejaxError(f"{file.path}: the subreads of {molecule} are not together; {first}{TOGETHER}{also}")
 
 
 def stale_index(path: Path) -> GatejaxError:
@@ -152,13 +159,14 @@ def _repeated(keys: Int64[np.ndarray, "keys"]) -> Bool[np.ndarray, "keys"]:
 
 def _from_records(file: SubreadFile) -> Layout:
     found, last, count = array("q"), None, 0
-    with open_bam(file.path) as bam:
-        offset = bam.tell() if bam.is_bam else -1
-        for count, record in enumerate(records_of(bam, file.path), 1):
+    with open_subreads(file.path) as (records, bam):
+        tell = bam.tell if bam is not None and bam.is_bam else lambda: -1
+        offset = tell()
+        for count, record in enumerate(records, 1):
             if (owner := file.owner(record)) not in (None, last):
                 found.extend([_key(owner or ""), count - 1, offset, record.is_unmapped])
                 last = owner
-            offset = bam.tell() if bam.is_bam else -1
+            offset = tell()
     keys, rows, offsets, unaligned = np.reshape(found, (-1, 4)).astype(np.int64).T
     kept = ~(file.by_position & (unaligned > 0) & _repeated(keys))
     return Layout(keys[kept], np.append(rows[kept], count), offsets[kept])

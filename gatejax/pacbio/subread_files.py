@@ -1,27 +1,31 @@
-"""The BAM files of subreads that a run reads: what they hold, and which molecule each record belongs to."""
+"""The files of subreads that a run reads: what they hold, and which molecule each record belongs to."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import pysam
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.headers import description_of, fields_of
-from gatejax.pacbio.records import SUBREAD_NAME, molecule_name, movie_name
+from gatejax.pacbio.headers import fields_of
+from gatejax.pacbio.provenance import check_header, check_subread, names_pacbio
+from gatejax.pacbio.records import molecule_name, movie_name
+from gatejax.pacbio.samples import SourceGroups, with_distinct_groups
 from gatejax.pacbio.subreadset import Keep, read_subreadset
+from gatejax.pacbio.text_reads import instrument_name, text_subreads
 from gatejax.streaming.bam import header_lines, open_bam, records_of
 from gatejax.streaming.kinds import kind_of
 
-_ADVICE = {
-    "CCS": "they are already consensus (HiFi) reads. Give the subreads that they were made from, if the instrument "
-    "kept any; Revio keeps none",
-    "SCRAP": "scraps are the adapters and the poor ends of reads. Give the .subreads.bam of the same movie",
-}
 _KINETICS_SAMPLE = 100
 TOGETHER = "sort them by name (samtools sort -n)"
+
+
+class Opened(NamedTuple):
+    records: Iterator[pysam.AlignedSegment]
+    bam: pysam.AlignmentFile | None  # None for FASTA and FASTQ.
 
 
 @dataclass(frozen=True)
@@ -30,29 +34,43 @@ class SubreadFile:
     header: list[str]
     keep: Keep
     with_drafts: bool  # If not, alignments are ignored.
+    is_text: bool  # FASTA or FASTQ.
+    first_reference: str | None  # None if the file is not aligned.
     by_position: bool  # Aligned and sorted, which puts the subreads that did not align at the end.
-    held_open: pysam.AlignmentFile | None = None  # An aligned BAM's header is too large to read twice.
+    is_pacbio: bool  # By its header.
+    groups: SourceGroups
+    held_open: Opened | None = None  # An aligned BAM's header is too large to read twice.
 
-    def open(self) -> AbstractContextManager[pysam.AlignmentFile]:
+    def open(self) -> AbstractContextManager[Opened]:
         """At the first record. Only once."""
-        return open_bam(self.path) if self.held_open is None else nullcontext(self.held_open)
+        return open_subreads(self.path) if self.held_open is None else nullcontext(self.held_open)
+
+    @property
+    def aligned_to_accessions(self) -> bool:
+        """Whether its references are not named as the instrument names reads, though their FASTQ headers may be."""
+        name = self.first_reference
+        return name is not None and (not movie_name(name) or instrument_name(name) != name)
 
     def owner(self, record: pysam.AlignedSegment) -> str | None:
         """The record's molecule. None for a further alignment of a subread, or one to another molecule's draft."""
-        name = record.query_name or ""
-        if name.split("/")[2:3] == ["ccs"]:
-            raise _not_subreads(self.path, "CCS", name)
-        if record.has_tag("sc"):
-            raise _not_subreads(self.path, "SCRAP", name)
         if record.is_secondary or (record.is_supplementary and not self.with_drafts):
             return None
-        if not self.with_drafts and not SUBREAD_NAME.match(name):
-            raise GatejaxError(
-                f"{self.path}: {name} is not named movie/hole/start_end, so its molecule is unknown; "
-                "give the subreads with the names that the instrument gave them"
-            )
-        owner = molecule_name(record.reference_name or name if self.with_drafts and not record.is_unmapped else name)
+        name = record.query_name or ""
+        by_draft = self.with_drafts and self.first_reference is not None
+        check_subread(self.path, record, self.with_drafts and not self.is_text, by_draft, self.is_pacbio)
+        owner = molecule_name(record.reference_name or name if by_draft and not record.is_unmapped else name)
         return None if movie_name(name) and movie_name(owner) and molecule_name(name) != owner else owner
+
+
+@contextmanager
+def open_subreads(path: Path) -> Iterator[Opened]:
+    """Opens BAM, CRAM, SAM, FASTA or FASTQ, to be read as BAM records."""
+    if (kind := kind_of(path)) in ("FASTA", "FASTQ", "empty"):
+        with closing(text_subreads(path, kind == "FASTQ")) as records:
+            yield Opened(records, None)
+    else:
+        with open_bam(path) as bam:
+            yield Opened(records_of(bam, path), bam)
 
 
 def bam_paths(paths: Sequence[Path]) -> Iterator[tuple[Path, Keep]]:
@@ -67,37 +85,48 @@ def open_subread_files(paths: Sequence[Path], with_drafts: bool, cleanup: ExitSt
     files: list[SubreadFile] = []
     for path, keep in bam_paths(paths):
         with ExitStack() as own:
-            bam = (own if files else cleanup).enter_context(open_bam(path))
+            opened = (own if files else cleanup).enter_context(open_subreads(path))
             if any(path.samefile(other.path) for other in files):
                 raise GatejaxError(f"{path}: is given twice")
-            file = _describe(path, bam, keep, with_drafts)
-            files.append(file if files else replace(file, held_open=bam))
-    return files
+            file = _describe(path, opened.bam, keep, with_drafts)
+            files.append(file if files else replace(file, held_open=opened))
+    headers = with_distinct_groups([file.header for file in files])
+    return [
+        replace(file, header=one, groups=SourceGroups(file.header, one))
+        for file, one in zip(files, headers, strict=True)
+    ]
 
 
 def require_kinetics(paths: Sequence[Path]) -> None:
     """Refuses at once a file whose first records have none, rather than make a whole run of reads without."""
     for path, _ in bam_paths(paths):
-        with open_bam(path) as bam:
-            first = list(islice(records_of(bam, path), _KINETICS_SAMPLE))
+        with open_subreads(path) as (records, bam):
+            first = list(islice(records, _KINETICS_SAMPLE))
             _describe(path, bam, lambda _: True, True)
         if first and not any(record.has_tag("ip") for record in first):
-            raise GatejaxError(f"{path}: its subreads have no kinetics (ip tags), so --hifi-kinetics has none to keep")
+            advice = "; FASTA and FASTQ never do, so give the run's .subreads.bam" if bam is None else ""
+            raise GatejaxError(
+                f"{path}: its subreads have no kinetics (ip tags), so --hifi-kinetics has none to keep{advice}"
+            )
 
 
-def _describe(path: Path, bam: pysam.AlignmentFile, keep: Keep, with_drafts: bool) -> SubreadFile:
-    header = header_lines(bam)
-    kinds = {description_of(group).get("READTYPE", "SUBREAD") for group in fields_of(header, "@RG")}
-    if kinds and "SUBREAD" not in kinds:
-        raise _not_subreads(path, min(kinds))
-    by_position = bam.nreferences > 0 and any(one.get("SO") == "coordinate" for one in fields_of(header, "@HD"))
-    if by_position and not with_drafts and not movie_name(bam.get_reference_name(0)):
+def _describe(path: Path, bam: pysam.AlignmentFile | None, keep: Keep, with_drafts: bool) -> SubreadFile:
+    header = [] if bam is None else header_lines(bam)
+    check_header(path, header)
+    reference = bam.get_reference_name(0) if bam is not None and bam.nreferences else None
+    by_position = reference is not None and any(one.get("SO") == "coordinate" for one in fields_of(header, "@HD"))
+    if by_position and not with_drafts and not movie_name(reference or ""):
         raise GatejaxError(
             f"{path}: is sorted by position on a genome, so each molecule's subreads are not together; {TOGETHER}"
         )
-    return SubreadFile(path, header, keep, with_drafts, by_position)
-
-
-def _not_subreads(path: Path, kind: str, example: str = "") -> GatejaxError:
-    advice = _ADVICE.get(kind, "give the movie's .subreads.bam")
-    return GatejaxError(f"{path}: holds {kind} reads{f' ({example})' * bool(example)}, not subreads: {advice}")
+    return SubreadFile(
+        path,
+        header,
+        keep,
+        with_drafts,
+        bam is None,
+        reference,
+        by_position,
+        names_pacbio(header),
+        SourceGroups(header, header),
+    )

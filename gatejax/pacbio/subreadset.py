@@ -6,14 +6,15 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import numpy as np
 import pysam
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.records import hole_number, movie_name
+from gatejax.pacbio.headers import MOVIE_NAME
+from gatejax.pacbio.records import SUBREAD_NAME, hole_number, molecule_name, movie_name
 from gatejax.streaming.bam import tag_of
 
 Keep: TypeAlias = Callable[[pysam.AlignedSegment], bool]
@@ -32,11 +33,30 @@ def _barcodes(record: pysam.AlignedSegment) -> tuple[int, ...]:
     return tuple(tag_of(record, "bc", object) or (-1, -1))
 
 
+def _names(record: pysam.AlignedSegment) -> set[str | None]:
+    """The names that choose a record: its own, its ZMW's and its movie's, as in pbcore."""
+    name = record.query_name or ""
+    return {name, molecule_name(name), movie_name(name)}
+
+
+def _name(text: str) -> str:
+    """An item of a `qname` filter. Anything else, such as the name of a file that is gone, is a ValueError."""
+    if not (movie_name(text) or MOVIE_NAME.fullmatch(text)):
+        raise ValueError(f"{text} is neither a read's name nor a file that is there")
+    return text if SUBREAD_NAME.fullmatch(text) else molecule_name(text)
+
+
+def _movie(text: str) -> str:
+    if not re.fullmatch(r"[\w-]+", text):
+        raise ValueError(f"{text} is neither a movie's name nor a file that is there")
+    return text
+
+
 # For each property: how to read it from a record, and how to read a value of it from the XML.
 _PROPERTIES: dict[str, tuple[Callable[[pysam.AlignedSegment], Any], Callable[[str], Any]]] = {
     "zm": (lambda record: hole_number(record.query_name or ""), int),
-    "movie": (lambda record: movie_name(record.query_name or ""), str),
-    "qname": (lambda record: record.query_name, str),
+    "movie": (lambda record: movie_name(record.query_name or ""), _movie),
+    "qname": (_names, _name),
     "length": (lambda record: record.query_length, float),
     "qs": (lambda record: tag_of(record, "qs", int), int),
     "qe": (lambda record: tag_of(record, "qe", int), int),
@@ -46,7 +66,11 @@ _PROPERTIES: dict[str, tuple[Callable[[pysam.AlignedSegment], Any], Callable[[st
     "bcf": (lambda record: _barcodes(record)[0], int),
     "bcr": (lambda record: _barcodes(record)[-1], int),
 }
-_ALIASES = {"zmw": "zm", "querylength": "length", "qstart": "qs", "qend": "qe", "bcq": "bq", "barcode": "bc"}
+_ALIASES = {
+    "zmw": "zm", "qname_file": "qname", "querylength": "length", "qstart": "qs", "qend": "qe", "bcq": "bq",
+    "barcode": "bc",
+}  # fmt: skip
+_LIST_ITEM = re.compile(r"[^\s,\[\](){}'\"]+")
 
 
 def read_subreadset(path: Path) -> tuple[list[Path], Keep]:
@@ -69,15 +93,25 @@ def read_subreadset(path: Path) -> tuple[list[Path], Keep]:
     return bams, lambda record: not filters or any(all(holds(record) for holds in one) for one in filters)
 
 
+def _located(xml: Path, name: str) -> Path:
+    """The path that a name or a file URL means. A relative one, such as file://./a.bam, starts at the XML's folder."""
+    url = re.match(r"file:(//localhost(?=/)|//)?", name)
+    return xml.parent / (unquote(name[url.end() :]) if url else name)
+
+
 def _resource(xml: Path, name: str) -> Path:
-    """A relative name starts from the XML's folder."""
-    try:
-        bam = xml.parent / (unquote(urlsplit(name).path) if name.startswith("file:") else name)
-    except ValueError as error:
-        raise GatejaxError(f"{xml}: names {name}, which is not a valid file URL") from error
-    if not os.path.exists(bam):
+    if not os.path.exists(bam := _located(xml, name)):
         raise GatejaxError(f"{xml}: names {name}, but there is no {bam}; put it there, or give the BAM itself")
     return bam
+
+
+def _items(xml: Path, text: str) -> list[str]:
+    """The items of a filter's value: one, a list in any brackets, or those in the file that it names."""
+    if os.path.isfile(file := _located(xml, text)):
+        return _LIST_ITEM.findall(file.read_text("utf-8-sig"))
+    if not text.strip():
+        raise ValueError("it has no value")
+    return _LIST_ITEM.findall(re.sub(r"^set(?=\()", "", text))
 
 
 def _condition(xml: Path, attributes: dict[str, str]) -> Keep:
@@ -87,16 +121,27 @@ def _condition(xml: Path, attributes: dict[str, str]) -> Keep:
         if "Modulo" in attributes:
             raise KeyError("Modulo")
         (read, parse), compare = _PROPERTIES[_ALIASES.get(name.lower(), name.lower())], _OPERATORS[sign]
-        values = [parse(item) for item in re.findall(r"[^\s,\[\]()'\"]+", text)]
-        if read is _barcodes:
-            values = [(first, second) for first, second in zip(values[::2], values[1::2], strict=True)]
-        if compare not in (operator.eq, operator.ne):
-            (bound,) = values
-            return lambda record: (value := read(record)) is not None and compare(value, bound)
-    except (KeyError, ValueError) as error:
+        return _comparison(read, compare, [parse(item) for item in _items(xml, text)])
+    except (KeyError, ValueError, OSError) as error:
+        cause = "" if isinstance(error, KeyError) else f" ({error})"
         raise GatejaxError(
-            f"{xml}: gatejax cannot apply its filter {name} {sign} {text}; "
+            f"{xml}: gatejax cannot apply its filter {name} {sign} {text[:100]}{cause}; "
             "make a BAM of the dataset (dataset consolidate, or pbmerge), and give that"
         ) from error
-    listed = set(values)
-    return lambda record: (read(record) in listed) == (compare is operator.eq)
+
+
+def _comparison(read: Callable[[pysam.AlignedSegment], Any], compare: Callable[[Any, Any], bool], values: list) -> Keep:
+    if read is _barcodes:
+        if not values or len(values) % 2:
+            raise ValueError("barcodes come in pairs")
+        values = list(zip(values[::2], values[1::2], strict=True))
+        if compare is operator.ne:  # As in pbcore, each barcode of the pair must differ.
+            return lambda record: all(all(map(operator.ne, _barcodes(record), pair)) for pair in values)
+    listed, wanted = set(values), compare is operator.eq
+    if compare not in (operator.eq, operator.ne):
+        if len(values) != 1 or read is _names:
+            raise ValueError("it needs one number")
+        return lambda record: (value := read(record)) is not None and compare(value, values[0])
+    if read is _names:
+        return lambda record: listed.isdisjoint(_names(record)) != wanted
+    return lambda record: (read(record) in listed) == wanted

@@ -1,8 +1,9 @@
-"""Reading BAM files, with every failure turned into one line that names the file."""
+"""Reading BAM, CRAM and SAM files, with every failure turned into one line that names the file."""
 
 import re
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ import pysam
 from jaxtyping import UInt8
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.kinds import kind_of
+from gatejax.streaming.cram import local_references
+from gatejax.streaming.kinds import is_cram, kind_of, open_bytes
 
 
 @contextmanager
@@ -28,7 +30,7 @@ def quiet_htslib() -> Iterator[None]:
 def open_bam(path: Path) -> Iterator[pysam.AlignmentFile]:
     if (kind := kind_of(path)) != "BAM":
         raise GatejaxError(f"{path}: not a BAM file, but {kind}")
-    with quiet_htslib():
+    with quiet_htslib(), local_references() if is_cram(path) else nullcontext():
         try:
             bam = pysam.AlignmentFile(str(path.absolute()), "rb", check_sq=False)  # Absolute, so never a URL.
         except (OSError, ValueError, NotImplementedError) as error:
@@ -43,9 +45,28 @@ def open_bam(path: Path) -> Iterator[pysam.AlignmentFile]:
 
 def records_of(bam: pysam.AlignmentFile, path: Path) -> Iterator[pysam.AlignedSegment]:
     try:
-        yield from bam.fetch(until_eof=True)
-    except OSError as error:
+        yield from _unaligned_sam(bam.header, path) if bam.is_sam and not bam.nreferences else bam.fetch(until_eof=True)
+    except (OSError, EOFError, zlib.error) as error:
+        if bam.is_cram and bam.nreferences:
+            raise GatejaxError(
+                f"{path}: the reference of this CRAM is not on this machine, or the file is corrupt; "
+                "gatejax downloads none, so make a BAM of it (samtools view -b -T reference.fasta)"
+            ) from error
         raise GatejaxError(f"{path}: the file is truncated or corrupt") from error
+
+
+def _unaligned_sam(header: pysam.AlignmentHeader, path: Path) -> Iterator[pysam.AlignedSegment]:
+    """The records of SAM text that has no @SQ lines, less their alignments, which htslib refuses without those."""
+    with open_bytes(path) as file:
+        for number, line in enumerate(file, 1):
+            if line.startswith(b"@") or not line.strip():
+                continue
+            try:
+                name, flag, _, _, _, _, _, _, _, rest = line.decode().rstrip().split("\t", 9)
+                text = f"{name}\t{int(flag) | pysam.FUNMAP}\t*\t0\t255\t*\t*\t0\t0\t{rest}"
+                yield pysam.AlignedSegment.fromstring(text, header)
+            except ValueError as error:
+                raise GatejaxError(f"{path}: line {number:,} is not a whole SAM record") from error
 
 
 def tag_of(record: pysam.AlignedSegment, name: str, kind: type) -> Any:

@@ -1,8 +1,7 @@
 """Reads FASTA and FASTQ, plain or gzipped."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,8 +23,16 @@ class TextRecord(NamedTuple):
     passes: int | None  # From `np:i:` in its comment.
 
 
-def read_fastx(path: Path, has_qualities: bool, may_be_empty: bool = False) -> Iterator[TextRecord]:
-    """The first record may be empty only if another follows: a file whose lines end in CR alone reads as one such."""
+def read_fastx(
+    path: Path,
+    has_qualities: bool,
+    may_be_empty: bool = False,
+    name_of: Callable[[str, str], str] = lambda name, _: name,
+) -> Iterator[TextRecord]:
+    """Yields the file's records. `name_of` names each, given the first word of its header and the rest.
+
+    The first record may be empty only if another follows: a file whose lines end in CR alone reads as one such.
+    """
     empty = None
     try:
         with quiet_htslib(), pysam.FastxFile(str(path.absolute()), persist=False) as records:
@@ -39,10 +46,12 @@ def read_fastx(path: Path, has_qualities: bool, may_be_empty: bool = False) -> I
                 qualities = np.frombuffer(scores.encode(), np.uint8) - 33 if scores else None
                 if qualities is not None and qualities.max() > _MOST_QUALITY:
                     raise ValueError(f"the qualities of {record.name} are not Phred+33")
-                passes = None
-                with suppress(UnicodeDecodeError):  # Descriptions come in any encoding.
-                    passes = _PASSES.search(record.comment or "")
-                yield TextRecord(record.name or "", sequence.upper(), qualities, int(passes[1]) if passes else None)
+                try:
+                    comment = record.comment or ""
+                except UnicodeDecodeError as error:  # Descriptions come in any encoding.
+                    comment = error.object.decode(errors="replace")
+                name, passes = name_of(record.name or "", comment), _PASSES.search(comment)
+                yield TextRecord(name, sequence.upper(), qualities, int(passes[1]) if passes else None)
         if empty is not None:
             raise ValueError(f"{empty} has no bases: the file is cut short, or its lines end in CR alone")
     except (OSError, ValueError) as error:

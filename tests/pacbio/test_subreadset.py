@@ -5,7 +5,8 @@ import pytest
 import gatejax
 from gatejax import GatejaxError
 from gatejax.pacbio.inputs import open_inputs
-from tests.helpers import contents, of_hole, rewrite
+from gatejax.pacbio.simulation.run import MOVIE
+from tests.helpers import contents, of_hole, records, rewrite
 
 
 def subreadset(path, names, filters=(), kind="SubreadSet", encoding="utf-8"):
@@ -42,6 +43,42 @@ def test_filters_choose_molecules(run, tmp_path, filters, holes):
         assert [int(one.name.split("/")[1]) for one in inputs.molecules()] == holes
 
 
+def holes_of(xml):
+    with open_inputs([xml], None) as inputs:
+        return {int(one.name.split("/")[1]): len(one.subreads) for one in inputs.molecules()}
+
+
+@pytest.mark.parametrize("url", ["file://./a.bam", "file://a.bam", "file:a.bam", "file://localhost{}/a.bam"])
+def test_a_file_url_may_be_relative(run, tmp_path, url):
+    rewrite(run / "subreads.bam", tmp_path / "a.bam", select=of_hole(2))
+    assert list(holes_of(subreadset(tmp_path / "set.xml", [url.format(tmp_path)]))) == [2]
+
+
+@pytest.mark.parametrize("brackets", ["{%s}", "[%s]", "(%s)", "%s", "set([%s])"])
+@pytest.mark.parametrize(("sign", "holes"), [("=", [0, 1, 2, 3]), ("!=", [])])
+def test_a_list_may_be_in_any_brackets(run, tmp_path, brackets, sign, holes):
+    for name, items in [("movie", f"{MOVIE},other"), ("movie", f"'other', '{MOVIE}'"), ("zm", "0,1,2,3")]:
+        xml = subreadset(tmp_path / "set.xml", [run / "subreads.bam"], [[where(name, sign, brackets % items)]])
+        assert list(holes_of(xml)) == holes
+
+
+@pytest.mark.parametrize("name", ["qname", "qname_file"])
+def test_a_filter_may_name_a_file_of_subreads_or_of_zmws(run, tmp_path, name):
+    some = [record.query_name for record in of_hole(1)(records(run / "subreads.bam"))[:4]]
+    (tmp_path / "my names.txt").write_text("\r\n".join([*some, f"{MOVIE}/3", ""]), "utf-8-sig")
+    for sign, counts in [("=", {1: 4, 3: 11}), ("!=", {0: 11, 1: 7, 2: 11})]:
+        xml = subreadset(tmp_path / "set.xml", [run / "subreads.bam"], [[where(name, sign, "my names.txt")]])
+        assert holes_of(xml) == counts
+
+
+def test_a_file_may_list_hole_numbers(run, tmp_path):
+    (tmp_path / "zmws").write_text("3\n0\n")
+    assert list(holes_of(subreadset(tmp_path / "set.xml", [run / "subreads.bam"], [[where("zm", "in", "zmws")]]))) == [
+        0,
+        3,
+    ]
+
+
 def test_a_real_barcode_filter(data, tmp_path):
     bam, filters = (
         data / "pacbio" / "formats" / "barcoded.subreads.bam",
@@ -55,6 +92,9 @@ def test_a_real_barcode_filter(data, tmp_path):
     ("options", "cause"),
     [({"names": ["gone.bam"]}, "names gone.bam"), ({"names": []}, "names no BAM"),
      ({"kind": "ConsensusReadSet"}, "of a ConsensusReadSet"),
+     ({"filters": [[where("qname", "!=", "gone.txt")]]}, "nor a file that is there"),
+     ({"filters": [[where("movie", "=", "gone.txt")]]}, "nor a file that is there"),
+     ({"filters": [[where("zm", "=", "")]]}, "no value"),
      ({"filters": [[where("cx", "&amp;", 1)]]}, "cannot apply"),
      ({"filters": [[where("zm", "=", 0) + ' Modulo="2"']]}, "cannot apply"), ({"kind": "a b"}, "not a whole XML")],
 )  # fmt: skip

@@ -1,0 +1,264 @@
+"""Cuts each segment of a Kinnex (skera) array out of its ZMW's subreads.
+
+A segment's name ends in its range on the array. Segments may be alike or identical, so each is sought only where that
+range puts it, counting from the adapter or from the last segment found. Time grows in line with the array's length.
+"""
+
+import re
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from statistics import median
+from typing import NamedTuple
+
+import edlib
+import numpy as np
+
+from gatejax.evaluation.concordance import parse_cigar
+from gatejax.pacbio.align import align_all
+from gatejax.pacbio.consensus import usual_length
+from gatejax.pacbio.error_model import plain_model
+from gatejax.pacbio.evidence import weigh
+from gatejax.pacbio.molecule import Draft, Subread
+from gatejax.pacbio.orientation import orient
+from gatejax.sequences import encode, reverse_complement
+
+_RANGE = re.compile(r"[^/]+/\d+/ccs(?:/fwd|/rev)?/(\d+)_(\d+)")
+_MOST_ERRORS = 0.33  # For each base. A pass has about 0.12, and unrelated sequence over 0.4.
+# How far from its place a segment is sought: a share of its length, too small for a neighbouring copy to fit. If it is
+# not there, a share of the gap that filtered segments have left before it.
+_SLACK, _DRIFT, _LEAST_SLACK = 0.4, 0.06, 30
+_FULL = (0.9, 1.1)  # The length of a full pass, as a share of the usual one.
+_PROBES, _PROBE_LENGTH = 12, 2000
+_MARGIN = 8  # Bases of the subread kept either side of a segment.
+_LEAST_PART = 60  # Of a segment in which a partial pass ends.
+# In telling a segment from a copy, a substitution counts for more than an indel, which a consensus often gets wrong.
+_SUBSTITUTION, _CLEAR_LEAD, _MOST_COMPARED = 3, 9, 4
+
+
+class _Segment(NamedTuple):
+    start: int
+    end: int
+    strands: tuple[bytes, bytes]  # The draft, and its reverse complement.
+
+
+class _Lap(NamedTuple):
+    """A subread, and the ends of it that lie at an adapter and so tell where on the array its bases are."""
+
+    subread: Subread
+    from_start: bool
+    from_end: bool
+
+
+class _Hit(NamedTuple):
+    start: int  # In the subread.
+    end: int
+    strand: int  # Of the draft, that the subread holds.
+    matches: int
+
+
+def segment_range(name: str) -> tuple[int, int] | None:
+    """Where a segment lies on its array, by its name. None for a read that is no segment."""
+    found = _RANGE.fullmatch(name)
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def cut_segments(drafts: Sequence[Draft], subreads: Sequence[Subread]) -> dict[str, list[Subread]]:
+    """For each segment of one array, by name, its own stretch of each subread.
+
+    `subreads` are whole, and in the order read. Segments may be missing, trimmed or reverse-complemented. One that most
+    full passes do not hold where its name says is left out.
+    """
+    named = sorted(
+        (_Segment(*span, _strands(draft.sequence)), draft.name)
+        for draft in drafts
+        if (span := segment_range(draft.name)) and draft.sequence
+    )
+    segments, usual = [segment for segment, _ in named], usual_length(subreads)
+    laps = list(_laps(subreads, usual))
+    full = [lap for lap in laps if _is_full(lap.subread, usual)]
+    if not segments or not (length := _array_length(segments, full)):
+        return {}
+    array = _Array(segments, length, usual)
+    cuts = _likelier(array, array.cut(laps, full, False), array.cut(laps, full, True))
+    return {name: own for (_, name), own in zip(named, cuts.pieces, strict=True) if 2 * len(own) >= len(full)}
+
+
+def _strands(sequence: str) -> tuple[bytes, bytes]:
+    bases = encode(sequence)
+    return bases.tobytes(), reverse_complement(bases).tobytes()
+
+
+def _is_full(subread: Subread, usual: int) -> bool:
+    return _FULL[0] * usual <= len(subread.bases) <= _FULL[1] * usual
+
+
+def _laps(subreads: Sequence[Subread], usual: int) -> Iterator[_Lap]:
+    """The polymerase starts and stops anywhere. A missed adapter joins two passes, and a false one splits a pass."""
+    is_cut = True  # Whether this subread starts inside a pass.
+    for index, subread in enumerate(subreads):
+        length, is_last = len(subread.bases), 0 < index == len(subreads) - 1
+        if length > 1.5 * usual:
+            yield from [_Lap(subread[: int(_FULL[1] * usual) + 2], True, False)] if index else []
+            yield from [] if is_last else [_Lap(subread[length - int(_FULL[1] * usual) - 2 :], False, True)]
+        elif length < _FULL[0] * usual:
+            yield _Lap(subread, not is_cut, is_cut)
+        else:
+            yield _Lap(subread, index > 0, not is_last)
+        is_cut = length < _FULL[0] * usual and not is_cut
+
+
+def _find(query: bytes, text: bytes, low: float, high: float) -> tuple[int, int, int] | None:
+    """The start, end and matches of the best alignment of the whole query within a range of the text, if it is good."""
+    first = max(int(low), 0)
+    if len(window := text[first : max(int(high), 0)]) < (1 - _MOST_ERRORS) * len(query):
+        return None
+    found = edlib.align(query, window, "HW", "locations", int(_MOST_ERRORS * len(query)))
+    if found["editDistance"] < 0:
+        return None
+    start, last = found["locations"][0]
+    return first + start, first + last + 1, len(query) - found["editDistance"]
+
+
+def _array_length(segments: Sequence[_Segment], full: Sequence[_Lap]) -> float | None:
+    """The array's length, which the names do not give if its last segments were filtered out. None if they do not fit.
+
+    It is that of a full pass, less the share by which the pass has stretched a segment.
+    """
+    estimates = []
+    for lap, segment in zip(full[:_PROBES], cycle(segments)):
+        text = lap.subread.bases.tobytes()
+        probes = [strand[:_PROBE_LENGTH] for strand in segment.strands]
+        if hits := [hit for probe in probes if (hit := _find(probe, text, 0, len(text)))]:
+            start, end, _ = max(hits, key=lambda hit: hit[2])
+            estimates.append(len(text) * len(probes[0]) / (end - start))
+    named = max(segment.end for segment in segments)
+    if not estimates or (length := median(estimates)) < _FULL[0] * named:
+        return None
+    return length if length > named + min(segment.end - segment.start for segment in segments) / 2 else named
+
+
+class _Cuts(NamedTuple):
+    pieces: list[list[Subread]]  # For each segment.
+    matches: int
+    flipped: int  # How many segments run against the array.
+
+
+@dataclass(frozen=True)
+class _Array:
+    segments: Sequence[_Segment]  # In order.
+    length: float
+    usual: int  # The length of a full pass.
+
+    def cut(self, laps: Sequence[_Lap], full: Sequence[_Lap], turned: bool) -> _Cuts:
+        """The segments' pieces, supposing that the first full pass in which any is found is reverse if `turned`."""
+        flips: dict[int, int] = {}
+        for lap in full[:_PROBES]:
+            ways = [turned] if not flips else [False, True]
+            reverse, hits = max(((way, self._hits(lap, way, flips)) for way in ways), key=lambda one: _matches(one[1]))
+            flips |= {index: hit.strand ^ reverse for index, hit in hits.items()}
+            if len(flips) == len(self.segments):
+                break
+        both = [[self._hits(lap, way, flips, only_known=True) for way in (False, True)] for lap in laps]
+        scores = np.array([[_matches(hits) for hits in pair] for pair in both], float)
+        pieces: list[list[Subread]] = [[] for _ in self.segments]
+        reverses = orient([lap.subread for lap in laps], scores, self.usual).tolist()
+        for lap, pair, reverse in zip(laps, both, reverses, strict=True):
+            for index, hit in pair[reverse].items():
+                pieces[index].append(lap.subread[max(hit.start - _MARGIN, 0) : hit.end + _MARGIN])
+        return _Cuts(pieces, int(scores.max(1).sum()), sum(flips.values()))
+
+    def _hits(self, lap: _Lap, reverse: bool, flips: dict[int, int], only_known: bool = False) -> dict[int, _Hit]:
+        """The segments that a lap holds, by index. `flips` says which of them run against the array, where known."""
+        strands = {
+            index: (flips[index] ^ reverse,) if index in flips else (0, 1)
+            for index in range(len(self.segments))
+            if index in flips or not only_known
+        }
+        hits = self._walk(lap.subread, reverse, False, strands) if lap.from_start else {}
+        if lap.from_end and (rest := {index: own for index, own in strands.items() if index not in hits}):
+            hits |= self._walk(lap.subread, reverse, True, rest)
+        return hits
+
+    def _walk(
+        self, subread: Subread, reverse: bool, backwards: bool, strands: dict[int, tuple[int, ...]]
+    ) -> dict[int, _Hit]:
+        """Finds the segments of `strands` in turn, from the subread's start or `backwards` from its end."""
+        text = (reverse_complement(subread.bases) if backwards else subread.bases).tobytes()
+        is_full = _is_full(subread, self.usual)
+        scale = (len(text) if is_full else self.usual) / self.length
+        hits, in_text, in_array, passed = {}, 0.0, 0.0, 0
+        for index in sorted(strands, reverse=reverse != backwards):
+            start, end, sequences = self.segments[index]
+            start, end = (
+                (round(self.length - end), round(self.length - start)) if reverse != backwards else (start, end)
+            )
+            low, high = (in_text + (place - in_array) * scale for place in (start, end))
+            near, far = _LEAST_SLACK + _SLACK * len(sequences[0]), _LEAST_SLACK + _DRIFT * (start - passed)
+            for strand in strands[index]:
+                query = sequences[strand ^ backwards]
+                found = _find(query, text, low - near, high + near)
+                found = found or (_find(query, text, low - far, high + far) if far > near else None)
+                found = found or (None if is_full or high < len(text) else _last_part(query, text, low, scale))
+                if found and (index not in hits or found[2] > hits[index].matches):
+                    hits[index] = _Hit(found[0], found[1], strand, found[2])
+            passed = end
+            if index in hits:  # By their middles, since trimming may have taken either end.
+                in_text, in_array = (hits[index].start + hits[index].end) / 2, (start + end) / 2
+        if not backwards:
+            return hits
+        return {
+            index: hit._replace(start=len(text) - hit.end, end=len(text) - hit.start) for index, hit in hits.items()
+        }
+
+
+def _last_part(query: bytes, text: bytes, low: float, scale: float) -> tuple[int, int, int] | None:
+    """As `_find`, for a text that ends inside a query which starts near `low`."""
+    if not _LEAST_PART <= (left := len(text) - int(low)) <= len(text):
+        return None
+    if not (found := _find(text[-(2 * left // 3) :], query, 0, 2 * left)):
+        return None
+    return max(len(text) - round(found[1] * scale), 0), len(text), found[2]
+
+
+def _matches(hits: dict[int, _Hit]) -> int:
+    return sum(hit.matches for hit in hits.values())
+
+
+def _likelier(array: _Array, first: _Cuts, second: _Cuts) -> _Cuts:
+    """The cuts for the direction in which the array really runs.
+
+    Copies of one sequence fit both directions, each in the place of its mirror image, and the errors of the passes
+    drown the few bases that tell them apart. Then the right pieces are those whose consensus is nearer to the drafts.
+    Unless that says otherwise, segments run as skera left them.
+    """
+    if min(first.matches, second.matches) < _FULL[0] * max(first.matches, second.matches):
+        return max(first, second, key=lambda cuts: cuts.matches)
+    plain, other = sorted([first, second], key=lambda cuts: cuts.flipped)
+    unlike = [(_unlike_mirror(array, segment), index) for index, segment in enumerate(array.segments)]
+    lead = 0
+    for differences, index in sorted(unlike, reverse=True)[:_MOST_COMPARED]:
+        if differences and abs(lead) < _CLEAR_LEAD:
+            draft = array.segments[index].strands[0]
+            lead += _edits(draft, plain.pieces[index]) - _edits(draft, other.pieces[index])
+    return other if lead >= _SUBSTITUTION else plain
+
+
+def _unlike_mirror(array: _Array, segment: _Segment) -> int:
+    """The edits from a segment to the one as far from the array's other end. Its length, if that one is missing."""
+    place, draft = array.length - (segment.start + segment.end) / 2, segment.strands[0]
+    mirror = array.segments[max(bisect(array.segments, place, key=lambda one: one.start) - 1, 0)]
+    if not mirror.start <= place < mirror.end:
+        return len(draft)
+    return min(int(edlib.align(draft, strand)["editDistance"]) for strand in mirror.strands)
+
+
+def _edits(draft: bytes, pieces: Sequence[Subread]) -> int:
+    """How far the consensus of these pieces is from the draft."""
+    bases = np.frombuffer(draft, np.uint8).copy()
+    if not (passes := align_all(bases, pieces)):
+        return _SUBSTITUTION * len(draft)
+    consensus = weigh(bases, passes, plain_model()).tracks.draft
+    operations, lengths = parse_cigar(edlib.align(draft, consensus.tobytes(), "NW", "path")["cigar"]).T
+    return int(lengths @ np.select([operations == ord("="), operations == ord("X")], [0, _SUBSTITUTION], 1))
