@@ -7,8 +7,7 @@ range puts it, counting from the adapter or from the last segment found. Time gr
 import re
 from bisect import bisect
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import cycle
+from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import NamedTuple
 
@@ -28,9 +27,10 @@ _RANGE = re.compile(r"[^/]+/\d+/ccs(?:/fwd|/rev)?/(\d+)_(\d+)")
 _MOST_ERRORS = 0.33  # For each base. A pass has about 0.12, and unrelated sequence over 0.4.
 # How far from its place a segment is sought: a share of its length, too small for a neighbouring copy to fit. If it is
 # not there, a share of the gap that filtered segments have left before it.
-_SLACK, _DRIFT, _LEAST_SLACK = 0.4, 0.06, 30
+_SLACK, _DRIFT, _LEAST_SLACK = 0.4, 0.1, 30
 _FULL = (0.9, 1.1)  # The length of a full pass, as a share of the usual one.
-_PROBES, _PROBE_LENGTH = 12, 2000
+_LEAST_STRETCH, _USUAL_STRETCH = 0.85, 1.02  # Bases of a pass for each base of the array.
+_SURVEYED_PASSES, _SURVEYED_BASES = (3, 12), 30_000  # The least and the most; and enough bases of segments.
 _MARGIN = 8  # Bases of the subread kept either side of a segment.
 _LEAST_PART = 60  # Of a segment in which a partial pass ends.
 # In telling a segment from a copy, a substitution counts for more than an indel, which a consensus often gets wrong.
@@ -67,8 +67,8 @@ def segment_range(name: str) -> tuple[int, int] | None:
 def cut_segments(drafts: Sequence[Draft], subreads: Sequence[Subread]) -> dict[str, list[Subread]]:
     """For each segment of one array, by name, its own stretch of each subread.
 
-    `subreads` are whole, and in the order read. Segments may be missing, trimmed or reverse-complemented. One that most
-    full passes do not hold where its name says is left out.
+    `subreads` are whole, and in the order read. Segments may be missing, trimmed or reverse-complemented. One that
+    few full passes hold where its name says is left out.
     """
     named = sorted(
         (_Segment(*span, _strands(draft.sequence)), draft.name)
@@ -78,11 +78,12 @@ def cut_segments(drafts: Sequence[Draft], subreads: Sequence[Subread]) -> dict[s
     segments, usual = [segment for segment, _ in named], usual_length(subreads)
     laps = list(_laps(subreads, usual))
     full = [lap for lap in laps if _is_full(lap.subread, usual)]
-    if not segments or not (length := _array_length(segments, full)):
+    reach = max((segment.end for segment in segments), default=0)
+    if not full or not 0 < _LEAST_STRETCH * reach <= usual:
         return {}
-    array = _Array(segments, length, usual)
-    cuts = _likelier(array, array.cut(laps, full, False), array.cut(laps, full, True))
-    return {name: own for (_, name), own in zip(named, cuts.pieces, strict=True) if 2 * len(own) >= len(full)}
+    array = _Array(segments, max(reach, usual / _USUAL_STRETCH), usual)
+    cuts = _likelier(*(array.surveyed(full, turned).cut(laps) for turned in (False, True)))
+    return {name: own for (_, name), own in zip(named, cuts.pieces, strict=True) if 4 * len(own) >= len(full)}
 
 
 def _strands(sequence: str) -> tuple[bytes, bytes]:
@@ -121,28 +122,18 @@ def _find(query: bytes, text: bytes, low: float, high: float) -> tuple[int, int,
     return first + start, first + last + 1, len(query) - found["editDistance"]
 
 
-def _array_length(segments: Sequence[_Segment], full: Sequence[_Lap]) -> float | None:
-    """The array's length, which the names do not give if its last segments were filtered out. None if they do not fit.
-
-    It is that of a full pass, less the share by which the pass has stretched a segment.
-    """
-    estimates = []
-    for lap, segment in zip(full[:_PROBES], cycle(segments)):
-        text = lap.subread.bases.tobytes()
-        probes = [strand[:_PROBE_LENGTH] for strand in segment.strands]
-        if hits := [hit for probe in probes if (hit := _find(probe, text, 0, len(text)))]:
-            start, end, _ = max(hits, key=lambda hit: hit[2])
-            estimates.append(len(text) * len(probes[0]) / (end - start))
-    named = max(segment.end for segment in segments)
-    if not estimates or (length := median(estimates)) < _FULL[0] * named:
-        return None
-    return length if length > named + min(segment.end - segment.start for segment in segments) / 2 else named
+def _find_whole(query: bytes, text: bytes, low: float, high: float) -> tuple[int, int, int] | None:
+    """As `_find`, but an alignment that the range may have cut short can go beyond it."""
+    found, edge = _find(query, text, low, high), _MOST_ERRORS * len(query)
+    if found and (found[0] < low + edge / 2 or found[1] > high - edge / 2):
+        return _find(query, text, found[0] - edge, found[1] + edge)
+    return found
 
 
 class _Cuts(NamedTuple):
+    array: "_Array"
     pieces: list[list[Subread]]  # For each segment.
-    matches: int
-    flipped: int  # How many segments run against the array.
+    matches: float  # In a typical full pass.
 
 
 @dataclass(frozen=True)
@@ -150,35 +141,52 @@ class _Array:
     segments: Sequence[_Segment]  # In order.
     length: float
     usual: int  # The length of a full pass.
+    flips: dict[int, int] = field(default_factory=dict)  # 1 for a segment that runs against the array. By index.
 
-    def cut(self, laps: Sequence[_Lap], full: Sequence[_Lap], turned: bool) -> _Cuts:
-        """The segments' pieces, supposing that the first full pass in which any is found is reverse if `turned`."""
-        flips: dict[int, int] = {}
-        for lap in full[:_PROBES]:
-            ways = [turned] if not flips else [False, True]
-            reverse, hits = max(((way, self._hits(lap, way, flips)) for way in ways), key=lambda one: _matches(one[1]))
-            flips |= {index: hit.strand ^ reverse for index, hit in hits.items()}
-            if len(flips) == len(self.segments):
+    def surveyed(self, full: Sequence[_Lap], turned: bool) -> "_Array":
+        """With its flips and its length, supposing that the first pass that holds a segment is reverse if `turned`.
+
+        The names do not give the length if the last segments were filtered out. It is that of a full pass, less the
+        share by which the pass has stretched the segments.
+        """
+        array, lengths, seen = self, [], 0
+        for lap in full[: _SURVEYED_PASSES[1]]:
+            ways = [False, True] if array.flips else [turned]
+            reverse, hits = max(((way, array.hits(lap, way, True)) for way in ways), key=lambda one: _matches(one[1]))
+            array = replace(array, flips=array.flips | {index: hit.strand ^ reverse for index, hit in hits.items()})
+            if bases := sum(len(self.segments[index].strands[0]) for index in hits):
+                lengths.append(len(lap.subread.bases) * bases / sum(hit.end - hit.start for hit in hits.values()))
+            seen += bases
+            if (
+                seen > _SURVEYED_BASES
+                and len(lengths) >= _SURVEYED_PASSES[0]
+                and len(array.flips) == len(self.segments)
+            ):
                 break
-        both = [[self._hits(lap, way, flips, only_known=True) for way in (False, True)] for lap in laps]
+        reach, length = max(one.end for one in self.segments), median(lengths or [0])
+        lacks_last = length > reach + min(one.end - one.start for one in self.segments) / 2
+        return replace(array, length=length if lacks_last else reach)
+
+    def cut(self, laps: Sequence[_Lap]) -> _Cuts:
+        both = [[self.hits(lap, reverse) for reverse in (False, True)] for lap in laps]
         scores = np.array([[_matches(hits) for hits in pair] for pair in both], float)
         pieces: list[list[Subread]] = [[] for _ in self.segments]
         reverses = orient([lap.subread for lap in laps], scores, self.usual).tolist()
         for lap, pair, reverse in zip(laps, both, reverses, strict=True):
             for index, hit in pair[reverse].items():
                 pieces[index].append(lap.subread[max(hit.start - _MARGIN, 0) : hit.end + _MARGIN])
-        return _Cuts(pieces, int(scores.max(1).sum()), sum(flips.values()))
+        is_full = [_is_full(lap.subread, self.usual) for lap in laps]
+        return _Cuts(self, pieces, float(np.median(scores.max(1)[is_full])))
 
-    def _hits(self, lap: _Lap, reverse: bool, flips: dict[int, int], only_known: bool = False) -> dict[int, _Hit]:
-        """The segments that a lap holds, by index. `flips` says which of them run against the array, where known."""
-        strands = {
-            index: (flips[index] ^ reverse,) if index in flips else (0, 1)
-            for index in range(len(self.segments))
-            if index in flips or not only_known
-        }
-        hits = self._walk(lap.subread, reverse, False, strands) if lap.from_start else {}
-        if lap.from_end and (rest := {index: own for index, own in strands.items() if index not in hits}):
-            hits |= self._walk(lap.subread, reverse, True, rest)
+    def hits(self, lap: _Lap, reverse: bool, surveying: bool = False) -> dict[int, _Hit]:
+        """The segments that a lap holds, by index. A survey also seeks those whose flips are unknown."""
+        strands: dict[int, tuple[int, ...]] = dict.fromkeys(range(len(self.segments)) if surveying else (), (0, 1))
+        strands |= {index: (flip ^ reverse,) for index, flip in self.flips.items()}
+        hits: dict[int, _Hit] = {}
+        for backwards in (reverse, not reverse):  # First from the array's start, as its length is only an estimate.
+            if lap.from_end if backwards else lap.from_start:
+                rest = {index: own for index, own in strands.items() if index not in hits}
+                hits |= self._walk(lap.subread, reverse, backwards, rest)
         return hits
 
     def _walk(
@@ -188,7 +196,8 @@ class _Array:
         text = (reverse_complement(subread.bases) if backwards else subread.bases).tobytes()
         is_full = _is_full(subread, self.usual)
         scale = (len(text) if is_full else self.usual) / self.length
-        hits, in_text, in_array, passed = {}, 0.0, 0.0, 0
+        hits: dict[int, _Hit] = {}
+        in_text, in_array, passed = 0.0, 0.0, 0
         for index in sorted(strands, reverse=reverse != backwards):
             start, end, sequences = self.segments[index]
             start, end = (
@@ -198,8 +207,8 @@ class _Array:
             near, far = _LEAST_SLACK + _SLACK * len(sequences[0]), _LEAST_SLACK + _DRIFT * (start - passed)
             for strand in strands[index]:
                 query = sequences[strand ^ backwards]
-                found = _find(query, text, low - near, high + near)
-                found = found or (_find(query, text, low - far, high + far) if far > near else None)
+                found = _find_whole(query, text, low - near, high + near)
+                found = found or (_find_whole(query, text, low - far, high + far) if far > near else None)
                 found = found or (None if is_full or high < len(text) else _last_part(query, text, low, scale))
                 if found and (index not in hits or found[2] > hits[index].matches):
                     hits[index] = _Hit(found[0], found[1], strand, found[2])
@@ -226,7 +235,7 @@ def _matches(hits: dict[int, _Hit]) -> int:
     return sum(hit.matches for hit in hits.values())
 
 
-def _likelier(array: _Array, first: _Cuts, second: _Cuts) -> _Cuts:
+def _likelier(first: _Cuts, second: _Cuts) -> _Cuts:
     """The cuts for the direction in which the array really runs.
 
     Copies of one sequence fit both directions, each in the place of its mirror image, and the errors of the passes
@@ -235,7 +244,8 @@ def _likelier(array: _Array, first: _Cuts, second: _Cuts) -> _Cuts:
     """
     if min(first.matches, second.matches) < _FULL[0] * max(first.matches, second.matches):
         return max(first, second, key=lambda cuts: cuts.matches)
-    plain, other = sorted([first, second], key=lambda cuts: cuts.flipped)
+    plain, other = sorted([first, second], key=lambda cuts: sum(cuts.array.flips.values()))
+    array = plain.array
     unlike = [(_unlike_mirror(array, segment), index) for index, segment in enumerate(array.segments)]
     lead = 0
     for differences, index in sorted(unlike, reverse=True)[:_MOST_COMPARED]:

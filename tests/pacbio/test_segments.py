@@ -53,7 +53,7 @@ def trimmed(draft):
 
 
 def check(drafts, subreads, places, least=9):
-    """Each piece is of its own segment. Returns how many bases the pieces hold."""
+    """Asserts that each piece is of its own segment, and returns how many bases the pieces hold."""
     cuts = cut_segments(drafts, subreads)
     for draft in drafts:
         start, end = segments.segment_range(draft.name)
@@ -85,6 +85,12 @@ def test_segments_may_have_been_turned_and_trimmed(seed, kept):
     truths, subreads, places = array(seed, 6, differences=3)
     check([turned(truths[index]) for index in kept], subreads, places)
     check([trimmed(turned(truths[index]) if index % 2 else truths[index]) for index in kept], subreads, places)
+
+
+def test_a_lone_copy_is_not_taken_for_its_mirror_image_where_partial_passes_pile_up():
+    truths, subreads, places = array(4, 12, differences=2, passes=8)
+    for draft in (truths[0], truths[-1]):
+        check([draft], subreads, places, least=8)
 
 
 def test_a_missed_adapter_or_a_false_one_costs_no_pass():
