@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -177,7 +177,7 @@ class _Job:
 
     def identify(self, paths: list[Path]) -> dict[str, Any]:
         given = {"command": "polish", "inputs": checksum_of_files(paths), "model": self.checksum, "limit": self.limit}
-        return given | asdict(self.polisher.settings)
+        return given | self.polisher.settings.recorded()
 
     def open(self) -> AbstractContextManager[Inputs]:
         if self.polisher.settings.hifi_kinetics:

@@ -1,7 +1,8 @@
 """The settings of `polish` that decide its reads."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from gatejax.errors import GatejaxError
 from gatejax.pacbio.molecule import MAX_DRAFT_LENGTH
@@ -43,10 +44,18 @@ class Settings:
         if self.hd_finder and self.by_strand:
             raise GatejaxError("give --hd-finder or --by-strand, not both: --by-strand already splits every ZMW")
 
+    def recorded(self) -> dict[str, Any]:
+        """Returns the settings as a summary and a journal record them, with a number for the default threshold too."""
+        return asdict(self) | {"min_quality": self._threshold, "threshold_given": self.min_quality is not None}
+
+    @property
+    def _threshold(self) -> float:
+        return DEFAULT_MIN_QUALITY if self.min_quality is None else self.min_quality
+
     @property
     def min_rq(self) -> float:
         """The least predicted accuracy of a read that is kept."""
-        return 1 - 10 ** (-(DEFAULT_MIN_QUALITY if self.min_quality is None else self.min_quality) / 10)
+        return 1 - 10 ** (-self._threshold / 10)
 
     @property
     def longest_draft(self) -> int:

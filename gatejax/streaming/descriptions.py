@@ -35,5 +35,5 @@ def differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
         if isinstance(old, dict) and isinstance(new, dict):
             found += [f"{key} {difference}" for difference in differences(old, new)]
         elif old != new:
-            found.append(f"{key} {'unset' if old is None else old}, not {'unset' if new is None else new}")
+            found.append(f"{key} {old}, not {new}")
     return found

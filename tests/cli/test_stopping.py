@@ -99,7 +99,7 @@ def test_polishing_that_is_killed_again_and_again_ends_as_an_unbroken_run(
     for size in [0, *sorted(random.Random(0).sample(range(30_000, 150_000), 2))]:
         assert stopped(polish, tmp_path, signal.SIGKILL, size)[0] == -signal.SIGKILL
     journal = (tmp_path / "out.bam.journal").read_bytes()
-    with pytest.raises(gatejax.GatejaxError, match="min_quality unset, not 30"):
+    with pytest.raises(gatejax.GatejaxError, match=r"min_quality 20.*, not 30"):
         resumed(subreads, tmp_path, monkeypatch, min_quality=30)
     with pytest.raises(gatejax.GatejaxError, match="made with inputs"):
         resumed(rewrite(subreads, tmp_path / "other.bam", drop_tags("sn")), tmp_path, monkeypatch)

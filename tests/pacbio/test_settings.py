@@ -64,13 +64,13 @@ def test_a_zmw_far_over_max_length_is_counted_without_being_drafted(run, tmp_pat
 
 @pytest.mark.parametrize(
     ("options", "expected"),
-    [([], [None, 300, False]), (["--min-rq", "-1", "--hd-finder"], [0, 300, True])],
+    [([], [20, False, 300, False]), (["--min-rq", "-1", "--hd-finder"], [0, True, 300, True])],
 )
 def test_the_command_line_tells_whether_a_threshold_was_given(run, tmp_path, options, expected):
     done = call(*GATEJAX, "polish", run / "subreads.bam", "-o", tmp_path / "out.fq", "--max-length", "300", *options)
     assert done.returncode == 0 and "4    skipped: too long" in done.stderr
     stored = json.loads((tmp_path / "out.fq.summary.json").read_text())["run"]
-    assert [stored[key] for key in ("min_quality", "max_length", "hd_finder")] == expected
+    assert [stored[key] for key in ("min_quality", "threshold_given", "max_length", "hd_finder")] == expected
 
 
 def test_run_tells_whether_a_threshold_was_given():
