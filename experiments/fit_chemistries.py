@@ -11,7 +11,7 @@ import numpy as np
 
 from experiments.real_molecules import fit_prior, real_molecules
 from gatejax.pacbio import simulation
-from gatejax.pacbio.evidence import weigh
+from gatejax.pacbio.weighing import weigh
 from gatejax.pacbio.simulation.chemistry import measure, save_chemistries
 
 FAMILIES = {

@@ -14,6 +14,7 @@ from gatejax.pacbio.affine import DIFFERENT, EXTEND, OPEN, SAME, best_end, fill,
 from gatejax.pacbio.chains import ACCURATE, SEED, Chain, Index, best_chain, index_seeds, shared_seeds
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Molecule, Pass, Subread
 from gatejax.pacbio.orientation import orient
+from gatejax.pacbio.tracts import covered, find_tracts
 from gatejax.sequences import Bases, encode, reverse_complement
 
 _BAND = 400  # Either side of the straight line between two seeds.
@@ -33,7 +34,8 @@ def align_all(draft: Bases, subreads: Sequence[Subread], kind: int = ACCURATE) -
     `kind` says how rough the draft is: `chains.ONE_PASS`, `VOTED` or `ACCURATE`.
     """
     strands = draft, reverse_complement(draft)
-    indexes = [index_seeds(strand, kind) for strand in strands]
+    in_tracts = covered(find_tracts(draft), len(draft))
+    indexes = [index_seeds(strands[0], kind, in_tracts), index_seeds(strands[1], kind, in_tracts[::-1].copy())]
 
     def chains_of(bases: Bases) -> list[Chain]:
         return [best_chain(bases, index, _DRIFT_COST if kind == ACCURATE else _NOISY_DRIFT_COST) for index in indexes]
@@ -95,7 +97,8 @@ def _by_seeds(
 
 def _has_few_seeds(index: Index) -> bool:
     """A draft that is short, or mostly a tandem repeat."""
-    return index.distinct < max(_SHORT, 0.7 * len(index.earlier))
+    length = len(index.earlier)
+    return min(index.distinct, length - index.in_repeats[-1]) < max(_SHORT, 0.7 * length)
 
 
 def _score(strand: Bases, one: Pass) -> int:

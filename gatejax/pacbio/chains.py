@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Int32, Int64
 
 from gatejax.compiled import compiled
+from gatejax.pacbio.tracts import MAX_PERIOD
 from gatejax.sequences import UNKNOWN, Bases
 
 SEED = 10
@@ -13,10 +14,10 @@ _MAX_COPIES = 12  # Seeds that the template holds more often are skipped.
 # A stretch this long with this many such seeds is a repeat. Satellites of diverged copies have fewer, and must keep
 # their rare seeds: those tell the copies apart.
 _REPEAT_LENGTH, _REPEAT_SEEDS = 200, 150
-# In a rough template, errors break many seeds, and a short unit shows only as seeds that recur nearby. How many of them
+# In a rough template, errors break many seeds, and a repeat shows only as seeds that recur nearby. How many of them
 # mark a repeat: in a single pass, in the passes' majority, and in an accurate draft, which needs no such rule.
 ONE_PASS, VOTED, ACCURATE = 35, 100, _REPEAT_LENGTH + 1
-_NEARBY = 48
+_NEARBY = MAX_PERIOD
 _SCATTER = 2654435761  # Knuth's multiplier.
 _STEP_COST = 0.02
 _LOOK_BACK = 48
@@ -64,7 +65,8 @@ def shared_seeds(read: Bases, index: Index) -> int:
 
 
 @compiled
-def index_seeds(template: Bases, recurring_seeds: int) -> Index:
+def index_seeds(template: Bases, recurring_seeds: int, in_tracts: Bool[np.ndarray, "length"]) -> Index:
+    """Indexes a template's seeds. What is `in_tracts` counts as a repeat, whatever its seeds show."""
     seeds = _seeds(template)
     table, earlier = (
         np.full((4 << int(np.log2(len(seeds) + 1) + 1), 2), -1, np.int32),
@@ -87,7 +89,7 @@ def index_seeds(template: Bases, recurring_seeds: int) -> Index:
         end = min(position + _REPEAT_LENGTH, len(seeds))
         if common[end] - common[position] >= _REPEAT_SEEDS or recurring[end] - recurring[position] >= recurring_seeds:
             repeat_end = end
-        in_repeats[position + 1] = in_repeats[position] + (position < repeat_end)
+        in_repeats[position + 1] = in_repeats[position] + (position < repeat_end or in_tracts[position])
     return Index(table, earlier, in_repeats, is_common, (copies == 1).sum())
 
 

@@ -41,7 +41,7 @@ class Columns(NamedTuple):
 
 def space(evidence: Evidence, opened: UInt8[np.ndarray, "length"]) -> Columns:
     """`opened` asks for insertion columns besides those that the evidence finds plausible."""
-    conflicts = evidence.conflicts()
+    conflicts = evidence.conflicts
     # Only one of a heteroduplex's two strands differs from the draft, so its odds of being wrong reach 1 at most.
     strand_odds = np.where(conflicts > 0, np.exp(np.minimum(conflicts + _HETERODUPLEX, 0)), np.float32(0))
     return _space(evidence.tracks.draft, evidence.rows, evidence.scores, strand_odds, opened)

@@ -13,8 +13,9 @@ from gatejax.pacbio.gaps import fill_gaps
 from gatejax.pacbio.leaps import leap
 from gatejax.pacbio.majority import majority
 from gatejax.pacbio.molecule import Pass, Subread, subreads_of
-from gatejax.pacbio.tandem import resize_repeats
+from gatejax.pacbio.tandem import settle_repeats
 from gatejax.pacbio.tracks import best_passes, lay_out
+from gatejax.pacbio.tracts import covered
 from gatejax.sequences import Bases
 
 _BACKBONES = 4  # How many subreads are tried as the start.
@@ -60,13 +61,14 @@ def refine(current: Consensus, prior: ErrorModel) -> Consensus:
             current = _aligned(filled, subreads)
         if not current.passes:
             break
-        tracks, _ = lay_out(current.draft, best_passes(current.passes))
-        model = refit(tracks, prior)
-        draft, leaps = leap(converge(tracks, model)[0].tracks, model)
+        settled = settle_repeats(current.draft, current.passes, prior, count_short=True)
+        tracks, _ = lay_out(settled.draft, best_passes(settled.passes))
+        frozen = covered([tract for tract in settled.tracts if tract.is_short_period], len(tracks.draft))
+        model = refit(tracks, prior, frozen)
+        evidence, _ = converge(tracks, model, frozen)
+        draft, leaps = leap(evidence.tracks, model, frozen[evidence.origin])
         current = _aligned(draft, subreads)
-        if (resized := resize_repeats(draft, current.passes)) is not None:
-            current = _aligned(resized, subreads)
-        elif leaps <= _SETTLED * len(draft):
+        if leaps <= _SETTLED * len(draft):
             break
     return current
 

@@ -21,6 +21,9 @@ PW_BINS, IP_BINS = int(PW_BIN[0]), int(IP_BIN[0])
 # An observation packs a base with its two kinetic bins, each of which may be "not measured".
 PER_BASE = (PW_BINS + 1) * (IP_BINS + 1)
 OBSERVATIONS = 4 * PER_BASE
+PSEUDO_COUNTS = 300.0  # How far a ZMW's own fit is pulled towards the one that it starts from.
+# A burst is a run of bases that read no template. The narrow band cuts them out; the others give them a state.
+BURST_STARTS, BURST_GOES_ON = 4e-4, 0.92
 
 
 class ErrorModel(NamedTuple):

@@ -2,23 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from jaxtyping import Float32, Int32, Int64, UInt8
+from jaxtyping import Bool, Float32, Int32, Int64, UInt8
 
 from gatejax.compiled import compiled, indices_of
 from gatejax.pacbio import edits as editing
-from gatejax.pacbio.align import align_all
 from gatejax.pacbio.edits import ADDED, KINDS, REMOVED, UNSCORED
-from gatejax.pacbio.error_model import Counts, ErrorModel, contexts_of, no_counts, reestimate, tabulate
-from gatejax.pacbio.gaps import fill_gaps
+from gatejax.pacbio.error_model import PSEUDO_COUNTS, Counts, ErrorModel, contexts_of, no_counts, reestimate, tabulate
 from gatejax.pacbio.hmm import count_paths, new_band, retrace
-from gatejax.pacbio.molecule import Pass, subreads_of
-from gatejax.pacbio.tracks import Tracks, best_passes, coverage_of, lay_out
+from gatejax.pacbio.patches import Doubt, Patch
+from gatejax.pacbio.strands import conflict_of
+from gatejax.pacbio.tracks import Tracks, coverage_of
+from gatejax.pacbio.tracts import runs_of
 from gatejax.pacbio.votes import as_replacements, vote
 from gatejax.sequences import Bases, reverse_complement
 
-PSEUDO_COUNTS = 300.0
 _FIT_ROUNDS = 3
 _FIT_BASES = 60_000
 _FIT_BLOCK = 250
@@ -26,7 +26,6 @@ _FIT_BLOCK = 250
 _FIT_COVERAGE = 3.5
 _SPACING = 6  # Edits further apart than this are taken to be independent.
 _MAX_ROUNDS = 24
-_MAX_REALIGNMENTS = 3
 _LEAST_GAIN = 0.01  # Keeps rounding from undoing and redoing an edit for ever.
 _LENGTH_PRIOR = (np.log(4) * (REMOVED - ADDED)).astype(np.float32)  # Every base of a template is one of four.
 
@@ -39,14 +38,14 @@ class Evidence:
     rows: Int32[np.ndarray, "length kind"]  # Each edit's index in `scores` and `votes`, or UNSCORED.
     scores: Float32[np.ndarray, "edits"]  # Posterior log-odds of the edit.
     votes: Float32[np.ndarray, "passes edits"]
+    origin: Int64[np.ndarray, "length"]  # Where each base lay in the draft before its edits.
+    patches: Sequence[Patch] = ()  # In order, and apart.
+    doubts: Sequence[Doubt] = ()
 
+    @cached_property
     def conflicts(self) -> Float32[np.ndarray, "edits"]:
-        """For each edit, the lesser of one strand's total vote for it and the other's against it.
-
-        That is the log-likelihood ratio of a heteroduplex to the better of the two homoduplexes.
-        """
-        forward, reverse = (self.votes[self.tracks.reverse == strand].sum(0) for strand in (False, True))
-        return np.minimum(np.maximum(forward, reverse), -np.minimum(forward, reverse))
+        """How far the two strands disagree on each edit, in nats."""
+        return conflict_of(np.stack([self.votes[self.tracks.reverse == strand].sum(0) for strand in (False, True)]))
 
 
 def strand_contexts(draft: Bases) -> UInt8[np.ndarray, "strand length"]:
@@ -61,13 +60,17 @@ def sample_paths(tracks: Tracks, model: ErrorModel, ranges: Int64[np.ndarray, "r
     return counts
 
 
-def refit(tracks: Tracks, prior: ErrorModel) -> ErrorModel:
-    """The error model of one molecule, fitted with no truth on blocks spread along its draft."""
+def refit(tracks: Tracks, prior: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None) -> ErrorModel:
+    """The error model of one ZMW, fitted with no truth on blocks spread along its draft.
+
+    `frozen` bases are left out: a repeat of the wrong length would bend the rates to fit it.
+    """
     length, bases = len(tracks.draft), int(np.diff(tracks.span).sum())
     if bases < _FIT_COVERAGE * length:
         return prior
-    starts = np.arange(0, length, max(_FIT_BLOCK, _FIT_BLOCK * bases // _FIT_BASES))
-    ranges = np.stack([starts, np.minimum(starts + _FIT_BLOCK, length)], axis=1)
+    usable = np.ones(length, bool) if frozen is None else ~frozen
+    stride = max(_FIT_BLOCK, _FIT_BLOCK * int(bases * usable.mean()) // _FIT_BASES)
+    ranges = runs_of(usable & ((np.cumsum(usable) - 1) % stride < _FIT_BLOCK))
     model = prior
     for step in range(_FIT_ROUNDS):
         model = reestimate(prior, sample_paths(tracks, model, ranges, step), PSEUDO_COUNTS)
@@ -76,18 +79,25 @@ def refit(tracks: Tracks, prior: ErrorModel) -> ErrorModel:
 
 def no_evidence(tracks: Tracks) -> Evidence:
     rows = np.full((len(tracks.draft), KINDS), UNSCORED, np.int32)
-    return Evidence(tracks, rows, np.empty(0, np.float32), np.empty((len(tracks.reverse), 0), np.float32))
+    votes = np.empty((len(tracks.reverse), 0), np.float32)
+    return Evidence(tracks, rows, np.empty(0, np.float32), votes, np.arange(len(tracks.draft)))
 
 
-def converge(tracks: Tracks, model: ErrorModel) -> tuple[Evidence, int]:
-    """Applies winning edits and rescores near them until none is left. Also returns how many it applied."""
+def converge(
+    tracks: Tracks, model: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None
+) -> tuple[Evidence, int]:
+    """Applies winning edits and rescores near them until none is left. Also returns how many it applied.
+
+    No edit starts at a `frozen` base.
+    """
     tables, empty = tabulate(model), no_evidence(tracks)
     rows, scores, votes = empty.rows, empty.scores, [empty.votes]
+    editable, first_origin = np.ones(len(tracks.draft), bool) if frozen is None else ~frozen, empty.origin
     stale, applied = np.array([[0, len(tracks.draft)]]), 0
     for rounds_left in reversed(range(_MAX_ROUNDS)):
         contexts, band = strand_contexts(tracks.draft), new_band(len(tracks.draft))
         retrace(tracks, contexts, tables, band, stale, 0)
-        new = editing.nominate(tracks, coverage_of(tracks), rows, stale)
+        new = editing.nominate(tracks, coverage_of(tracks) * editable[first_origin], rows, stale)
         near = editing.surroundings(tracks.draft, new[:, 0].copy(), 16)
         votes.append(vote(tracks, contexts, tables, band, as_replacements(tracks.draft, new), near, -np.inf))
         rows[new[:, 0], new[:, 1]] = len(scores) + np.arange(len(new))
@@ -97,11 +107,11 @@ def converge(tracks: Tracks, model: ErrorModel) -> tuple[Evidence, int]:
             break
         applied += len(winners)
         tracks, origin, edited = editing.apply(tracks, winners)
-        rows, positions = rows.take(origin, axis=0), np.flatnonzero(edited)
+        rows, first_origin, positions = rows.take(origin, axis=0), first_origin[origin], np.flatnonzero(edited)
         for start, end in editing.surroundings(tracks.draft, positions, 8):
             rows[start:end] = UNSCORED
         stale = editing.surroundings(tracks.draft, positions, 16)
-    return Evidence(tracks, rows, scores, np.concatenate(votes, axis=1)), applied
+    return Evidence(tracks, rows, scores, np.concatenate(votes, axis=1), first_origin), applied
 
 
 @compiled
@@ -124,28 +134,3 @@ def _winners(
             winners[count, 0], winners[count, 1] = position, kinds[position]
             count += 1
     return winners[:count]
-
-
-def weigh(draft: Bases, passes: Sequence[Pass], prior: ErrorModel, crude: bool = False) -> Evidence:
-    """All the evidence on one molecule. A `crude` weighing neither refits the model nor fills gaps.
-
-    If the draft proves poor, the alignments and the fit that came from it were poor too, and are made again.
-    """
-    passes = best_passes(passes)
-    filled = None if crude else fill_gaps(draft, passes)
-    if filled is not None and (realigned := _realign(filled, passes)):
-        draft, passes = filled, realigned
-    for _ in range(_MAX_REALIGNMENTS + 1):
-        tracks, lacks_bases = lay_out(draft, passes)
-        evidence, applied = converge(tracks, prior if crude else refit(tracks, prior))
-        draft = evidence.tracks.draft
-        if not applied or not (lacks_bases or applied > 0.02 * len(draft)):
-            break
-        passes = _realign(draft, passes)
-        if not passes:
-            break
-    return evidence
-
-
-def _realign(draft: Bases, passes: Sequence[Pass]) -> list[Pass]:
-    return best_passes(align_all(draft, subreads_of(passes)))

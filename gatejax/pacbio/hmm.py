@@ -139,7 +139,7 @@ def backward(
 
 
 @inlined
-def _second(first: float, second: float, seed: int) -> tuple[bool, int]:
+def choose_second(first: float, second: float, seed: int) -> tuple[bool, int]:
     """Chooses between two weights: the larger if the seed is 0, else at random. Returns the next seed too."""
     if seed == 0:
         return second > first, 0
@@ -175,14 +175,14 @@ def _trace(
         if lane > 0 and here > first:
             match = emissions[2 * (contexts[column] * OBSERVATIONS + observations[here - 1])]
             matched = entered[cell - 1] * moves[at] * match, inserted[cell - 1] * moves[at + 3] * match
-            is_deleted, seed = _second(matched[0] + matched[1], plain + after_insert, seed)
+            is_deleted, seed = choose_second(matched[0] + matched[1], plain + after_insert, seed)
             if not is_deleted:
                 plain, after_insert = matched
                 here, lane, cell = here - 1, lane - 1, cell - 1
-        inserting, seed = _second(plain, after_insert, seed)
+        inserting, seed = choose_second(plain, after_insert, seed)
         while inserting and lane > 0 and here > first:
             here, lane, cell = here - 1, lane - 1, cell - 1
-            inserting, seed = _second(entered[cell] * moves[at + 1], inserted[cell] * moves[at + 4], seed)
+            inserting, seed = choose_second(entered[cell] * moves[at + 1], inserted[cell] * moves[at + 4], seed)
         deleted[column], entry[column] = is_deleted, here
     entry[start] = first
     return seed

@@ -5,7 +5,7 @@ worse. But some pass reads the place without error, so each pass's own version o
 """
 
 import numpy as np
-from jaxtyping import Int64
+from jaxtyping import Bool, Int64
 
 from gatejax.compiled import compiled, widen
 from gatejax.pacbio.edits import surroundings
@@ -24,12 +24,12 @@ _HOPELESS = -13.0  # More than two passes can take away.
 _SPACING = 12
 
 
-def leap(tracks: Tracks, model: ErrorModel) -> tuple[Bases, int]:
-    """The draft with the winning proposals applied, and how many there were."""
+def leap(tracks: Tracks, model: ErrorModel, frozen: Bool[np.ndarray, "length"]) -> tuple[Bases, int]:
+    """The draft with the winning proposals applied, and how many there were. None starts at a `frozen` base."""
     draft = tracks.draft
     keys, support = np.unique(_proposals(tracks, pile_up(tracks)), return_counts=True)
     edits = np.stack([keys >> 42, keys >> 37 & 31, keys >> 32 & 31, keys & 2**32 - 1], axis=1)
-    edits = edits[support > coverage_of(tracks)[edits[:, 0]] / _PASSES_A_SUPPORTER]
+    edits = edits[(support > coverage_of(tracks)[edits[:, 0]] / _PASSES_A_SUPPORTER) & ~frozen[edits[:, 0]]]
     near = surroundings(draft, edits[:, 0].copy(), 16 + _WIDTH)
     votes = vote(tracks, strand_contexts(draft), tabulate(model), new_band(len(draft)), edits, near, _HOPELESS)
     gains = votes.sum(0) + np.log(4) * (edits[:, 1] - edits[:, 2])

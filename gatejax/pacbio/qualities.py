@@ -22,6 +22,9 @@ class Source(IntEnum):
     NETWORK = 2
 
 
+PATCHED = len(Source)  # In place of a source, for a base of a patch. No curve applies to it.
+
+
 class Calls(NamedTuple):
     """A polished read, before calibration."""
 
@@ -29,6 +32,8 @@ class Calls(NamedTuple):
     raw: Float[np.ndarray, "length"]  # Qualities.
     source: UInt8[np.ndarray, "length"]
     coverage: Int64[np.ndarray, "length"]
+    ambiguity: Float[np.ndarray, "length"]  # The error probability that comes of not knowing a length, or the strand.
+    strand_difference: int  # As `Patch.difference`, over the whole read.
 
 
 def uncalibrated() -> Float[np.ndarray, "source class knot"]:
@@ -36,11 +41,15 @@ def uncalibrated() -> Float[np.ndarray, "source class knot"]:
 
 
 def calibrate(calls: Calls, curves: Float[np.ndarray, "source class knot"]) -> UInt8[np.ndarray, "length"]:
+    """The quality of each base, with its ambiguity added to the calibrated error probability."""
     place = np.clip(calls.raw / KNOTS[1], 0, len(KNOTS) - 1.001)
     knot = place.astype(int)
     below = curve_numbers(calls) * len(KNOTS) + knot
-    low, high = curves.take(below), curves.take(below + 1)
-    return np.rint(np.clip(low + (place - knot) * (high - low), 0, MAX_QUALITY)).astype(np.uint8)
+    low, high = curves.take(below, mode="clip"), curves.take(below + 1, mode="clip")
+    qualities = np.where(calls.source == PATCHED, calls.raw, low + (place - knot) * (high - low))
+    ambiguous = np.flatnonzero(calls.ambiguity)
+    qualities[ambiguous] = quality_of(error_of(qualities[ambiguous]) + calls.ambiguity[ambiguous])
+    return np.rint(np.clip(qualities, 0, MAX_QUALITY)).astype(np.uint8)
 
 
 def read_quality(qualities: UInt8[np.ndarray, "length"]) -> float:
@@ -51,6 +60,7 @@ def read_quality(qualities: UInt8[np.ndarray, "length"]) -> float:
 def curve_numbers(calls: Calls) -> Int64[np.ndarray, "length"]:
     """Which curve calibrates each base, counting through the classes of each source."""
     deep = calls.coverage > 2
-    doubt = error_of(calls.raw[deep & (calls.raw < MAX_QUALITY)]).sum() / max(deep.sum(), 1)
+    counted = deep & (calls.source != PATCHED)
+    doubt = error_of(calls.raw[counted & (calls.raw < MAX_QUALITY)]).sum() / max(counted.sum(), 1)
     classes = np.where(deep, 2 + np.searchsorted(_CLASS_EDGES, quality_of(doubt)), calls.coverage == 2)
     return calls.source.astype(int) * CLASSES + classes

@@ -6,7 +6,8 @@ from jaxtyping import Float32, Int64, UInt8
 from gatejax.compiled import compiled, widen
 from gatejax.evaluation.calibration import quality_of
 from gatejax.evaluation.concordance import compare
-from gatejax.pacbio.qualities import MAX_QUALITY, Calls, Source, read_quality
+from gatejax.pacbio.patches import charge
+from gatejax.pacbio.qualities import MAX_QUALITY, PATCHED, Calls, Source, read_quality
 from gatejax.pacbio.windows import Spaced
 from gatejax.sequences import UNKNOWN, Bases, decode
 
@@ -23,24 +24,55 @@ def stitch(
     columns = spaced.columns
     coverage = np.repeat(spaced.coverage, np.diff(columns.first))
     doubt = np.where(coverage > 0, columns.doubt, np.float32(_UNSEEN_ERROR))
-    bases, errors, from_network, coverage = _stitch(
-        columns.symbol, doubt, coverage, columns.first[ranges], probabilities
-    )
-    return Calls(bases, quality_of(errors), np.where(from_network, Source.NETWORK, between).astype(np.uint8), coverage)
+    bases, errors, from_network, places = _stitch(columns.symbol, doubt, columns.first[ranges], probabilities)
+    sources, ambiguity = np.where(from_network, Source.NETWORK, between).astype(np.uint8), np.zeros(len(bases))
+    for start, end, expected, difference in spaced.evidence.doubts:
+        first, last = np.searchsorted(places, columns.first[[start, end]])
+        if difference:  # Any place in a repeat would do for the site, so both of its ends are marked.
+            for position in (first, last):
+                charge(ambiguity, position, expected / 2)
+        else:
+            ambiguity[first:last] += expected / max(last - first, 1)
+    differences = [one.difference for one in (*spaced.evidence.doubts, *spaced.evidence.patches)]
+    calls = Calls(bases, quality_of(errors), sources, coverage[places], ambiguity, max(differences, default=0))
+    return _patched(calls, places, spaced) if spaced.evidence.patches else calls
+
+
+def _patched(calls: Calls, places: Int64[np.ndarray, "length"], spaced: Spaced) -> Calls:
+    """Puts each patch in place of the bases that came from its columns."""
+    parts, done = [], 0
+    for patch in spaced.evidence.patches:
+        first, last = np.searchsorted(places, spaced.columns.first[[patch.start, patch.end]])
+        size, coverage = len(patch.bases), spaced.coverage[patch.start : patch.end].min()
+        ambiguity = patch.ambiguity + calls.ambiguity[first:last].sum() / size
+        own = [
+            patch.bases,
+            quality_of(patch.errors),
+            np.full(size, PATCHED, np.uint8),
+            np.full(size, coverage),
+            ambiguity,
+        ]
+        parts += [[values[done:first] for values in calls[:-1]], own]
+        done = last
+    parts.append([values[done:] for values in calls[:-1]])
+    bases, raw, sources, coverage, ambiguity = map(np.concatenate, zip(*parts, strict=True))
+    return Calls(bases, raw, sources, coverage, ambiguity, calls.strand_difference)
 
 
 @compiled
 def _stitch(
     symbols: UInt8[np.ndarray, "column"],
     doubt: Float32[np.ndarray, "column"],
-    coverage: Int64[np.ndarray, "column"],
     ranges: Int64[np.ndarray, "windows 2"],
     probabilities: Float32[np.ndarray, "windows window_column 5"],
 ) -> tuple[Bases, Float32[np.ndarray, "length"], UInt8[np.ndarray, "length"], Int64[np.ndarray, "length"]]:
-    """The doubt of a column that is dropped as a gap goes to the next base, or deletions would cost no quality."""
+    """Returns the bases, their error probabilities, whether the network called each, and the column of each.
+
+    The doubt of a column that is dropped as a gap goes to the next base, or deletions would cost no quality.
+    """
     room = len(symbols) + probabilities.shape[0] * probabilities.shape[1]
     bases, errors = np.empty(room, np.uint8), np.empty(room, np.float32)
-    from_network, depths = np.empty(room, np.uint8), np.empty(room, np.int64)
+    from_network, places = np.empty(room, np.uint8), np.empty(room, np.int64)
     count = column = window = 0
     carried = 0.0
     while column < len(symbols):
@@ -54,11 +86,11 @@ def _stitch(
             carried += error
             if symbol:
                 bases[count], errors[count], from_network[count] = symbol - 1, min(carried, 1.0), in_window
-                depths[count], count, carried = coverage[min(column + offset, end - 1)], count + 1, 0.0
+                places[count], count, carried = min(column + offset, end - 1), count + 1, 0.0
         column, window = end, window + in_window
     if count:
         errors[count - 1] = min(errors[count - 1] + carried, 1.0)
-    return bases[:count], errors[:count], from_network[:count], depths[:count]
+    return bases[:count], errors[:count], from_network[:count], places[:count]
 
 
 def restore_draft(

@@ -1,87 +1,129 @@
-"""Sets the length of long tandem repeats, by counting their units in each pass.
+"""Sets the number of units in long tandem repeats, by counting them in each pass.
 
-Edits cannot be left to do it. Cleaning a noisy repeat loses units, and an alignment hides the passes' extra ones in
-gaps that lie anywhere along it.
+Edits of a base cannot be left to do it. Cleaning a noisy repeat loses units, and an alignment hides the passes' extra
+ones in gaps that lie anywhere along it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int64
+from jaxtyping import Float
 
-from gatejax.compiled import compiled
-from gatejax.pacbio.chains import VOTED, index_seeds
-from gatejax.pacbio.molecule import FULL_PASS, Pass
-from gatejax.sequences import Bases, reverse_complement
+from gatejax.pacbio.align import align_all
+from gatejax.pacbio.counting import count_bases, length_bias
+from gatejax.pacbio.error_model import ErrorModel
+from gatejax.pacbio.molecule import DELETE, INSERT, Pass, Subread, subreads_of
+from gatejax.pacbio.patches import Doubt
+from gatejax.pacbio.pieces import cut_pieces, pieces_of
+from gatejax.pacbio.strands import kept_strand
+from gatejax.pacbio.tracks import best_passes
+from gatejax.pacbio.tracts import Tract, find_tracts
+from gatejax.sequences import Bases
 
-_MAX_PERIOD = 16  # Passes agree on the number of longer units as on any other stretch.
-_SMOOTHING, _PURITY, _LEAST_LENGTH = 60, 0.85, 120
-_TOLERANCE = 0.005
-_USUAL_STRETCH = 1.03  # A pass's bases for each base of its template.
-_INSERTION, _DELETION, _MISMATCH = 2.6, 3.1, 4.5  # In nats, at typical error rates.
-
-
-def resize_repeats(draft: Bases, passes: Sequence[Pass]) -> Bases | None:
-    """The draft with units added or removed, or None if every repeat has about the right number."""
-    if not index_seeds(draft, VOTED).in_repeats[-1]:
-        return None
-    resized = draft
-    for start, end, period in sorted(_repeats(draft), reverse=True):
-        runs = _runs(draft[start : end - period] == draft[start + period : end])
-        first, last = start + runs[np.diff(runs).argmax()]  # The longest stretch with no interruption.
-        unit = draft[first : first + period]
-        counts = [count for one in passes if (count := _length_in(one, len(draft), start, end, unit))]
-        lacking = np.median(counts) - _length_of(draft[start:end], unit) if len(counts) >= 3 else 0
-        if abs(units := round(lacking / period)) >= 2 and abs(lacking) > _TOLERANCE * (end - start):
-            removed = min(max(-units, 0), (last - first) // period) * period
-            resized = np.concatenate([resized[:first], np.tile(unit, max(units, 0)), resized[first + removed :]])
-    return None if resized is draft else resized
+_MAX_ROUNDS = 4
+_ANCHOR = 20  # Bases outside a tract at which the passes are cut.
+_EDGE_VARIANCE = 9.0  # What a count gains from not knowing just where the repeat ends.
+_MISCOUNTED = 0.03  # The share of passes whose count is off by whole units.
+_HETERODUPLEX = -8.0  # The log-odds that the strands differ in their units, before any pass is seen.
+UNSPANNED = 0.05  # The expected error in a tract's length, as a share of it, if no pass spans it.
 
 
-def _runs(mask: Bool[np.ndarray, "length"]) -> Int64[np.ndarray, "runs 2"]:
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+class Settled(NamedTuple):
+    draft: Bases
+    passes: list[Pass]
+    tracts: list[Tract]
+    doubts: list[Doubt]  # About the lengths of the tracts that have no short period.
 
 
-def _repeats(draft: Bases) -> Iterator[tuple[int, int, int]]:
-    """The start, end and shortest period of each. They do not overlap."""
-    taken = np.zeros(len(draft), bool)
-    for period in range(1, min(_MAX_PERIOD + 1, len(draft) - _LEAST_LENGTH)):
-        purity = np.convolve(draft[:-period] == draft[period:], np.ones(_SMOOTHING) / _SMOOTHING, "same")
-        for start, end in _runs(purity > _PURITY).tolist():
-            if end - start >= _LEAST_LENGTH and not taken[start:end].any():
-                taken[start:end] = True
-                yield start * (start > _SMOOTHING), end if end < len(draft) - _SMOOTHING else len(draft), period
+def settle_repeats(draft: Bases, passes: list[Pass], model: ErrorModel, count_short: bool = False) -> Settled:
+    """Adds or removes units until each tract has as many as its passes, which are aligned again if any changed.
+
+    Tracts of a short period are left to `stretches`, unless `count_short` asks to bring them near their length.
+    """
+    tracts = find_tracts(draft)
+    if any(_has_slipped(one, len(draft), tract) for tract in tracts for one in passes):
+        passes = align_all(draft, subreads_of(passes)) or passes
+    for rounds_left in reversed(range(_MAX_ROUNDS)):
+        resized, doubts = draft, []
+        for tract in reversed(tracts):
+            if tract.is_short_period and not count_short:
+                continue
+            lacking, doubt = _count(draft, passes, tract, model)
+            if not tract.is_short_period:
+                doubts.append(doubt)
+            elif abs(lacking) * len(tract.unit) < 12 + 0.02 * (tract.end - tract.start):
+                continue
+            if lacking:
+                resized = _resized(resized, tract, _places(passes, len(draft), tract, lacking), lacking > 0)
+        if resized is draft or not rounds_left or not (aligned := align_all(resized, subreads_of(passes))):
+            break
+        draft, passes, tracts = resized, aligned, find_tracts(resized)
+    return Settled(draft, passes, tracts, doubts)
 
 
-def _length_in(one: Pass, length: int, start: int, end: int, unit: Bases) -> float:
-    """How long the repeat is by one pass; 0 if the pass does not span it."""
-    cursors, edges = one.cursors(np.array([start, end]), length), np.array([0, len(one.subread.bases)])
-    # A repeat that reaches an end of the insert runs to that end of the subread, wherever the alignment stops.
-    cursors = np.where([start == 0, end == length], edges[::-1] if one.reverse else edges, cursors)
-    if np.isnan(cursors).any() or one.span < FULL_PASS * (end - start):
-        return 0
-    piece = one.subread.bases[int(cursors.min()) : int(cursors.max())]
-    if len(unit) > 2:
-        return _length_of(piece, reverse_complement(unit) if one.reverse else unit)
-    # With so short a unit, a missing base looks like an extra one. The rest of the pass says how they balance.
-    template, bases = max(one.span - (end - start), 0), max(len(one.piece.bases) - len(piece), 0)
-    return len(piece) * (template + 300) / (bases + 300 * _USUAL_STRETCH)
+def _has_slipped(one: Pass, length: int, tract: Tract) -> bool:
+    """Whether the pass skips a long unit in or near the tract, as it does if another aligner took the wrong copy."""
+    if tract.is_short_period:
+        return False
+    moves, runs = one.cigar.T
+    ends = one.start + np.cumsum(runs * (moves != INSERT))
+    skips = ends[(moves == DELETE) & (runs > 0.7 * len(tract.unit))]
+    return bool((np.abs((length - skips if one.reverse else skips) - (tract.start + tract.end) / 2) < tract.end - tract.start).any())
 
 
-@compiled
-def _length_of(bases: Bases, unit: Bases) -> int:
-    """How many template bases the best alignment of `bases` to an endless repeat of `unit` takes."""
-    period = len(unit)
-    if period <= 2:
-        return len(bases)
-    cost, taken = np.zeros(period), np.zeros(period, np.int64)  # By the phase that comes next.
-    for base in bases:
-        next_cost, next_taken = cost + _INSERTION, taken.copy()
-        for phase in range(period):
-            for skipped in range(period):
-                at = (phase + skipped) % period
-                offer = cost[phase] + skipped * _DELETION + _MISMATCH * (unit[at] != base)
-                if offer < next_cost[(at + 1) % period]:
-                    next_cost[(at + 1) % period], next_taken[(at + 1) % period] = offer, taken[phase] + skipped + 1
-        cost, taken = next_cost, next_taken
-    return int(taken[cost.argmin()])
+def _count(draft: Bases, passes: Sequence[Pass], tract: Tract, model: ErrorModel) -> tuple[int, Doubt]:
+    """How many units the tract lacks, and the errors that are expected of it as it stands."""
+    start, end, period = max(tract.start - _ANCHOR, 0), min(tract.end + _ANCHOR, len(draft)), len(tract.unit)
+    pieces = cut_pieces(best_passes(passes), len(draft), start, end)
+    if not len(pieces.reverse):
+        return 0, Doubt(tract.start, tract.end, UNSPANNED * (tract.end - tract.start))
+    counts, variance = count_bases(pieces, tract.unit, model)
+    own = float(tract.end - tract.start)
+    if period > 2:  # Counted in the same way, so that its interruptions weigh as they do in the passes.
+        unmeasured = np.zeros(end - start, np.uint8)
+        as_piece = pieces_of([Subread(draft[start:end], unmeasured, unmeasured)], [False])
+        own = count_bases(as_piece, tract.unit, model).means[0]
+    excess = (counts - own) / period
+    options = np.arange(min(np.floor(excess.min()), 0) - 1, max(np.ceil(excess.max()), 0) + 2)
+    fits = _log_fits(excess[:, None] - options, np.sqrt(variance + _EDGE_VARIANCE) / period)
+    # The draft came from the passes, so it only breaks ties.
+    joint = fits.sum(0) - 0.1 * np.abs(options).clip(max=1)
+    kept = pieces.reverse == kept_strand(passes)
+    by_kept, by_other = fits[kept].sum(0), fits[~kept].sum(0)
+    apart = abs(options[by_kept.argmax()] - options[by_other.argmax()]) * period
+    odds = by_kept.max() + by_other.max() - joint.max() + _HETERODUPLEX
+    if odds > 0 and apart > 4 * length_bias(variance):
+        return int(options[by_kept.argmax()]), Doubt(tract.start, tract.end, apart / 2, int(apart))
+    chances = np.exp(joint - joint.max())
+    expected = period * np.abs(options) @ chances / chances.sum() + np.exp(min(odds, 0)) * apart / 4
+    return int(options[joint.argmax()]), Doubt(tract.start, tract.end, expected + length_bias(variance))
+
+
+def _log_fits(misses: Float[np.ndarray, "pieces options"], spread: float) -> Float[np.ndarray, "pieces options"]:
+    """The log-likelihood of a count that misses the truth by so many units: normal, with a share of outliers."""
+    near = np.exp(-0.5 * (misses / spread) ** 2) / (1 + 2.5 * spread)
+    return np.log(near + _MISCOUNTED / (1 + np.abs(misses) / (1 + spread)) ** 2 / (1 + spread))
+
+
+def _places(passes: Sequence[Pass], length: int, tract: Tract, lacking: int) -> list[int]:
+    """A place for each unit that the tract lacks, or has too many: where the passes have their long gaps."""
+    period, shares = len(tract.unit), (np.arange(abs(lacking)) + 0.5) / abs(lacking)
+    start, end = max(tract.start - _ANCHOR, 0), min(tract.end + _ANCHOR, length)
+    grid = np.linspace(start, end, (end - start) // 12).astype(int)
+    excess = np.sign(lacking) * (np.abs(np.diff([one.cursors(grid, length) for one in passes])) - np.diff(grid))
+    gaps = np.cumsum(np.nan_to_num(excess) * (np.abs(excess) >= 5), axis=1)[np.isfinite(excess).mean(1) > 0.9]
+    agreed = np.maximum.accumulate(np.median(gaps, axis=0)) if len(gaps) else np.zeros(1)
+    if agreed[-1] < period / 2:
+        return (tract.start + shares * (tract.end - tract.start)).astype(int).tolist()
+    return grid[1 + np.searchsorted(agreed, shares * agreed[-1])].tolist()
+
+
+def _resized(draft: Bases, tract: Tract, places: list[int], grow: bool) -> Bases:
+    """Doubles or removes a unit's worth of bases at each of the sorted places. One unit always stays."""
+    period, end, done, parts = len(tract.unit), tract.end, len(draft), []
+    for number, place in reversed(list(enumerate(places[: None if grow else (end - tract.start) // period - 1]))):
+        start = int(np.clip(place - period // 2, tract.start + (0 if grow else number * period), end - period))
+        parts.append(draft[start if grow else start + period : done])
+        done, end = (start + period, end) if grow else (start, start)
+    return np.concatenate([draft[:done], *parts[::-1]])

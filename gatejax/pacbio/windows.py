@@ -12,10 +12,11 @@ from gatejax.nn.windows import ABSENT, FORWARD, NO_PASS, REVERSE, SYMBOLS, UNLIK
 from gatejax.pacbio.columns import Columns, space, supported_insertions
 from gatejax.pacbio.edits import UNSCORED
 from gatejax.pacbio.error_model import ErrorModel
-from gatejax.pacbio.evidence import Evidence, no_evidence, weigh
+from gatejax.pacbio.evidence import Evidence, no_evidence
 from gatejax.pacbio.molecule import Pass
 from gatejax.pacbio.pileup import Pileup, base_at, index_of, pile_up
 from gatejax.pacbio.tracks import Tracks, best_passes, coverage_of, lay_out
+from gatejax.pacbio.weighing import weigh
 from gatejax.sequences import Bases
 
 # Raise this when a change alters what a trained network reads. Models and datasets record it, and newer ones are
@@ -55,10 +56,13 @@ def space_molecule(
 
 
 def place_windows(spaced: Spaced, config: GateConfig, settings: FeatureSettings) -> Int64[np.ndarray, "windows 2"]:
-    """Disjoint ranges of draft positions that hold all the doubt, in order."""
+    """Disjoint ranges of draft positions that hold all the doubt outside the patches, in order."""
     doubt = np.add.reduceat(spaced.columns.doubt, spaced.columns.first[:-1])
     needed = (spaced.coverage >= LEAST_COVERAGE) & ((doubt > settings.skip_below) | (not config.evidence))
-    return _place(spaced.evidence.tracks.draft, spaced.columns.first, doubt, needed, config.columns)
+    patched = np.zeros(len(doubt), bool)
+    for patch in spaced.evidence.patches:
+        patched[patch.start : patch.end] = True
+    return _place(spaced.evidence.tracks.draft, spaced.columns.first, doubt, needed & ~patched, patched, config.columns)
 
 
 @compiled
@@ -67,6 +71,7 @@ def _place(
     first: Int64[np.ndarray, "length+1"],
     doubt: Float32[np.ndarray, "length"],
     needed: Bool[np.ndarray, "length"],
+    patched: Bool[np.ndarray, "length"],
     width: int,
 ) -> Int64[np.ndarray, "windows 2"]:
     ranges, count, end = np.empty((len(draft), 2), np.int64), 0, 0
@@ -74,14 +79,14 @@ def _place(
         if position < end:
             continue
         start = position
-        while start > end and first[position + 1] - first[start - 1] <= width // 3:
+        while start > end and not patched[start - 1] and first[position + 1] - first[start - 1] <= width // 3:
             start -= 1
         end = position + 1
-        while end < len(draft) and first[end + 1] - first[start] <= width:
+        while end < len(draft) and not patched[end] and first[end + 1] - first[start] <= width:
             end += 1
         # A cut hides each side from the other, so it steps back from doubts and out of homopolymers.
-        least, longest = np.inf, end
-        for cut in range(longest, max(position, longest - width // 3) if longest < len(draft) else longest, -1):
+        least, longest, is_last = np.inf, end, end == len(draft) or patched[end]
+        for cut in range(longest, longest if is_last else max(position, longest - width // 3), -1):
             cost = 0.002 * (longest - cut) + 0.03 * (draft[cut - 1] == draft[cut])
             for near in range(max(cut - 5, 0), min(cut + 4, len(draft))):
                 cost += np.sqrt(doubt[near]) / (1 + abs(near + 1 - cut))

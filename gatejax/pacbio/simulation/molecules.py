@@ -8,15 +8,15 @@ import numpy as np
 from gatejax.genomes import mutate
 from gatejax.pacbio.align import align_all
 from gatejax.pacbio.error_model import plain_model
-from gatejax.pacbio.evidence import weigh
 from gatejax.pacbio.kinetics import FRAMES_OF_CODE, levels_of_frames
 from gatejax.pacbio.molecule import DELETE, INSERT, Draft, Molecule, Subread
 from gatejax.pacbio.simulation.chemistry import Chemistry, Conditions, vary
 from gatejax.pacbio.simulation.polymerase import BASE, IP, IP_EDGES, MOVE, PASS_ROWS, PW, PW_EDGES, Walk, walk
 from gatejax.pacbio.tracks import MAX_INSERTION, MAX_PASSES
+from gatejax.pacbio.weighing import weigh
 from gatejax.sequences import Bases, decode, reverse_complement
 
-_SN = (7.0, 13.0, 6.0, 10.0)  # Typical of a Sequel. The errors do not depend on it.
+SN = (7.0, 13.0, 6.0, 10.0)  # Typical of a Sequel. The errors do not depend on it.
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def read_molecule(
 
 def with_crude_draft(name: str, subreads: list[Subread], truth: str) -> Simulated:
     draft = crude_draft(subreads, subreads[1].bases)
-    molecule = Molecule(Draft(f"{name}/ccs", decode(draft)), align_all(draft, subreads), sn=_SN)
+    molecule = Molecule(Draft(f"{name}/ccs", decode(draft)), align_all(draft, subreads), sn=SN)
     return Simulated(molecule, [one for one in subreads if len(one.bases)], truth)
 
 

@@ -1,6 +1,6 @@
 """Writes a simulated run as the files that a real one has, with its truth."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ from gatejax.pacbio.headers import GroupKey, group_id
 from gatejax.pacbio.molecule import ADAPTER, DELETE, INSERT, MATCH, Pass, Subread
 from gatejax.pacbio.pbi import indexed_bam_path
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
-from gatejax.pacbio.simulation.molecules import Simulated, draw_pass_count, simulate_molecule
+from gatejax.pacbio.simulation.molecules import SN, Simulated, draw_pass_count, simulate_molecule
 from gatejax.sequences import Bases, decode, encode, reverse_complement
 from gatejax.streaming.atomic import atomic_path, claim_folder
 from gatejax.streaming.read_files import header_line
@@ -26,6 +26,7 @@ from gatejax.version import __version__
 MOVIE = "m00000_000000_000000"
 FILES = ("subreads.bam", "subreads_to_ccs.bam", "ccs.bam", "truth.fasta")
 MIN_LENGTH = 100
+_SAM_FIELDS = 11  # Before the tags.
 _RUN_DETAILS = "BINDINGKIT=simulated;SEQUENCINGKIT=simulated;BASECALLERVERSION=5.0.0;FRAMERATEHZ=100"
 
 
@@ -68,32 +69,26 @@ def write_run(run: Run, folder: Path) -> None:
             stack.enter_context((indexed_bam_path if name.endswith(".bam") else atomic_path)(folder / name))
             for name in FILES
         )
-        subreads, ccs = (stack.enter_context(_create(*one)) for one in [(subreads_path, "SUBREAD"), (ccs_path, "CCS")])
+        subreads, ccs = (
+            stack.enter_context(create_bam(*one)) for one in [(subreads_path, "SUBREAD"), (ccs_path, "CCS")]
+        )
         truth = stack.enter_context(truth_path.open("w"))
         # The aligned file's header lists every draft, so its records wait as SAM text until the last is known.
         waiting, references = stack.enter_context(TemporaryFile("w+", dir=folder)), []
         for hole, one in enumerate(ordered_map(simulate, range(run.molecules), available_cores())):
             draft, passes = one.molecule.draft, one.molecule.passes
-            shared = f"zm:i:{hole}\tsn:B:f,{','.join(map(str, one.molecule.sn))}"
             truth.write(f">{MOVIE}/{hole}/truth\n{one.truth}\n")
             references.append(header_line("@SQ", {"SN": draft.name, "LN": str(len(draft.sequence))}))
-            tags = f"RG:Z:{group_id(GroupKey(MOVIE))}\tnp:i:{max(len(one.subreads) - 2, 1)}\t{shared}"
+            tags = f"RG:Z:{group_id(GroupKey(MOVIE))}\tnp:i:{max(len(one.subreads) - 2, 1)}\t{_zmw_tags(hole)}"
             ccs.write(pysam.AlignedSegment.fromstring(_sam(draft.name, draft.sequence, tags), ccs.header))
-            start = 0
-            for index, subread in enumerate(one.subreads):
-                end, adapters = start + len(subread.bases), (index > 0) + 2 * (index < len(one.subreads) - 1)
-                name, tags = (
-                    f"{MOVIE}/{hole}/{start}_{end}",
-                    f"{_subread_tags(subread)}\tqs:i:{start}\tqe:i:{end}\tcx:i:{adapters}\t{shared}",
-                )
-                subreads.write(
-                    pysam.AlignedSegment.fromstring(_sam(name, decode(subread.bases), tags), subreads.header)
-                )
+            records = subread_records(hole, one.subreads, subreads.header)
+            for subread, record in zip(one.subreads, records, strict=True):
+                subreads.write(record)
                 for own in (candidate for candidate in passes if candidate.subread is subread):
+                    name, *_, tags = record.to_string().split("\t", _SAM_FIELDS)
                     print(_aligned_sam(name, own, draft.name, encode(draft.sequence), tags), file=waiting)
-                start = end + len(ADAPTER)
         waiting.seek(0)
-        with _create(aligned_path, "SUBREAD", references) as aligned:
+        with create_bam(aligned_path, "SUBREAD", references) as aligned:
             for line in waiting:
                 aligned.write(pysam.AlignedSegment.fromstring(line.rstrip("\n"), aligned.header))
 
@@ -107,7 +102,8 @@ def contigs_of(genome: Path | None) -> list[Bases]:
     return contigs
 
 
-def _create(path: Path, read_type: str, references: list[str] | None = None) -> pysam.AlignmentFile:
+def create_bam(path: Path, read_type: str, references: list[str] | None = None) -> pysam.AlignmentFile:
+    """Opens a BAM for simulated reads of a type, such as SUBREAD, with a header as the instrument writes it."""
     kinetics = "Ipd:CodecV1=ip;PulseWidth:CodecV1=pw;" * (read_type == "SUBREAD")
     details = f"READTYPE={read_type};{kinetics}{_RUN_DETAILS}"
     lines = [
@@ -120,6 +116,22 @@ def _create(path: Path, read_type: str, references: list[str] | None = None) -> 
         header_line("@PG", {"ID": "gatejax-simulate", "PN": "gatejax", "VN": __version__}),
     ]
     return pysam.AlignmentFile(str(path), "wb", header=pysam.AlignmentHeader.from_text("\n".join([*lines, ""])))
+
+
+def subread_records(
+    zmw: int, subreads: Sequence[Subread], header: pysam.AlignmentHeader
+) -> Iterator[pysam.AlignedSegment]:
+    """The unaligned records of one ZMW's subreads, which are in the order read."""
+    start = 0
+    for index, subread in enumerate(subreads):
+        end, adapters = start + len(subread.bases), (index > 0) + 2 * (index < len(subreads) - 1)
+        tags = f"{_subread_tags(subread)}\tqs:i:{start}\tqe:i:{end}\tcx:i:{adapters}\t{_zmw_tags(zmw)}"
+        yield pysam.AlignedSegment.fromstring(_sam(f"{MOVIE}/{zmw}/{start}_{end}", decode(subread.bases), tags), header)
+        start = end + len(ADAPTER)
+
+
+def _zmw_tags(zmw: int) -> str:
+    return f"zm:i:{zmw}\tsn:B:f,{','.join(map(str, SN))}"
 
 
 def _subread_tags(subread: Subread) -> str:

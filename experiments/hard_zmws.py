@@ -1,0 +1,86 @@
+"""Simulated ZMWs of one hard kind, written as the files that users have, and polished by the command of any release."""
+
+import subprocess
+import sys
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pysam
+
+from experiments.plain_simulator import plain_subreads
+from experiments.simulated_sets import SPLITS, chemistries
+from gatejax.evaluation.calibration import error_of
+from gatejax.pacbio.simulation.molecules import read_molecule
+from gatejax.pacbio.simulation.run import MOVIE, create_bam, subread_records
+from gatejax.sequences import Bases, decode
+
+
+class Simulator(StrEnum):
+    MEASURED = "measured"  # The package's, with chemistries fitted to real ZMWs.
+    PLAIN = "plain"
+
+
+class Insert(NamedTuple):
+    template: Bases
+    allele: Bases  # The reverse strand, in the template's direction.
+    size: int = 0  # Of the tract, or of the difference between the strands.
+    period: int = 0
+
+
+class Called(NamedTuple):
+    sequence: str
+    qualities: np.ndarray
+
+    @property
+    def predicted(self) -> float:
+        return float(error_of(self.qualities).sum())
+
+
+Draw: TypeAlias = Callable[[np.random.Generator], Insert]
+
+
+@dataclass(frozen=True)
+class Batch:
+    folder: Path
+    inserts: list[Insert]
+
+    def polish(self, *options: str, release: Path = Path()) -> list[list[Called]]:
+        """Each ZMW's reads. `release` is a checkout of gatejax; the reads of another than this one are kept for reuse."""
+        output = self.folder / f"{release.name}{''.join(options)}.fastq".replace("/", "_")
+        if release == Path() or not output.exists():
+            given = [str(self.folder / option) if option.endswith(".fasta") else option for option in options]
+            command = ["polish", str(self.folder / "subreads.bam"), "-o", str(output), *given]
+            subprocess.run([sys.executable, "-m", "gatejax", *command], cwd=release, check=True, capture_output=True)
+        reads: list[list[Called]] = [[] for _ in self.inserts]
+        with pysam.FastxFile(str(output)) as records:
+            for record in records:
+                called = Called(record.sequence or "", np.array(record.get_quality_array()))
+                reads[int((record.name or "").split("/")[1])].append(called)
+        return reads
+
+
+def simulate(work: Path, split: str, simulator: Simulator, kind: str, draws: Sequence[Draw], passes: int) -> Batch:
+    """A ZMW for each of `draws`, fixed by the other arguments. `truth.fasta` holds the templates, named as drafts."""
+    name = f"{simulator}-{kind}-{passes}"
+    folder = work.absolute() / f"{split}-{name}-{len(draws)}"
+    seeds = [[list(SPLITS).index(split), zlib.crc32(name.encode()), zmw] for zmw in range(len(draws))]
+    rngs = [np.random.default_rng(seed) for seed in seeds]
+    inserts = [draw(rng) for draw, rng in zip(draws, rngs, strict=True)]
+    if not (folder / "truth.fasta").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with create_bam(folder / "subreads.bam", "SUBREAD") as bam:
+            for zmw, ((template, allele, _, _), rng) in enumerate(zip(inserts, rngs, strict=True)):
+                if simulator == Simulator.PLAIN:
+                    subreads = plain_subreads(template, allele, passes, rng)
+                else:
+                    subreads, _ = read_molecule(template, passes, chemistries(), rng, allele=allele)
+                for record in subread_records(zmw, [one for one in subreads if len(one.bases)], bam.header):
+                    bam.write(record)
+        lines = (f">{MOVIE}/{zmw}/ccs\n{decode(one.template)}\n" for zmw, one in enumerate(inserts))
+        (folder / "truth.fasta").write_text("".join(lines))
+    return Batch(folder, inserts)

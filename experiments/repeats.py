@@ -1,0 +1,89 @@
+"""Lengths, yield and qualities in simulated tandem repeats, family by family.
+
+    python -m experiments.repeats [--simulator plain] [--peer CHECKOUT]
+
+Each ZMW has 10 passes over a tract of 100 to 3,000 bases between flanks of 500. With `--ccs`, the draft is the truth.
+`--peer` adds another release's figures. Two cores, about five minutes. Tune with `--split validation`.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import typer
+
+from experiments.hard_zmws import Batch, Called, Insert, Simulator, simulate
+from experiments.tables import print_table
+from gatejax.evaluation.concordance import count_errors, oriented
+from gatejax.genomes import tandem_repeat
+from gatejax.sequences import decode
+
+
+class Family(NamedTuple):
+    least: int  # Period.
+    most: int
+    divergence: float
+
+
+FAMILIES = {
+    "1": Family(1, 1, 0),
+    "2": Family(2, 2, 0),
+    "3": Family(3, 3, 0),
+    "4 to 9": Family(4, 9, 0),
+    "2 to 9, interrupted": Family(2, 9, 0.01),
+    "10 to 100": Family(10, 100, 0),
+    "10 to 100, interrupted": Family(10, 100, 0.03),
+}
+FLANK = 500
+TRACTS = (100, 300, 1000, 3000)  # The edges of the bins of length.
+
+
+def draw(family: Family, rng: np.random.Generator) -> Insert:
+    period = int(np.exp(rng.uniform(np.log(family.least), np.log(family.most + 1))))
+    tract = tandem_repeat(period, int(np.exp(rng.uniform(*np.log(TRACTS[::3])))), family.divergence, rng)
+    left, right = rng.integers(4, size=(2, FLANK), dtype=np.uint8)
+    template = np.concatenate([left, tract, right])
+    return Insert(template, template, len(tract), period)
+
+
+def figures(batch: Batch, reads: list[list[Called]]) -> Iterator[object]:
+    """The cells of one row."""
+    bins = np.searchsorted(TRACTS[1:-1], [one.size for one in batch.inserts])
+    has_read = np.array([bool(own) for own in reads])
+    yield f"{has_read.mean():.1%}"
+    yield " / ".join(f"{has_read[bins == number].mean():.0%}" for number in np.unique(bins))
+    pairs = [(insert, own[0]) for insert, own in zip(batch.inserts, reads, strict=True) if own]
+    excess, size, period = np.array([(len(read.sequence) - len(one.template), *one[2:]) for one, read in pairs]).T
+    yield f"{(np.abs(excess) < period / 2).mean():.1%}"
+    yield f"{excess.sum() / size.sum():+.2%} ± {np.sqrt((excess**2.0).sum()) / size.sum():.2%}"
+    yield f"{np.abs(excess).mean():.1f}"
+    yield sum(count_errors(read.sequence, oriented(decode(one.template), read.sequence)) for one, read in pairs)
+    yield round(sum(read.predicted for _, read in pairs))
+
+
+def main(
+    split: str = "test",
+    simulator: Simulator = Simulator.MEASURED,
+    zmws: int = 200,
+    passes: int = 10,
+    family: list[str] = list(FAMILIES),  # noqa: B006
+    ccs: bool = True,
+    peer: Path | None = None,
+    work: Path = Path("runs/hard"),
+) -> None:
+    def rows() -> Iterator[list[object]]:
+        for name in family:
+            batch = simulate(work, split, simulator, name, [partial(draw, FAMILIES[name])] * zmws, passes)
+            for options in [(), ("--ccs", "truth.fasta")] if ccs else [()]:
+                for release in [Path(), peer] if peer else [Path()]:
+                    mode = ("`--ccs`" if options else "Subreads") + (", peer" if release == peer else "")
+                    yield [name, mode, *figures(batch, batch.polish(*options, release=release))]
+
+    header = ["Unit", "From", "Yield", "By tract length", "Right count", "Bias", "Mean error", "Errors", "Predicted"]
+    print_table(header, rows())
+
+
+if __name__ == "__main__":
+    typer.run(main)

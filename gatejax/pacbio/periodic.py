@@ -1,0 +1,79 @@
+"""The cost, in nats, of a template as copies of repeat units with a few imperfections.
+
+A state is a phase of one of the units, or *free*, in which each base costs ln 4. A base that continues its unit is
+free of charge. A substitution, an insertion, a deletion and a move to or from the free state each cost `penalty`.
+The cost of a template is that of its cheapest path, so with no units it is ln 4 a base.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int64
+
+from gatejax.compiled import compiled, inlined
+from gatejax.sequences import Bases
+
+FREE_BASE = float(np.log(4))
+_EXTENSION_PENALTY, _DROP = 5.0, 18.0
+
+
+class Cycles(NamedTuple):
+    """In phase `s` the next base should be `bases[s]`, which leads to phase `following[s]`."""
+
+    bases: Bases
+    following: Int64[np.ndarray, "phase"]
+
+    def backwards(self) -> "Cycles":
+        """The same phases, for a template that is read from its end."""
+        preceding = np.argsort(self.following)
+        return Cycles(self.bases[preceding], preceding)
+
+
+def cycles_of(units: Sequence[Bases]) -> Cycles:
+    """A cycle of phases for each unit."""
+    starts = np.cumsum([0, *map(len, units)])
+    following = [start + np.roll(np.arange(len(unit)), -1) for start, unit in zip(starts, units, strict=False)]
+    return Cycles(np.concatenate([np.empty(0, np.uint8), *units]), np.concatenate([np.empty(0, np.int64), *following]))
+
+
+@inlined
+def take_base(
+    cycles: Cycles, before: Float[np.ndarray, "state"], base: int, penalty: float, after: Float[np.ndarray, "state"]
+) -> None:
+    """Writes the cost of each state after one more base. The last state is the free one."""
+    bases, following = cycles
+    phases, least = len(bases), np.inf
+    for phase in range(phases):
+        after[phase] = min(before[phase], before[phases] + FREE_BASE) + penalty
+    for phase in range(phases):
+        cost, successor = before[phase] + (0.0 if bases[phase] == base else penalty), following[phase]
+        after[successor], least = min(after[successor], cost), min(least, cost)
+        after[following[successor]] = min(after[following[successor]], cost + penalty)
+    after[phases] = min(before[phases] + FREE_BASE, least + penalty)
+
+
+@compiled
+def prefix_costs(cycles: Cycles, template: Bases, penalty: float) -> Float[np.ndarray, "length+1 state"]:
+    """The cost of each prefix of the template, by the state in which it ends."""
+    costs = np.zeros((len(template) + 1, len(cycles.bases) + 1))
+    for position, base in enumerate(template):
+        take_base(cycles, costs[position], base, penalty, costs[position + 1])
+    return costs
+
+
+@compiled
+def extent(cycles: Cycles, template: Bases) -> tuple[int, float]:
+    """How many of the template's first bases go on repeating from phase 0, and the nats that this saves."""
+    before, after = np.full(len(cycles.bases) + 1, np.inf), np.empty(len(cycles.bases) + 1)
+    before[0], length, saved = 0, 0, 0.0
+    for position, base in enumerate(template):
+        take_base(cycles, before, base, _EXTENSION_PENALTY, after)
+        after[-1] = np.inf
+        gain = FREE_BASE * (position + 1) - after.min()
+        if gain > saved:
+            length, saved = position + 1, gain
+        elif gain < saved - _DROP:
+            break
+        before, after = after, before
+    return length, saved

@@ -1,0 +1,75 @@
+"""Cuts, from the passes that span a stretch of a draft, the piece that each read there."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Int64, UInt8
+
+from gatejax.pacbio.error_model import PER_BASE, observations_of
+from gatejax.pacbio.molecule import Pass, Subread
+from gatejax.sequences import Bases, reverse_complement
+
+
+class Pieces(NamedTuple):
+    """Piece `k` is `observations[bounds[k, 0] : bounds[k, 1]]`, in the direction in which it was read."""
+
+    observations: UInt8[np.ndarray, "emitted"]
+    bounds: Int64[np.ndarray, "pieces 2"]
+    reverse: Bool[np.ndarray, "pieces"]
+
+    @property
+    def lengths(self) -> Int64[np.ndarray, "pieces"]:
+        return self.bounds[:, 1] - self.bounds[:, 0]
+
+    def only(self, kept: Bool[np.ndarray, "pieces"]) -> "Pieces":
+        return Pieces(self.observations, self.bounds[kept], self.reverse[kept])
+
+    def typical(self) -> Bases:
+        """The bases of the piece of median length, in the draft's direction."""
+        index = np.argsort(self.lengths, kind="stable")[(len(self.reverse) - 1) // 2]
+        bases = self.observations[slice(*self.bounds[index])] // np.uint8(PER_BASE)
+        return reverse_complement(bases) if self.reverse[index] else bases
+
+
+def pieces_of(subreads: Sequence[Subread], reverse: Sequence[bool]) -> Pieces:
+    """Whole subreads as pieces."""
+    edges = np.cumsum([0, *(len(one.bases) for one in subreads)])
+    # The kernels read one observation past the end of a piece.
+    observations = np.concatenate([*map(observations_of, subreads), np.zeros(1, np.uint8)])
+    return Pieces(observations, np.stack([edges[:-1], edges[1:]], axis=1), np.array(reverse, bool))
+
+
+def cut_pieces(passes: Sequence[Pass], length: int, start: int, end: int) -> Pieces:
+    """The pieces over `[start, end)` of a draft of `length` bases.
+
+    No alignment can anchor a repeat that reaches an end of the insert, so there a piece runs to that end of its
+    subread. That is not done if the subreads go on well past the draft, which must then have been trimmed.
+    """
+    at_edge, size = np.array([start == 0, end == length]), end - start
+    cursors = np.reshape([one.cursors(np.array([start, end]), length) for one in passes], (-1, 2))
+    slack = 10 + 0.03 * size + 1.5 * np.sqrt(size)
+    for side in np.flatnonzero(at_edge):
+        reaches = np.reshape([_reach(one, length, side) for one in passes], (-1, 3))
+        lacking, beyond, edge = reaches.T
+        if (near := lacking < 0.25 * size + 10).any() and np.median((beyond - lacking)[near]) <= slack:
+            cursors[:, side] = np.where(near, edge, np.nan)
+    spanning = np.flatnonzero(np.isfinite(cursors).all(1))
+    cuts = np.sort(cursors[spanning], axis=1).astype(int)
+    pieces = pieces_of(
+        [passes[index].subread[low:high] for index, (low, high) in zip(spanning, cuts, strict=True)],
+        [passes[index].reverse for index in spanning],
+    )
+    if not len(spanning):
+        return pieces
+    # A partial pass may stop just short of an end. Elsewhere, only a pass that was misplaced is far off.
+    furthest = slack if at_edge.any() else 100 + size / 2
+    return pieces.only((np.abs(pieces.lengths - len(pieces.typical())) <= furthest) & (pieces.lengths > 0))
+
+
+def _reach(one: Pass, length: int, side: int) -> tuple[int, int, int]:
+    """At the draft's start (0) or end (1): the draft bases and the subread bases left over, and the subread's edge."""
+    if side == one.reverse:
+        return one.start, one.offset, 0
+    size = len(one.subread.bases)
+    return length - one.start - one.span, size - one.offset - len(one.piece.bases), size

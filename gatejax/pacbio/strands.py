@@ -1,0 +1,75 @@
+"""Finds where the two strands of a ZMW may differ, as those of a heteroduplex do, and judges whether they do."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from gatejax.evaluation.concordance import compare
+from gatejax.pacbio.molecule import Pass
+from gatejax.pacbio.patches import charge
+from gatejax.pacbio.tracks import Tracks
+from gatejax.pacbio.votes import VOTE_LIMIT
+from gatejax.sequences import Bases, decode
+
+SUSPECT = 6.0  # Nats of conflict for which a site is looked at strand by strand.
+_HETERODUPLEX = -7.0  # The log-odds that the strands differ at a site, before any pass is seen.
+# A strand may misread a context in every pass, so each further pass says less than the last.
+_SHARED_MISFIT = 0.04
+_STEP, _REACH = 8, 3  # The strands' lengths are compared over stretches of 24 bases.
+_LENGTH_VARIANCE, _LEAST_DEVIATIONS = 4.0, 4.0
+
+
+def kept_strand(passes: Sequence[Pass]) -> bool:
+    """Whether the read follows the reverse strand where the two differ: it follows the one that was read more."""
+    return sum(one.span if one.reverse else -one.span for one in passes) > 0
+
+
+def conflict_of(votes: Float[np.ndarray, "2 *edits"]) -> Float[np.ndarray, "*edits"]:
+    """The lesser of one strand's total vote for an edit and the other's against it.
+
+    That is the log-likelihood ratio of a heteroduplex to the better of the two homoduplexes.
+    """
+    return np.minimum(votes.max(0), -votes.min(0))
+
+
+def unequal_lengths(tracks: Tracks) -> Bool[np.ndarray, "length"]:
+    """Where the passes of one strand hold several bases more than those of the other."""
+    length = len(tracks.draft)
+    grid, marked = np.arange(0, length + 1, _STEP), np.zeros(length, bool)
+    means, depths = [], []
+    for reverse, columns in [(False, grid), (True, length - grid)]:
+        rows = np.flatnonzero(tracks.reverse == reverse)
+        cursors = tracks.entry[rows[:, None], columns]
+        reached = (tracks.span[rows, :1] <= columns) & (columns <= tracks.span[rows, 1:])
+        spanned = reached[:, _REACH:] & reached[:, :-_REACH]
+        excess = np.clip(np.abs(cursors[:, _REACH:] - cursors[:, :-_REACH]) - _STEP * _REACH, -8, 8) * spanned
+        depths.append(np.maximum(spanned.sum(0), 1))
+        means.append(excess.sum(0) / depths[-1])
+    deviation = np.sqrt(_LENGTH_VARIANCE * (1 / depths[0] + 1 / depths[1]))
+    differ = (np.abs(means[0] - means[1]) > np.maximum(_LEAST_DEVIATIONS * deviation, 3)) & (np.min(depths, 0) > 1)
+    for start in grid[:-_REACH][differ]:
+        marked[start : start + _STEP * _REACH] = True
+    return marked
+
+
+def heteroduplex_chance(
+    votes: Float[np.ndarray, "pieces"], is_kept: Bool[np.ndarray, "pieces"], distance: int, misfit: float
+) -> float:
+    """The probability that the strands differ, given each pass's vote for the kept strand's version of a stretch.
+
+    The versions are `distance` edits apart. `misfit` is what a repeat adds to the errors that a strand's passes share.
+    """
+    clipped = votes.clip(-VOTE_LIMIT * min(distance, 1.5), VOTE_LIMIT * min(distance, 1.5))
+    totals = [clipped[own].sum() / (1 + (own.sum() - 1) * (_SHARED_MISFIT + misfit)) for own in (is_kept, ~is_kept)]
+    return float(1 / (1 + np.exp(-min(totals[0], -totals[1]) - _HETERODUPLEX)))
+
+
+def errors_against(bases: Bases, other: Bases) -> Float[np.ndarray, "length"]:
+    """Each base's share of the differences from `other`. A gap in a repeat is charged half at each of its ends."""
+    errors = np.zeros(len(bases))
+    for step in (1, -1):
+        positions = compare(decode(bases[::step]), decode(other[::step])).error_positions()
+        for position, count in zip(*np.unique(positions, return_counts=True), strict=True):
+            charge(errors[::step], position, count / 2)
+    return errors

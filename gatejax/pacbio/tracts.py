@@ -1,0 +1,97 @@
+"""Finds the long tandem repeats of a draft, pure or interrupted."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Int64
+
+from gatejax.compiled import compiled
+from gatejax.pacbio.periodic import FREE_BASE, Cycles, extent
+from gatejax.sequences import UNKNOWN, Bases
+
+MAX_PERIOD = 500
+# Up to this period, a pass's errors can pass for whole units, so no single alignment through a tract can be trusted.
+SHORT_PERIOD = 12
+MAX_SHORT_LENGTH = 20_000  # The tables for a longer tract would take too much memory.
+MARGIN = 8  # Bases either side of a short-period tract that are called with it.
+_SEED = 7
+_LEAST_RUN = 14  # Bases that must match those a period before them exactly.
+_LEAST_LENGTH = 44  # Beyond the first unit. The network calls shorter repeats well.
+_LEAST_SAVING = 0.55  # Of a pure repeat's. A satellite of diverged copies saves less, and aligns like other sequence.
+
+
+class Tract(NamedTuple):
+    """`draft[start:end]` is about `unit` over and over. A copy of that starts at `origin`."""
+
+    start: int
+    end: int
+    origin: int
+    unit: Bases
+
+    @property
+    def is_short_period(self) -> bool:
+        return len(self.unit) <= SHORT_PERIOD and self.end - self.start <= MAX_SHORT_LENGTH
+
+
+def find_tracts(draft: Bases) -> list[Tract]:
+    """The tracts in order. They do not overlap: the shortest periods claim theirs first."""
+    rows = sorted(_claim(draft, _exact_runs(draft)).tolist())
+    return [Tract(start, end, origin, draft[origin : origin + period]) for start, end, origin, period in rows]
+
+
+def covered(tracts: list[Tract], length: int) -> Bool[np.ndarray, "length"]:
+    """Whether each base of a draft lies in one of the tracts, or in its margins."""
+    inside = np.zeros(length, bool)
+    for tract in tracts:
+        inside[max(tract.start - MARGIN, 0) : tract.end + MARGIN] = True
+    return inside
+
+
+def runs_of(mask: Bool[np.ndarray, "length"]) -> Int64[np.ndarray, "runs 2"]:
+    """The start and end of each run of true values."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+@compiled
+def _claim(draft: Bases, runs: Int64[np.ndarray, "runs 3"]) -> Int64[np.ndarray, "tracts 4"]:
+    """Extends each exact run both ways, through imperfections. Returns rows of (start, end, origin, period)."""
+    tracts, count = np.empty((len(runs), 4), np.int64), 0
+    # Where a period was tried in vain over many copies, nothing up to the period given here is tried again.
+    tried, backwards = np.zeros(len(draft), np.int64), draft[::-1].copy()
+    for run in np.argsort(runs[:, 2] * len(draft) + runs[:, 0] - runs[:, 1], kind="mergesort"):
+        first, period, low, high = runs[run, 0], runs[run, 2], 0, len(draft)
+        for start, end in tracts[:count, :2]:
+            low, high = (max(low, end), high) if start <= first else (low, min(high, start))
+        if first < low or first + period > high or tried[first] >= period:
+            continue
+        unit, following = draft[first : first + period], (np.arange(period) + 1) % period
+        right, saved_right = extent(Cycles(unit, following), draft[first:high])
+        left, saved_left = extent(Cycles(unit[::-1].copy(), following), backwards[len(draft) - first : len(draft) - low])
+        start, end, copied = first - left, first + right, left + right - period
+        if copied >= _LEAST_LENGTH and saved_left + saved_right >= FREE_BASE * (period + _LEAST_SAVING * copied):
+            tracts[count], count = (start, end, first, period), count + 1
+        elif copied > 4 * period:
+            tried[start:end] = period + period // 4
+    return tracts[:count]
+
+
+@compiled
+def _exact_runs(draft: Bases) -> Int64[np.ndarray, "runs 3"]:
+    """Rows of (start, end, period), where `draft[start:end]` equals what lies a period further on."""
+    last_seen, reached = np.full(4**_SEED, -MAX_PERIOD - 1, np.int32), np.zeros(MAX_PERIOD + 1, np.int64)
+    runs, count, seed = np.empty((len(draft), 3), np.int64), 0, 0
+    for position, base in enumerate(draft):
+        seed = (4 * seed + (base & 3)) & (4**_SEED - 1)
+        period, last_seen[seed] = position - last_seen[seed], position
+        if period > MAX_PERIOD or position < reached[period]:
+            continue
+        start = end = position - period
+        while start > 0 and draft[start - 1] == draft[start - 1 + period] != UNKNOWN:
+            start -= 1
+        while end + period < len(draft) and draft[end] == draft[end + period] != UNKNOWN:
+            end += 1
+        reached[period] = end + period
+        if end - start >= _LEAST_RUN and (draft[start : start + period] != UNKNOWN).all():
+            runs[count, 0], runs[count, 1], runs[count, 2] = start, end, period
+            count += 1
+    return runs[:count]

@@ -1,0 +1,89 @@
+"""All the evidence on one ZMW: its repeats' lengths, its converged draft, and the patches that go over that."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Bool
+
+from gatejax.pacbio.align import align_all
+from gatejax.pacbio.edits import UNSCORED, surroundings
+from gatejax.pacbio.error_model import ErrorModel
+from gatejax.pacbio.evidence import Evidence, converge, refit
+from gatejax.pacbio.gaps import fill_gaps
+from gatejax.pacbio.molecule import Pass, subreads_of
+from gatejax.pacbio.patches import Doubt
+from gatejax.pacbio.pieces import cut_pieces
+from gatejax.pacbio.strands import SUSPECT, kept_strand, unequal_lengths
+from gatejax.pacbio.stretches import call_stretch
+from gatejax.pacbio.tandem import UNSPANNED, Settled, settle_repeats
+from gatejax.pacbio.tracks import best_passes, lay_out
+from gatejax.pacbio.tracts import covered, runs_of
+from gatejax.sequences import Bases
+
+_MAX_REALIGNMENTS = 3
+_SITE_MARGIN = 10  # Bases either side of a suspected heteroduplex site that are called with it.
+_CONTEXT = 8  # Bases either side of a stretch, in which a pass that was cut a little off finds its place.
+
+
+def weigh(draft: Bases, passes: Sequence[Pass], prior: ErrorModel, crude: bool = False) -> Evidence:
+    """All the evidence on one ZMW. A `crude` weighing only converges the draft, under the prior.
+
+    If the draft proves poor, the alignments and the fit that came from it were poor too, and are made again.
+    """
+    passes = best_passes(passes)
+    filled = None if crude else fill_gaps(draft, passes)
+    if filled is not None and (realigned := _realign(filled, passes)):
+        draft, passes = filled, realigned
+    for _ in range(_MAX_REALIGNMENTS + 1):
+        settled = Settled(draft, passes, [], []) if crude else settle_repeats(draft, passes, prior)
+        tracks, lacks_bases = lay_out(settled.draft, best_passes(settled.passes))
+        frozen = covered([tract for tract in settled.tracts if tract.is_short_period], len(tracks.draft))
+        model = prior if crude else refit(tracks, prior, frozen)
+        evidence, applied = converge(tracks, model, frozen)
+        draft = evidence.tracks.draft
+        if not applied or not (lacks_bases or applied > 0.02 * len(draft)):
+            break
+        if not (passes := _realign(draft, settled.passes)):
+            break
+    return evidence if crude else _with_patches(evidence, settled, frozen, model)
+
+
+def _realign(draft: Bases, passes: Sequence[Pass]) -> list[Pass]:
+    return best_passes(align_all(draft, subreads_of(passes)))
+
+
+def _with_patches(
+    evidence: Evidence, settled: Settled, frozen: Bool[np.ndarray, "old_length"], model: ErrorModel
+) -> Evidence:
+    """Calls the short-period tracts and the suspected heteroduplex sites. `settled` is the draft before its edits."""
+    draft, passes = evidence.tracks.draft, best_passes(settled.passes)
+    origin = np.append(evidence.origin, len(settled.draft))
+
+    def moved(position: int, offset: int = 0) -> int:
+        return int(np.searchsorted(origin, position)) - offset
+
+    doubts = [doubt._replace(start=moved(doubt.start), end=moved(doubt.end)) for doubt in settled.doubts]
+    suspects = unequal_lengths(evidence.tracks) & ~covered(settled.tracts, len(settled.draft))[evidence.origin]
+    conflicting = np.flatnonzero(evidence.conflicts > SUSPECT)
+    if len(conflicting):
+        suspects |= (np.isin(evidence.rows, conflicting) & (evidence.rows != UNSCORED)).any(1)
+    wanted = frozen[evidence.origin]
+    for start, end in surroundings(draft, np.flatnonzero(suspects), _SITE_MARGIN):
+        wanted[start:end] = True
+    patches = []
+    for start, end in runs_of(wanted).tolist():
+        low, high = max(start - _CONTEXT, 0), min(end + _CONTEXT, len(draft))
+        tracts = [
+            tract._replace(start=moved(tract.start, low), end=moved(tract.end, low), origin=moved(tract.origin, low))
+            for tract in settled.tracts
+            if tract.is_short_period and start <= moved(tract.start) < end
+        ]
+        pieces = cut_pieces(passes, len(settled.draft), origin[low], origin[high])
+        if not len(pieces.reverse):
+            doubts += [Doubt(start, end, UNSPANNED * (end - start))] if tracts else []
+        elif patch := call_stretch(
+            draft[low:high], (start - low, high - end), tracts, pieces, model, kept_strand(passes)
+        ):
+            patches.append(patch._replace(start=start, end=end))
+    return replace(evidence, patches=patches, doubts=doubts)
