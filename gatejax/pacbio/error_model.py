@@ -22,6 +22,8 @@ PW_BINS, IP_BINS = int(PW_BIN[0]), int(IP_BIN[0])
 PER_BASE = (PW_BINS + 1) * (IP_BINS + 1)
 OBSERVATIONS = 4 * PER_BASE
 PSEUDO_COUNTS = 300.0  # How far a ZMW's own fit is pulled towards the one that it starts from.
+_RESCALING_COUNTS = 100.0
+_STRENGTHS = np.linspace(0, 1, 5).reshape(-1, 1, 1, 1, 1)
 # A burst is a run of bases that read no template. The narrow band cuts them out; the others give them a state.
 BURST_STARTS, BURST_GOES_ON = 4e-4, 0.92
 
@@ -93,12 +95,46 @@ def plain_model() -> ErrorModel:
     )
 
 
+def _observed(counts: Counts) -> ErrorModel:
+    """The counts, in the shapes of a model's tables."""
+    seen = counts.emissions.reshape(CONTEXTS, 2, 4, PW_BINS + 1, IP_BINS + 1)
+    return ErrorModel(counts.moves, seen.sum((3, 4)), seen.sum(4)[..., :PW_BINS], seen.sum(3)[..., :IP_BINS])
+
+
 def reestimate(prior: ErrorModel, counts: Counts, pseudo_counts: float) -> ErrorModel:
     """The M step of EM, with each distribution pulled towards `prior`."""
-    seen = counts.emissions.reshape(CONTEXTS, 2, 4, PW_BINS + 1, IP_BINS + 1)
-    observed = (counts.moves, seen.sum((3, 4)), seen.sum(4)[..., :PW_BINS], seen.sum(3)[..., :IP_BINS])
-    sums = [count + pseudo_counts * old for count, old in zip(observed, prior, strict=True)]
+    sums = [count + pseudo_counts * old for count, old in zip(_observed(counts), prior, strict=True)]
     return ErrorModel(*(table / table.sum(-1, keepdims=True) for table in sums))
+
+
+def rescaled(prior: ErrorModel, counts: Counts) -> ErrorModel:
+    """The prior, moved as a whole to suit the counts, so that rare contexts learn from common ones.
+
+    Each table becomes `prior ** strength * weights`, normalised. The weights set each outcome's overall rate, and the
+    strength says how much of the prior's dependence on context this chemistry shows.
+    """
+    seen, turn = _observed(counts), (np.arange(CONTEXTS)[:, None, None] + np.arange(4)) % 4
+    # Bases are counted from the template's own, so that "the same base" is one outcome in every context.
+    bases = _rescaled(*(np.take_along_axis(table, turn, -1)[:, :, None] for table in (prior.bases, seen.bases)))
+    return ErrorModel(
+        _rescaled(prior.moves[:, :, None].copy(), seen.moves[:, :, None].copy())[:, :, 0],
+        np.take_along_axis(bases[:, :, 0], np.argsort(turn), -1),
+        _rescaled(prior.pw, seen.pw),
+        _rescaled(prior.ip, seen.ip),
+    )
+
+
+def _rescaled(
+    table: Float[np.ndarray, "context state group outcome"], seen: Float[np.ndarray, "context state group outcome"]
+) -> Float[np.ndarray, "context state group outcome"]:
+    counts = seen + _RESCALING_COUNTS * table / (table.shape[0] * table.shape[2])
+    options, totals = table[None] ** _STRENGTHS, counts.sum(-1, keepdims=True)
+    for _ in range(3):  # Iterative proportional fitting.
+        options /= options.sum(-1, keepdims=True)
+        options *= counts.sum((0, 2), keepdims=True) / (options * totals).sum((1, 3), keepdims=True)
+    options /= options.sum(-1, keepdims=True)
+    fits = (counts * np.log(options)).sum((1, 2, 3, 4))
+    return np.tensordot(np.exp(fits - fits.max()) / np.exp(fits - fits.max()).sum(), options, 1)
 
 
 def tabulate(model: ErrorModel) -> Tables:

@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float32, Int32, Int64, UInt8
 from gatejax.compiled import compiled, indices_of
 from gatejax.pacbio import edits as editing
 from gatejax.pacbio.edits import ADDED, KINDS, REMOVED, UNSCORED
-from gatejax.pacbio.error_model import PSEUDO_COUNTS, Counts, ErrorModel, contexts_of, no_counts, reestimate, tabulate
+from gatejax.pacbio.error_model import PSEUDO_COUNTS, Counts, ErrorModel, contexts_of, no_counts, reestimate, rescaled, tabulate
 from gatejax.pacbio.hmm import count_paths, new_band, retrace
 from gatejax.pacbio.patches import Doubt, Patch
 from gatejax.pacbio.strands import conflict_of
@@ -19,7 +19,7 @@ from gatejax.pacbio.tracts import runs_of
 from gatejax.pacbio.votes import as_replacements, vote
 from gatejax.sequences import Bases, reverse_complement
 
-_FIT_ROUNDS = 3
+_FIT_ROUNDS, _THOROUGH_ROUNDS = 3, 6
 _FIT_BASES = 60_000
 _FIT_BLOCK = 250
 # With fewer passes the draft is nearly one of them, and a fit would find that they make no errors.
@@ -60,10 +60,11 @@ def sample_paths(tracks: Tracks, model: ErrorModel, ranges: Int64[np.ndarray, "r
     return counts
 
 
-def refit(tracks: Tracks, prior: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None) -> ErrorModel:
+def refit(tracks: Tracks, prior: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None, thorough: bool = False) -> ErrorModel:
     """The error model of one ZMW, fitted with no truth on blocks spread along its draft.
 
-    `frozen` bases are left out: a repeat of the wrong length would bend the rates to fit it.
+    `frozen` bases are left out: a repeat of the wrong length would bend the rates to fit it. A `thorough` fit also
+    moves the prior as a whole. The length of a long repeat needs that, while elsewhere the network makes up for it.
     """
     length, bases = len(tracks.draft), int(np.diff(tracks.span).sum())
     if bases < _FIT_COVERAGE * length:
@@ -72,8 +73,9 @@ def refit(tracks: Tracks, prior: ErrorModel, frozen: Bool[np.ndarray, "length"] 
     stride = max(_FIT_BLOCK, _FIT_BLOCK * int(bases * usable.mean()) // _FIT_BASES)
     ranges = runs_of(usable & ((np.cumsum(usable) - 1) % stride < _FIT_BLOCK))
     model = prior
-    for step in range(_FIT_ROUNDS):
-        model = reestimate(prior, sample_paths(tracks, model, ranges, step), PSEUDO_COUNTS)
+    for step in range(_THOROUGH_ROUNDS if thorough else _FIT_ROUNDS):
+        counts = sample_paths(tracks, model, ranges, step)
+        model = reestimate(rescaled(prior, counts) if thorough else prior, counts, PSEUDO_COUNTS)
     return model
 
 

@@ -15,6 +15,7 @@ SHORT_PERIOD = 12
 MAX_SHORT_LENGTH = 20_000  # The tables for a longer tract would take too much memory.
 MARGIN = 8  # Bases either side of a short-period tract that are called with it.
 _SEED = 7
+_SUPPORT_REACH = 300
 _LEAST_RUN = 14  # Bases that must match those a period before them exactly.
 _LEAST_LENGTH = 44  # Beyond the first unit. The network calls shorter repeats well.
 _LEAST_SAVING = 0.55  # Of a pure repeat's. A satellite of diverged copies saves less, and aligns like other sequence.
@@ -34,7 +35,7 @@ class Tract(NamedTuple):
 
 
 def find_tracts(draft: Bases) -> list[Tract]:
-    """The tracts in order. They do not overlap: the shortest periods claim theirs first."""
+    """The tracts in order. They do not overlap: the best supported periods claim theirs first."""
     rows = sorted(_claim(draft, _exact_runs(draft)).tolist())
     return [Tract(start, end, origin, draft[origin : origin + period]) for start, end, origin, period in rows]
 
@@ -53,18 +54,29 @@ def runs_of(mask: Bool[np.ndarray, "length"]) -> Int64[np.ndarray, "runs 2"]:
 
 
 @compiled
-def _claim(draft: Bases, runs: Int64[np.ndarray, "runs 3"]) -> Int64[np.ndarray, "tracts 4"]:
+def _is_copies(unit: Bases) -> bool:
+    """Whether the unit is itself whole copies of a shorter one."""
+    for period in range(1, len(unit) // 2 + 1):
+        if len(unit) % period == 0 and (unit[period:] == unit[:-period]).all():
+            return True
+    return False
+
+
+@compiled
+def _claim(draft: Bases, runs: Int64[np.ndarray, "runs 4"]) -> Int64[np.ndarray, "tracts 4"]:
     """Extends each exact run both ways, through imperfections. Returns rows of (start, end, origin, period)."""
     tracts, count = np.empty((len(runs), 4), np.int64), 0
     # Where a period was tried in vain over many copies, nothing up to the period given here is tried again.
     tried, backwards = np.zeros(len(draft), np.int64), draft[::-1].copy()
-    for run in np.argsort(runs[:, 2] * len(draft) + runs[:, 0] - runs[:, 1], kind="mergesort"):
+    for run in np.argsort(-runs[:, 3], kind="mergesort"):
         first, period, low, high = runs[run, 0], runs[run, 2], 0, len(draft)
         for start, end in tracts[:count, :2]:
             low, high = (max(low, end), high) if start <= first else (low, min(high, start))
         if first < low or first + period > high or tried[first] >= period:
             continue
         unit, following = draft[first : first + period], (np.arange(period) + 1) % period
+        if period > 1 and _is_copies(unit):
+            continue
         right, saved_right = extent(Cycles(unit, following), draft[first:high])
         left, saved_left = extent(Cycles(unit[::-1].copy(), following), backwards[len(draft) - first : len(draft) - low])
         start, end, copied = first - left, first + right, left + right - period
@@ -76,13 +88,19 @@ def _claim(draft: Bases, runs: Int64[np.ndarray, "runs 3"]) -> Int64[np.ndarray,
 
 
 @compiled
-def _exact_runs(draft: Bases) -> Int64[np.ndarray, "runs 3"]:
-    """Rows of (start, end, period), where `draft[start:end]` equals what lies a period further on."""
+def _exact_runs(draft: Bases) -> Int64[np.ndarray, "runs 4"]:
+    """Rows of (start, end, period, support), where `draft[start:end]` equals what lies a period further on.
+
+    The support is the number of seeds in and round the run whose last copy lies just that period back.
+    Multiples of the true period, and periods that an insertion or a deletion makes, get few of those.
+    """
     last_seen, reached = np.full(4**_SEED, -MAX_PERIOD - 1, np.int32), np.zeros(MAX_PERIOD + 1, np.int64)
-    runs, count, seed = np.empty((len(draft), 3), np.int64), 0, 0
+    runs, count, seed = np.empty((len(draft), 4), np.int64), 0, 0
+    periods = np.empty(len(draft), np.int32)
     for position, base in enumerate(draft):
         seed = (4 * seed + (base & 3)) & (4**_SEED - 1)
         period, last_seen[seed] = position - last_seen[seed], position
+        periods[position] = period
         if period > MAX_PERIOD or position < reached[period]:
             continue
         start = end = position - period
@@ -94,4 +112,7 @@ def _exact_runs(draft: Bases) -> Int64[np.ndarray, "runs 3"]:
         if end - start >= _LEAST_RUN and (draft[start : start + period] != UNKNOWN).all():
             runs[count, 0], runs[count, 1], runs[count, 2] = start, end, period
             count += 1
+    for run in runs[:count]:
+        reach = _SUPPORT_REACH + 2 * run[2]
+        run[3] = np.count_nonzero(periods[max(run[0] - reach, 0) : run[1] + reach] == run[2])
     return runs[:count]

@@ -23,6 +23,7 @@ from gatejax.sequences import Bases
 
 _MAX_REALIGNMENTS = 3
 _SITE_MARGIN = 10  # Bases either side of a suspected heteroduplex site that are called with it.
+_LONG_TRACT = 150
 _CONTEXT = 8  # Bases either side of a stretch, in which a pass that was cut a little off finds its place.
 
 
@@ -46,7 +47,12 @@ def weigh(draft: Bases, passes: Sequence[Pass], prior: ErrorModel, crude: bool =
             break
         if not (passes := _realign(draft, settled.passes)):
             break
-    return evidence if crude else _with_patches(evidence, settled, frozen, model)
+    if crude:
+        return evidence
+    if frozen.sum() >= _LONG_TRACT:
+        paths = evidence.tracks._replace(entry=evidence.tracks.entry.copy(), deleted=evidence.tracks.deleted.copy())
+        model = refit(paths, prior, frozen[evidence.origin], thorough=True)
+    return _with_patches(evidence, settled, frozen, model)
 
 
 def _realign(draft: Bases, passes: Sequence[Pass]) -> list[Pass]:
