@@ -11,8 +11,8 @@ import numpy as np
 
 from experiments.real_molecules import fit_prior, real_molecules
 from gatejax.pacbio import simulation
-from gatejax.pacbio.weighing import weigh
 from gatejax.pacbio.simulation.chemistry import measure, save_chemistries
+from gatejax.pacbio.weighing import weigh
 
 FAMILIES = {
     "sequel": ("hg002_train", "hg002_grch38", "ecoli"),

@@ -35,6 +35,7 @@ class Insert(NamedTuple):
 class Called(NamedTuple):
     sequence: str
     qualities: np.ndarray
+    is_strand: bool = False  # Whether it is named /fwd or /rev.
 
     @property
     def predicted(self) -> float:
@@ -59,8 +60,10 @@ class Batch:
         reads: list[list[Called]] = [[] for _ in self.inserts]
         with pysam.FastxFile(str(output)) as records:
             for record in records:
-                called = Called(record.sequence or "", np.array(record.get_quality_array()))
-                reads[int((record.name or "").split("/")[1])].append(called)
+                _, zmw, _, *strand = (record.name or "").split("/")
+                reads[int(zmw)].append(
+                    Called(record.sequence or "", np.array(record.get_quality_array()), bool(strand))
+                )
         return reads
 
 

@@ -42,16 +42,22 @@ def chemistries() -> list[Chemistry]:
     return measured_chemistries()
 
 
+def draw_insert(split: str, length: int, rng: np.random.Generator) -> Bases:
+    """An insert from the split's stretch of a genome, or of random sequence."""
+    kind = rng.choice(list(SHARES), p=list(SHARES.values()))
+    template = random_template(length, rng) if kind == "random" else draw_template(_contigs(kind, split), length, rng)
+    if split == "train" and kind == "human":
+        template = mutate(template, 0.015, rng)  # There is so little of it that a network could learn it by heart.
+    return template
+
+
 def simulated(split: str, number: int, deep: bool = False) -> Simulated:
     return with_crude_draft(f"{split}/{number}", *subreads_and_truth(split, number, deep))
 
 
 def subreads_and_truth(split: str, number: int, deep: bool = False) -> tuple[list[Subread], str]:
     rng = np.random.default_rng([list(SPLITS).index(split), number, *[1] * deep])
-    kind = rng.choice(list(SHARES), p=list(SHARES.values()))
-    template = random_template(LENGTH, rng) if kind == "random" else draw_template(_contigs(kind, split), LENGTH, rng)
-    if split == "train" and kind == "human":
-        template = mutate(template, 0.015, rng)  # There is so little of it that a network could learn it by heart.
+    template = draw_insert(split, LENGTH, rng)
     passes = draw_pass_count(rng)
     if split == "train" and rng.random() < 0.7:
         passes = int(rng.integers(3, 9))  # Most errors, and so most of what there is to learn, lie in these.

@@ -23,11 +23,13 @@ def pacbio(
     passes: Passes = None,
     genome: Genome = None,
     seed: Seed = 0,
+    repeats: Annotated[float, Option(min=0, max=1, help="The share of inserts with a long tandem repeat.")] = 0,
+    heteroduplexes: Annotated[float, Option(min=0, max=1, help="The share whose strands are two alleles.")] = 0,
 ) -> None:
     """Simulate PacBio subreads, their drafts and their alignments."""
     from gatejax.pacbio.simulation.run import FILES, Run, write_run
 
-    write_run(Run(molecules, length, passes, genome, seed), output)
+    write_run(Run(molecules, length, passes, genome, seed, repeats=repeats, heteroduplexes=heteroduplexes), output)
     print(f"Wrote {', '.join(FILES)} to {output}", file=sys.stderr)
 
 

@@ -11,7 +11,7 @@ from gatejax.pacbio.tracts import covered, find_tracts
 from gatejax.sequences import Bases
 
 _STEP, _REACH = 50, 2  # The strands are compared over stretches of 100 bases.
-_MOST_DIFFERENCE = 20
+MOST_DIFFERENCE = 20
 
 
 def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
@@ -28,7 +28,7 @@ def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
         # In a noisy molecule, two passes of a strand can burst in one place.
         seen = (np.isfinite(longer).sum(0) >= 3) & (np.isfinite(shorter).sum(0) >= 2)
         (low, middle), (other, high) = _quantiles(longer[:, seen], 0.2, 0.5), _quantiles(shorter[:, seen], 0.5, 0.8)
-        if ((middle - other > _MOST_DIFFERENCE) & (low - high > 0.7 * (middle - other))).any():
+        if ((middle - other > MOST_DIFFERENCE) & (low - high > 0.7 * (middle - other))).any():
             return True
     return False
 

@@ -27,6 +27,8 @@ _GAIN_PER_SUPPORTER = 7.0
 # What each other pass is guessed to cost, by the length of the homopolymer that grows or shrinks.
 _INDEL_COST = np.maximum(0.3, 3.2 - 1.1 * np.log(np.arange(1, 18)))
 _SUBSTITUTION_COST = 4.0
+# An edit that only one strand has cannot win. It is scored all the same if one pass in so many shows it, and so many do.
+_ONE_STRAND, _LEAST_SHOWN = 4, 4
 
 
 @inlined
@@ -103,9 +105,12 @@ def nominate(
     edits = np.empty(((ranges[:, 1] - ranges[:, 0]).sum() * KINDS, 2), np.int64)
     count = 0
     for first, last in ranges:
+        run_start = _run_start(draft, first, draft[first])
         for position in range(first, last):
             own, depth = draft[position], coverage[position]
             previous = draft[position - 1] if position else 4
+            run_start = position if own != previous else run_start
+            enough = max(depth // _ONE_STRAND, _LEAST_SHOWN)
             run = min(_repeat_length(draft, position, 1), len(_INDEL_COST) - 1) if own != previous else 0
             for kind in range(KINDS if depth else 0):
                 base = (kind - SUBSTITUTE) % 4
@@ -122,7 +127,13 @@ def nominate(
                     cost = 0.0
                 if possible and rows[position, kind] == UNSCORED:
                     supporters = support[position, kind] if kind < DROP_UNIT else 0
-                    if _GAIN_PER_SUPPORTER * supporters - cost * (depth - supporters) > _HOPELESS:
+                    shown = supporters
+                    if SUBSTITUTE <= kind < INSERT_BASE and support[run_start, DELETE_BASE] >= enough // 2:
+                        # Paths often show a substitution as a deletion beside an insertion.
+                        beside = support[_run_start(draft, position, base), INSERT_BASE + base]
+                        beside += support[position + 1, INSERT_BASE + base]
+                        shown += min(support[run_start, DELETE_BASE], beside)
+                    if _GAIN_PER_SUPPORTER * supporters - cost * (depth - supporters) > _HOPELESS or shown >= enough:
                         edits[count, 0], edits[count, 1] = position, kind
                         count += 1
     return edits[:count].copy()

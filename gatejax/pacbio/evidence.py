@@ -10,7 +10,16 @@ from jaxtyping import Bool, Float32, Int32, Int64, UInt8
 from gatejax.compiled import compiled, indices_of
 from gatejax.pacbio import edits as editing
 from gatejax.pacbio.edits import ADDED, KINDS, REMOVED, UNSCORED
-from gatejax.pacbio.error_model import PSEUDO_COUNTS, Counts, ErrorModel, contexts_of, no_counts, reestimate, rescaled, tabulate
+from gatejax.pacbio.error_model import (
+    PSEUDO_COUNTS,
+    Counts,
+    ErrorModel,
+    contexts_of,
+    no_counts,
+    reestimate,
+    rescaled,
+    tabulate,
+)
 from gatejax.pacbio.hmm import count_paths, new_band, retrace
 from gatejax.pacbio.patches import Doubt, Patch
 from gatejax.pacbio.strands import conflict_of
@@ -60,7 +69,9 @@ def sample_paths(tracks: Tracks, model: ErrorModel, ranges: Int64[np.ndarray, "r
     return counts
 
 
-def refit(tracks: Tracks, prior: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None, thorough: bool = False) -> ErrorModel:
+def refit(
+    tracks: Tracks, prior: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None, thorough: bool = False
+) -> ErrorModel:
     """The error model of one ZMW, fitted with no truth on blocks spread along its draft.
 
     `frozen` bases are left out: a repeat of the wrong length would bend the rates to fit it. A `thorough` fit also

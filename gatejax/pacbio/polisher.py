@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from gatejax.frozen.format import FrozenModel
+from gatejax.pacbio.artefacts import MOST_DIFFERENCE
 from gatejax.pacbio.caller import Caller
 from gatejax.pacbio.consensus import usual_length
 from gatejax.pacbio.drafting import MIN_PASSES, Drafter
@@ -12,7 +13,7 @@ from gatejax.pacbio.model import thaw
 from gatejax.pacbio.molecule import Molecule, Undrafted
 from gatejax.pacbio.outcomes import Fate, Outcome
 from gatejax.pacbio.qualities import MAX_QUALITY
-from gatejax.pacbio.reads import MODIFICATION_TAGS, Read, finish
+from gatejax.pacbio.reads import Finished, Read, finish
 from gatejax.pacbio.settings import Settings
 
 Result: TypeAlias = tuple[Fate, Read | None]
@@ -31,29 +32,47 @@ class Polisher:
         """One result or, by strand, two."""
         if isinstance(item, Fate):
             return [(item, None)]
-        longest = self.settings.longest_draft
-        if isinstance(item, Undrafted):
-            subreads, too_long = len(item.subreads), usual_length(item.subreads) > _SUBREAD_EXCESS * longest
-            drafted = [Fate(f"{item.name}/ccs", Outcome.TOO_LONG)] if too_long else self._drafter(item)
-        else:
-            subreads, too_long = len(item.passes) + len(item.unaligned), len(item.draft.sequence) > longest
-            drafted = [Fate(item.draft.name, Outcome.TOO_LONG)] if too_long else self._drafter.split(item)
-        results = ((one, None) if isinstance(one, Fate) else self._polish(one) for one in drafted)
+        subreads = len(item.subreads) if isinstance(item, Undrafted) else len(item.passes) + len(item.unaligned)
+        finished = self._finished(item, self._drafter)
+        if self.settings.hd_finder and any(_strand_difference(one) for one in finished):
+            finished = self._finished(item, replace(self._drafter, by_strand=True))
+        elif isinstance(item, Undrafted) and _strand_difference(finished[0]) > MOST_DIFFERENCE:
+            finished = [Fate(f"{item.name}/ccs", Outcome.HETERODUPLEX)]
+        results = ((one, None) if isinstance(one, Fate) else self._filtered(one) for one in finished)
         return [(replace(fate, subreads=subreads), read) for fate, read in results]
 
-    def _polish(self, molecule: Molecule) -> Result:
-        settings = self.settings
-        if len(molecule.draft.sequence) > settings.longest_draft:
-            return Fate(molecule.draft.name, Outcome.TOO_LONG), None
-        outcome, read = finish(molecule, self._caller, settings.hifi_kinetics)
-        fate = Fate(read.name, outcome, passes=read.passes, length=len(read.sequence), rq=read.rq)
+    def _finished(self, item: Molecule | Undrafted, drafter: Drafter) -> list[Finished | Fate]:
+        """The read of each of the ZMW's drafts, or why there is none."""
+        longest = self.settings.longest_draft
+        if isinstance(item, Undrafted):
+            too_long = usual_length(item.subreads) > _SUBREAD_EXCESS * longest
+            drafted = [Fate(f"{item.name}/ccs", Outcome.TOO_LONG)] if too_long else drafter(item)
+        else:
+            drafted = [item] if len(item.draft.sequence) > longest else drafter.split(item)
+        return [one if isinstance(one, Fate) else self._finish(one) for one in drafted]
+
+    def _finish(self, molecule: Molecule) -> Finished | Fate:
+        if len(molecule.draft.sequence) > self.settings.longest_draft:
+            return Fate(molecule.draft.name, Outcome.TOO_LONG)
+        return finish(molecule, self._caller, self.settings.hifi_kinetics)
+
+    def _filtered(self, finished: Finished) -> Result:
+        settings, read, ambiguity = self.settings, finished.read, finished.ambiguity
+        fate = Fate(read.name, finished.outcome, passes=read.passes, length=len(read.sequence), rq=read.rq)
         if read.passes < (settings.min_passes or 0):
             return replace(fate, outcome=Outcome.FEW_PASSES), None
         if len(read.sequence) < max(settings.min_length, 1):
             return replace(fate, outcome=Outcome.TOO_SHORT), None
-        if 0 <= read.rq < settings.min_rq:
+        # By default, doubt about a length or a strand costs no read: that would lose the long alleles.
+        if 0 <= read.rq < settings.min_rq - (ambiguity if settings.min_quality is None else 0):
             return replace(fate, outcome=Outcome.LOW_QUALITY), None
-        had, has = (any(tag[0] in MODIFICATION_TAGS for tag in tags) for tags in (molecule.draft.tags, read.tags))
         bare = settings.hifi_kinetics and not any(len(tag[1]) for tag in read.tags if tag[0] in ("fi", "ri", "ip"))
         read = replace(read, qualities=read.qualities.clip(max=min(settings.max_base_quality, MAX_QUALITY)))
-        return replace(fate, written=True, lost_modifications=had and not has, without_kinetics=bare), read
+        return replace(fate, written=True, lost_modifications=finished.lost_modifications, without_kinetics=bare), read
+
+
+def _strand_difference(result: Finished | Fate) -> int:
+    """By about how many bases a ZMW's strands were found to differ."""
+    if isinstance(result, Finished):
+        return result.strand_difference
+    return MOST_DIFFERENCE + 1 if result.outcome == Outcome.HETERODUPLEX else 0

@@ -188,7 +188,7 @@ class _Job:
         """With the expected read groups, and any that have been `met` by the time that it is called."""
         settings, drafts = self.polisher.settings, draft_header(self.ccs) if self.ccs else []
         of_drafts = inputs.drafts.groups if inputs.drafts else None
-        groups = expected_groups(drafts, inputs.header, of_drafts, settings.by_strand)
+        groups = expected_groups(drafts, inputs.header, of_drafts, settings.by_strand, settings.hd_finder)
         make = partial(polished_header, drafts, inputs.header, command=command, kinetics=settings.hifi_kinetics)
         return lambda: make(groups | met)
 

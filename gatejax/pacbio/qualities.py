@@ -41,15 +41,22 @@ def uncalibrated() -> Float[np.ndarray, "source class knot"]:
 
 
 def calibrate(calls: Calls, curves: Float[np.ndarray, "source class knot"]) -> UInt8[np.ndarray, "length"]:
-    """The quality of each base, with its ambiguity added to the calibrated error probability."""
+    """The quality of each base, apart from its ambiguity."""
     place = np.clip(calls.raw / KNOTS[1], 0, len(KNOTS) - 1.001)
     knot = place.astype(int)
     below = curve_numbers(calls) * len(KNOTS) + knot
     low, high = curves.take(below, mode="clip"), curves.take(below + 1, mode="clip")
     qualities = np.where(calls.source == PATCHED, calls.raw, low + (place - knot) * (high - low))
-    ambiguous = np.flatnonzero(calls.ambiguity)
-    qualities[ambiguous] = quality_of(error_of(qualities[ambiguous]) + calls.ambiguity[ambiguous])
     return np.rint(np.clip(qualities, 0, MAX_QUALITY)).astype(np.uint8)
+
+
+def with_ambiguity(
+    qualities: UInt8[np.ndarray, "length"], ambiguity: Float[np.ndarray, "length"]
+) -> tuple[UInt8[np.ndarray, "length"], float]:
+    """The qualities with each base's ambiguity added to its error probability, and the expected errors that this adds."""
+    at, lowered = np.flatnonzero(ambiguity), qualities.copy()
+    lowered[at] = np.rint(np.maximum(quality_of(error_of(qualities[at]) + ambiguity[at]), 0))
+    return lowered, float((error_of(lowered[at]) - error_of(qualities[at])).sum())
 
 
 def read_quality(qualities: UInt8[np.ndarray, "length"]) -> float:

@@ -2,6 +2,7 @@
 
 from array import array
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import UInt8
@@ -13,7 +14,7 @@ from gatejax.pacbio.hifi_kinetics import kinetics_tags
 from gatejax.pacbio.modifications import MODIFICATION_TAGS, modification_tags
 from gatejax.pacbio.molecule import FULL_PASS, Draft, Molecule, Pass, Tag
 from gatejax.pacbio.outcomes import Outcome
-from gatejax.pacbio.qualities import MAX_QUALITY, calibrate, read_quality
+from gatejax.pacbio.qualities import MAX_QUALITY, calibrate, read_quality, with_ambiguity
 from gatejax.pacbio.records import hole_number
 from gatejax.pacbio.stitch import restore_draft
 from gatejax.pacbio.tracks import MAX_PASSES
@@ -39,19 +40,32 @@ class Read:
         return f"<Read {self.name}: {len(self.sequence):,} bases, np {self.passes}, rq {self.rq:.6f}>"
 
 
-def finish(molecule: Molecule, caller: Caller, kinetics: bool = False) -> tuple[Outcome, Read]:
+class Finished(NamedTuple):
+    """A ZMW's read, before any filter."""
+
+    outcome: Outcome
+    read: Read
+    # The part of the mean error probability that comes of not knowing a repeat's length, or the strand.
+    ambiguity: float = 0.0
+    strand_difference: int = 0  # In bases, at the widest site where the strands clearly differ.
+    lost_modifications: bool = False  # Whether the draft had modification calls, and the read has none.
+
+
+def finish(molecule: Molecule, caller: Caller, kinetics: bool = False) -> Finished:
+    """Polishes a ZMW's draft, or passes it through if the subreads cannot better it."""
     draft, bases = molecule.draft, encode(molecule.draft.sequence)
     passes = aligned_passes(molecule)
     if not passes:
-        return Outcome.NO_SUBREADS, _unchanged(draft)
+        return Finished(Outcome.NO_SUBREADS, _unchanged(draft))
 
     calls = caller(bases, passes, molecule.sn)
     if not len(calls.bases):
-        return Outcome.MISSING_SUBREADS, _unchanged(draft)
+        return Finished(Outcome.MISSING_SUBREADS, _unchanged(draft))
     # ccs marks with rq -1 the drafts that it did not polish: any pass is as good as one of those.
     least = LEAST_COVERAGE if draft.tag("rq", 0) >= 0 else 1
     known = draft.qualities if draft.qualities is not None and draft.qualities.any() else None
-    bases, qualities = restore_draft(calls, calibrate(calls, caller.model.curves), bases, known, least)
+    qualities, ambiguity = with_ambiguity(calibrate(calls, caller.model.curves), calls.ambiguity)
+    bases, qualities = restore_draft(calls, qualities, bases, known, least)
     full = sum(one.span >= FULL_PASS * len(draft.sequence) for one in passes)
     read = Read(
         draft.name,
@@ -65,11 +79,12 @@ def finish(molecule: Molecule, caller: Caller, kinetics: bool = False) -> tuple[
     coverage = sum(one.span for one in passes) / len(draft.sequence)
     too_few = coverage < min(_passes_behind(draft), MAX_PASSES) - 1.5
     if too_few and known is not None and _unchanged(draft).rq >= read.rq:
-        return Outcome.MISSING_SUBREADS, _unchanged(draft)
+        return Finished(Outcome.MISSING_SUBREADS, _unchanged(draft))
     read.tags.extend(modification_tags(draft, read.sequence))
     if kinetics:
         read.tags.extend(kinetics_tags(bases, passes, caller.model.prior, molecule.single_strand))
-    return Outcome.POLISHED, read
+    had, has = (any(tag[0] in MODIFICATION_TAGS for tag in tags) for tags in (draft.tags, read.tags))
+    return Finished(Outcome.POLISHED, read, ambiguity / len(bases), calls.strand_difference, had and not has)
 
 
 def _passes_behind(draft: Draft) -> float:

@@ -18,9 +18,9 @@ from gatejax.evaluation.concordance import parse_cigar
 from gatejax.pacbio.align import align_all
 from gatejax.pacbio.consensus import usual_length
 from gatejax.pacbio.error_model import plain_model
-from gatejax.pacbio.weighing import weigh
 from gatejax.pacbio.molecule import Draft, Subread
 from gatejax.pacbio.orientation import orient
+from gatejax.pacbio.weighing import weigh
 from gatejax.sequences import encode, reverse_complement
 
 _RANGE = re.compile(r"[^/]+/\d+/ccs(?:/fwd|/rev)?/(\d+)_(\d+)")

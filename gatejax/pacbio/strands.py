@@ -9,15 +9,17 @@ from gatejax.evaluation.concordance import compare
 from gatejax.pacbio.molecule import Pass
 from gatejax.pacbio.patches import charge
 from gatejax.pacbio.tracks import Tracks
-from gatejax.pacbio.votes import VOTE_LIMIT
 from gatejax.sequences import Bases, decode
 
-SUSPECT = 6.0  # Nats of conflict for which a site is looked at strand by strand.
-_HETERODUPLEX = -7.0  # The log-odds that the strands differ at a site, before any pass is seen.
+SUSPECT = 8.0  # Nats of conflict for which a site is looked at strand by strand.
+# The conflict that makes a heteroduplex as likely as not. Few passes agree by chance more often, and so do the versions
+# of a stretch that are several edits apart, since there are more of those to choose from.
+_EVEN_CONFLICT, _FOR_FEW_PASSES, _FOR_FURTHER_EDITS = 6.0, 60.0, 2.5
+_VOTE_LIMIT, _LONG_GAP_VOTE_LIMIT = 4.0, 6.0
 # A strand may misread a context in every pass, so each further pass says less than the last.
-_SHARED_MISFIT = 0.04
+_SHARED_MISFIT = 0.03
 _STEP, _REACH = 8, 3  # The strands' lengths are compared over stretches of 24 bases.
-_LENGTH_VARIANCE, _LEAST_DEVIATIONS = 4.0, 4.0
+_LENGTH_VARIANCE, _LEAST_DEVIATIONS = 4.0, 4.5
 
 
 def kept_strand(passes: Sequence[Pass]) -> bool:
@@ -47,22 +49,27 @@ def unequal_lengths(tracks: Tracks) -> Bool[np.ndarray, "length"]:
         depths.append(np.maximum(spanned.sum(0), 1))
         means.append(excess.sum(0) / depths[-1])
     deviation = np.sqrt(_LENGTH_VARIANCE * (1 / depths[0] + 1 / depths[1]))
-    differ = (np.abs(means[0] - means[1]) > np.maximum(_LEAST_DEVIATIONS * deviation, 3)) & (np.min(depths, 0) > 1)
+    differ = (np.abs(means[0] - means[1]) > np.maximum(_LEAST_DEVIATIONS * deviation, 3)) & (np.min(depths, 0) > 2)
     for start in grid[:-_REACH][differ]:
         marked[start : start + _STEP * _REACH] = True
     return marked
 
 
 def heteroduplex_chance(
-    votes: Float[np.ndarray, "pieces"], is_kept: Bool[np.ndarray, "pieces"], distance: int, misfit: float
+    votes: Float[np.ndarray, "pieces"], is_kept: Bool[np.ndarray, "pieces"], distance: int, gap: int, misfit: float
 ) -> float:
     """The probability that the strands differ, given each pass's vote for the kept strand's version of a stretch.
 
-    The versions are `distance` edits apart. `misfit` is what a repeat adds to the errors that a strand's passes share.
+    The versions are `distance` edits apart, and differ in length by `gap`. `misfit` is what a repeat adds to the errors
+    that a strand's passes share.
     """
-    clipped = votes.clip(-VOTE_LIMIT * min(distance, 1.5), VOTE_LIMIT * min(distance, 1.5))
-    totals = [clipped[own].sum() / (1 + (own.sum() - 1) * (_SHARED_MISFIT + misfit)) for own in (is_kept, ~is_kept)]
-    return float(1 / (1 + np.exp(-min(totals[0], -totals[1]) - _HETERODUPLEX)))
+    limit = _LONG_GAP_VOTE_LIMIT if gap > 2 else _VOTE_LIMIT
+    kept, other = (
+        votes[own].clip(-limit, limit).sum() / (1 + (own.sum() - 1) * (_SHARED_MISFIT + misfit))
+        for own in (is_kept, ~is_kept)
+    )
+    even = _EVEN_CONFLICT + _FOR_FEW_PASSES / len(votes) + _FOR_FURTHER_EDITS * (min(distance, 3) - 1)
+    return float(1 / (1 + np.exp(even - min(kept, -other))))
 
 
 def errors_against(bases: Bases, other: Bases) -> Float[np.ndarray, "length"]:

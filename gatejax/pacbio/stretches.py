@@ -54,9 +54,10 @@ def call_stretch(
         versions = kept.template, other.template
         if distance := count_errors(*map(decode, versions)):
             votes = np.subtract(*(log_likelihoods(bases, pieces, climber.tables) for bases in versions))
-            chance = heteroduplex_chance(votes, is_kept, distance, misfit)
+            gap = abs(len(kept.template) - len(other.template))
+            chance = heteroduplex_chance(votes, is_kept, distance, gap, misfit)
             if chance > 0.5:
-                scored, difference = kept, max(abs(len(kept.template) - len(other.template)), 1)
+                scored, difference = kept, max(gap, 1)
             else:
                 ambiguity = chance * distance / 2
     if not tracts and not difference:

@@ -69,7 +69,11 @@ def _has_slipped(one: Pass, length: int, tract: Tract) -> bool:
     moves, runs = one.cigar.T
     ends = one.start + np.cumsum(runs * (moves != INSERT))
     skips = ends[(moves == DELETE) & (runs > 0.7 * len(tract.unit))]
-    return bool((np.abs((length - skips if one.reverse else skips) - (tract.start + tract.end) / 2) < tract.end - tract.start).any())
+    return bool(
+        (
+            np.abs((length - skips if one.reverse else skips) - (tract.start + tract.end) / 2) < tract.end - tract.start
+        ).any()
+    )
 
 
 def _count(draft: Bases, passes: Sequence[Pass], tract: Tract, model: ErrorModel) -> tuple[int, Doubt]:

@@ -78,7 +78,9 @@ def _claim(draft: Bases, runs: Int64[np.ndarray, "runs 4"]) -> Int64[np.ndarray,
         if period > 1 and _is_copies(unit):
             continue
         right, saved_right = extent(Cycles(unit, following), draft[first:high])
-        left, saved_left = extent(Cycles(unit[::-1].copy(), following), backwards[len(draft) - first : len(draft) - low])
+        left, saved_left = extent(
+            Cycles(unit[::-1].copy(), following), backwards[len(draft) - first : len(draft) - low]
+        )
         start, end, copied = first - left, first + right, left + right - period
         if copied >= _LEAST_LENGTH and saved_left + saved_right >= FREE_BASE * (period + _LEAST_SAVING * copied):
             tracts[count], count = (start, end, first, period), count + 1

@@ -6,9 +6,9 @@ from gatejax.genomes import mutate
 from gatejax.pacbio.align import align_all
 from gatejax.pacbio.error_model import plain_model
 from gatejax.pacbio.evidence import refit
-from gatejax.pacbio.weighing import weigh
 from gatejax.pacbio.molecule import DELETE, MATCH, Subread
 from gatejax.pacbio.tracks import MAX_PASSES, lay_out
+from gatejax.pacbio.weighing import weigh
 from gatejax.sequences import decode, encode
 
 

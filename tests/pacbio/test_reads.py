@@ -23,28 +23,28 @@ def perfect_draft(one, passes):
 
 def test_one_pass_gives_a_read_of_low_quality(simulate, caller):
     one = simulate(passes=1)
-    outcome, read = finish(Molecule(one.molecule.draft, unaligned=one.subreads[1:2]), caller)
+    outcome, read, *_ = finish(Molecule(one.molecule.draft, unaligned=one.subreads[1:2]), caller)
     assert outcome == Outcome.POLISHED
     assert 0.7 < read.rq < 0.97
 
 
 def test_500_passes_give_a_perfect_read(simulate, caller):
     one = simulate(length=400, passes=500)
-    _, read = finish(one.molecule, caller)
+    read = finish(one.molecule, caller).read
     assert (read.sequence, read.passes >= 480) == (one.truth, True)
     assert read.rq > 0.9995
 
 
 def test_a_good_draft_is_not_spoilt_when_most_of_its_subreads_are_missing(simulate, caller):
     one = simulate(passes=12)
-    outcome, read = finish(Molecule(perfect_draft(one, 12), unaligned=one.subreads[1:4]), caller)
+    outcome, read, *_ = finish(Molecule(perfect_draft(one, 12), unaligned=one.subreads[1:4]), caller)
     assert (outcome, read.sequence) == (Outcome.MISSING_SUBREADS, one.truth)
 
 
 def test_the_draft_stands_where_too_few_passes_reach(simulate, caller):
     one = simulate(passes=8)
     subreads = simulate(passes=8, template=encode(one.truth[:600])).subreads + one.subreads[1:2]
-    outcome, read = finish(Molecule(perfect_draft(one, 1), unaligned=subreads), caller)
+    outcome, read, *_ = finish(Molecule(perfect_draft(one, 1), unaligned=subreads), caller)
     assert outcome == Outcome.POLISHED
     assert read.sequence.endswith(one.truth[620:])
     assert set(read.qualities[-550:]) == {40}

@@ -16,6 +16,7 @@ from gatejax.streaming.workers import ordered_map
 from gatejax.training.splits import Split
 
 _THIN_EVERY = 40  # Few molecules have only one or two passes, so some are also called from that many.
+_NO_AMBIGUITY = 1e-5
 Scored = Float[np.ndarray, "3 bases"]  # Each base's curve, its raw quality, and the errors charged to it.
 
 
@@ -58,4 +59,5 @@ def _score(calls: Calls, labelled: Labelled) -> Scored:
         slice(start, start + len(offsets)),
     )
     columns = np.stack([curve_numbers(calls)[inside], calls.raw[inside], errors], dtype=np.float32)
-    return columns[:, labelled.splits_at(offsets) == Split.TUNE]
+    # An error in a repeat's length is foreseen by the ambiguity, which is added to what the curves give.
+    return columns[:, (labelled.splits_at(offsets) == Split.TUNE) & (calls.ambiguity[inside] < _NO_AMBIGUITY)]
