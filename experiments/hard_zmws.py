@@ -51,7 +51,7 @@ class Batch:
     inserts: list[Insert]
 
     def polish(self, *options: str, release: Path = Path()) -> list[list[Called]]:
-        """Each ZMW's reads. `release` is a checkout of gatejax; the reads of another than this one are kept for reuse."""
+        """Each ZMW's reads. `release` is a checkout of gatejax; another release's reads are kept for reuse."""
         output = self.folder / f"{release.name}{''.join(options)}.fastq".replace("/", "_")
         if release == Path() or not output.exists():
             given = [str(self.folder / option) if option.endswith(".fasta") else option for option in options]

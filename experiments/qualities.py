@@ -71,7 +71,8 @@ def main(
     def share_split(batch: Batch) -> str:
         if peer != Path():
             return ""
-        return f"{np.mean([any(read.is_strand for read in own) for own in batch.polish('--hd-finder', '--min-rq', '0')]):.1%}"
+        reads = batch.polish("--hd-finder", "--min-rq", "0")
+        return f"{np.mean([any(read.is_strand for read in own) for own in reads]):.1%}"
 
     def clean_rows() -> Iterator[list[object]]:
         for passes in (3, 10, 20, 30, 60):

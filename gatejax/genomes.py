@@ -52,7 +52,7 @@ def with_tandem_repeat(template: Bases, rng: np.random.Generator) -> Bases:
 
 
 def with_difference(template: Bases, position: int, size: int, rng: np.random.Generator) -> Bases:
-    """The template with `size` random bases put in at `position`, or taken out if it is negative; for 0, one changed."""
+    """The template with `size` random bases put in at `position`, or taken out if negative; for 0, one changed."""
     added = (
         (template[position : position + 1] + rng.integers(1, 4)) % 4
         if size == 0

@@ -11,7 +11,7 @@ from jaxtyping import Int32, Int64, UInt8
 
 from gatejax.compiled import compiled
 from gatejax.pacbio.affine import DIFFERENT, EXTEND, OPEN, SAME, best_end, fill, space_for
-from gatejax.pacbio.chains import ACCURATE, SEED, Chain, Index, best_chain, index_seeds, shared_seeds
+from gatejax.pacbio.chains import ACCURATE, SEED, Chain, Index, best_chains, index_seeds, shared_seeds
 from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Molecule, Pass, Subread
 from gatejax.pacbio.orientation import orient
 from gatejax.pacbio.tracts import covered, find_tracts
@@ -38,7 +38,7 @@ def align_all(draft: Bases, subreads: Sequence[Subread], kind: int = ACCURATE) -
     indexes = [index_seeds(strands[0], kind, in_tracts), index_seeds(strands[1], kind, in_tracts[::-1].copy())]
 
     def chains_of(bases: Bases) -> list[Chain]:
-        return [best_chain(bases, index, _DRIFT_COST if kind == ACCURATE else _NOISY_DRIFT_COST) for index in indexes]
+        return list(best_chains(bases, indexes[0], indexes[1], _DRIFT_COST if kind == ACCURATE else _NOISY_DRIFT_COST))
 
     chains = [chains_of(subread.bases) for subread in subreads]
     scores = np.reshape([[score for _, score in pair] for pair in chains], (-1, 2))

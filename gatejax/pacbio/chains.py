@@ -20,6 +20,7 @@ ONE_PASS, VOTED, ACCURATE = 35, 100, _REPEAT_LENGTH + 1
 _NEARBY = MAX_PERIOD
 _SCATTER = 2654435761  # Knuth's multiplier.
 _STEP_COST = 0.02
+_SAMPLE_EVERY, _RULED_OUT = 16, 3  # A strand is ruled out if the other has so many times its seeds.
 _LOOK_BACK = 48
 _MAX_GAP = 2000  # Between two seeds of a chain, not counting repeats.
 
@@ -94,15 +95,27 @@ def index_seeds(template: Bases, recurring_seeds: int, in_tracts: Bool[np.ndarra
 
 
 @compiled
-def best_chain(read: Bases, index: Index, drift_cost: float) -> Chain:
+def best_chains(read: Bases, forward: Index, reverse: Index, drift_cost: float) -> tuple[Chain, Chain]:
+    """The read's chain on each strand. A strand that a sample of its seeds rules out gets an empty one."""
+    seeds = _seeds(read)
+    sample = seeds[::_SAMPLE_EVERY].copy()
+    hits = [np.count_nonzero(_last_copies(sample, index.table) >= 0) for index in (forward, reverse)]
+    return (
+        _best_chain(seeds[:0] if hits[1] > _RULED_OUT * (hits[0] + 5) else seeds, forward, drift_cost),
+        _best_chain(seeds[:0] if hits[0] > _RULED_OUT * (hits[1] + 5) else seeds, reverse, drift_cost),
+    )
+
+
+@compiled
+def _best_chain(seeds: Int64[np.ndarray, "read"], index: Index, drift_cost: float) -> Chain:
     """The best collinear chain of seeds, as their last bases in (template, read), and about how many bases match.
 
     It steps over repeats. A rare seed there is mostly an error, which a read's errors match anywhere in the repeat.
     Each base of a long gap costs `drift_cost`.
     """
     table, earlier, in_repeats, is_common, _ = index
-    anchors, count = np.empty((len(read) * _MAX_COPIES + 1, 2), np.int32), 0
-    found, placed = _last_copies(_seeds(read), table), 0
+    anchors, count = np.empty((len(seeds) * _MAX_COPIES + 1, 2), np.int32), 0
+    found, placed = _last_copies(seeds, table), 0
     for at in range(len(found)):
         position, before = found[at], count
         while position >= 0 and not is_common[position]:

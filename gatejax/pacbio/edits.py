@@ -27,7 +27,7 @@ _GAIN_PER_SUPPORTER = 7.0
 # What each other pass is guessed to cost, by the length of the homopolymer that grows or shrinks.
 _INDEL_COST = np.maximum(0.3, 3.2 - 1.1 * np.log(np.arange(1, 18)))
 _SUBSTITUTION_COST = 4.0
-# An edit that only one strand has cannot win. It is scored all the same if one pass in so many shows it, and so many do.
+# An edit of one strand alone cannot win. It is still scored if one pass in so many shows it, and at least so many do.
 _ONE_STRAND, _LEAST_SHOWN = 4, 4
 
 
@@ -56,7 +56,7 @@ def _repeat_length(draft: Bases, position: int, period: int) -> int:
 def surroundings(draft: Bases, positions: Int64[np.ndarray, "edits"], margin: int) -> Int64[np.ndarray, "ranges 2"]:
     """Disjoint ranges that reach `margin` bases beyond each sorted position and any tandem repeat at it."""
     ranges = np.empty((len(positions), 2), np.int64)
-    count, mirrored = 0, draft[::-1].copy()
+    count, mirrored = 0, draft[::-1]
     for position in positions:
         before = after = 0
         for period in range(1, MAX_PERIOD + 1):

@@ -28,8 +28,8 @@ from gatejax.pacbio.tracts import runs_of
 from gatejax.pacbio.votes import as_replacements, vote
 from gatejax.sequences import Bases, reverse_complement
 
-_FIT_ROUNDS, _THOROUGH_ROUNDS = 3, 6
-_FIT_BASES = 60_000
+# The bases that each round of a fit reads. Only the last sets its precision.
+_FIT_SAMPLES, _THOROUGH_SAMPLES = (15_000, 25_000, 60_000), (15_000, 15_000, 15_000, 25_000, 25_000, 60_000)
 _FIT_BLOCK = 250
 # With fewer passes the draft is nearly one of them, and a fit would find that they make no errors.
 _FIT_COVERAGE = 3.5
@@ -81,10 +81,10 @@ def refit(
     if bases < _FIT_COVERAGE * length:
         return prior
     usable = np.ones(length, bool) if frozen is None else ~frozen
-    stride = max(_FIT_BLOCK, _FIT_BLOCK * int(bases * usable.mean()) // _FIT_BASES)
-    ranges = runs_of(usable & ((np.cumsum(usable) - 1) % stride < _FIT_BLOCK))
-    model = prior
-    for step in range(_THOROUGH_ROUNDS if thorough else _FIT_ROUNDS):
+    model, counted = prior, np.cumsum(usable) - 1
+    for step, sample in enumerate(_THOROUGH_SAMPLES if thorough else _FIT_SAMPLES):
+        stride = max(_FIT_BLOCK, _FIT_BLOCK * int(bases * usable.mean()) // sample)
+        ranges = runs_of(usable & (counted % stride < _FIT_BLOCK))
         counts = sample_paths(tracks, model, ranges, step)
         model = reestimate(rescaled(prior, counts) if thorough else prior, counts, PSEUDO_COUNTS)
     return model

@@ -53,7 +53,7 @@ def calibrate(calls: Calls, curves: Float[np.ndarray, "source class knot"]) -> U
 def with_ambiguity(
     qualities: UInt8[np.ndarray, "length"], ambiguity: Float[np.ndarray, "length"]
 ) -> tuple[UInt8[np.ndarray, "length"], float]:
-    """The qualities with each base's ambiguity added to its error probability, and the expected errors that this adds."""
+    """The qualities with each base's ambiguity added to its error probability; and the errors that this adds."""
     at, lowered = np.flatnonzero(ambiguity), qualities.copy()
     lowered[at] = np.rint(np.maximum(quality_of(error_of(qualities[at]) + ambiguity[at]), 0))
     return lowered, float((error_of(lowered[at]) - error_of(qualities[at])).sum())

@@ -11,7 +11,6 @@ from gatejax.pacbio.patches import charge
 from gatejax.pacbio.tracks import Tracks
 from gatejax.sequences import Bases, decode
 
-SUSPECT = 8.0  # Nats of conflict for which a site is looked at strand by strand.
 # The conflict that makes a heteroduplex as likely as not. Few passes agree by chance more often, and so do the versions
 # of a stretch that are several edits apart, since there are more of those to choose from.
 _EVEN_CONFLICT, _FOR_FEW_PASSES, _FOR_FURTHER_EDITS = 6.0, 60.0, 2.5
@@ -33,6 +32,11 @@ def conflict_of(votes: Float[np.ndarray, "2 *edits"]) -> Float[np.ndarray, "*edi
     That is the log-likelihood ratio of a heteroduplex to the better of the two homoduplexes.
     """
     return np.minimum(votes.max(0), -votes.min(0))
+
+
+def suspect_conflict(passes: int) -> float:
+    """The conflict on a single edit for which a site is looked at strand by strand."""
+    return _EVEN_CONFLICT - 1 + _FOR_FEW_PASSES / passes
 
 
 def unequal_lengths(tracks: Tracks) -> Bool[np.ndarray, "length"]:

@@ -12,7 +12,7 @@ from gatejax.pacbio.counting import RATE_ERROR, count_bases, fit_to_repeat, leng
 from gatejax.pacbio.error_model import ErrorModel, tabulate
 from gatejax.pacbio.patches import Patch
 from gatejax.pacbio.pieces import Pieces
-from gatejax.pacbio.strands import SUSPECT, conflict_of, errors_against, heteroduplex_chance
+from gatejax.pacbio.strands import conflict_of, errors_against, heteroduplex_chance, suspect_conflict
 from gatejax.pacbio.tracts import Tract
 from gatejax.pacbio.wide import log_likelihoods
 from gatejax.sequences import Bases, decode
@@ -49,7 +49,7 @@ def call_stretch(
         scored = climber.climb(climber.best_start(starts))
         template = scored.template
     ambiguity, difference = 0.0, 0
-    if is_kept.any() and not is_kept.all() and (not tracts or _is_suspect(scored, misfit * len(is_kept) / 2)):
+    if is_kept.any() and not is_kept.all() and (not tracts or _is_suspect(scored, misfit, len(is_kept))):
         kept, other = (_one_strand(climber, pieces.only(own), template) for own in (is_kept, ~is_kept))
         versions = kept.template, other.template
         if distance := count_errors(*map(decode, versions)):
@@ -87,8 +87,10 @@ def _resized_starts(template: Bases, tract: Tract, length: float) -> list[Bases]
     return [resized, np.concatenate([template[:start], pure, template[end:]])]
 
 
-def _is_suspect(scored: Scored, misfit: float) -> bool:
-    return bool((conflict_of(scored.votes) / np.where(scored.run < 0, 1, 1 + misfit) > SUSPECT).any())
+def _is_suspect(scored: Scored, misfit: float, passes: int) -> bool:
+    """Whether the strands disagree on some edit by enough to be called apart."""
+    conflicts = conflict_of(scored.votes) / np.where(scored.run < 0, 1, 1 + misfit * passes / 2)
+    return bool((conflicts > suspect_conflict(passes)).any())
 
 
 def _one_strand(both: Climber, pieces: Pieces, template: Bases) -> Scored:

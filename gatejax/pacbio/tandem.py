@@ -23,6 +23,7 @@ from gatejax.sequences import Bases
 
 _MAX_ROUNDS = 4
 _ANCHOR = 20  # Bases outside a tract at which the passes are cut.
+_USUAL_STRETCH = 1.03  # A pass's bases for each base of its template.
 _EDGE_VARIANCE = 9.0  # What a count gains from not knowing just where the repeat ends.
 _MISCOUNTED = 0.03  # The share of passes whose count is off by whole units.
 _HETERODUPLEX = -8.0  # The log-odds that the strands differ in their units, before any pass is seen.
@@ -82,6 +83,9 @@ def _count(draft: Bases, passes: Sequence[Pass], tract: Tract, model: ErrorModel
     pieces = cut_pieces(best_passes(passes), len(draft), start, end)
     if not len(pieces.reverse):
         return 0, Doubt(tract.start, tract.end, UNSPANNED * (tract.end - tract.start))
+    near = np.abs(pieces.lengths - _USUAL_STRETCH * (end - start)) < period / 3 - 0.03 * (end - start)
+    if near.sum() >= max(4, 0.8 * len(near)):  # The lengths alone settle it, and counting long units is slow.
+        return 0, Doubt(tract.start, tract.end, 0.0)
     counts, variance = count_bases(pieces, tract.unit, model)
     own = float(tract.end - tract.start)
     if period > 2:  # Counted in the same way, so that its interruptions weigh as they do in the passes.

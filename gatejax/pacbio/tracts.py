@@ -15,7 +15,8 @@ SHORT_PERIOD = 12
 MAX_SHORT_LENGTH = 20_000  # The tables for a longer tract would take too much memory.
 MARGIN = 8  # Bases either side of a short-period tract that are called with it.
 _SEED = 7
-_SUPPORT_REACH = 300
+_SUPPORT_REACH, _LEAST_SUPPORT = 300, 24
+_LEAST_DENSITY = 0.6  # Of supporting seeds within a period of a run, for each base of the period.
 _LEAST_RUN = 14  # Bases that must match those a period before them exactly.
 _LEAST_LENGTH = 44  # Beyond the first unit. The network calls shorter repeats well.
 _LEAST_SAVING = 0.55  # Of a pure repeat's. A satellite of diverged copies saves less, and aligns like other sequence.
@@ -72,17 +73,16 @@ def _claim(draft: Bases, runs: Int64[np.ndarray, "runs 4"]) -> Int64[np.ndarray,
         first, period, low, high = runs[run, 0], runs[run, 2], 0, len(draft)
         for start, end in tracts[:count, :2]:
             low, high = (max(low, end), high) if start <= first else (low, min(high, start))
-        if first < low or first + period > high or tried[first] >= period:
+        if first < low or first + period > high or tried[first] >= period or runs[run, 3] < _LEAST_SUPPORT:
             continue
         unit, following = draft[first : first + period], (np.arange(period) + 1) % period
         if period > 1 and _is_copies(unit):
             continue
-        right, saved_right = extent(Cycles(unit, following), draft[first:high])
-        left, saved_left = extent(
-            Cycles(unit[::-1].copy(), following), backwards[len(draft) - first : len(draft) - low]
-        )
-        start, end, copied = first - left, first + right, left + right - period
-        if copied >= _LEAST_LENGTH and saved_left + saved_right >= FREE_BASE * (period + _LEAST_SAVING * copied):
+        right, saved_right = extent(Cycles(unit, following), draft[first + period : high])
+        before = backwards[len(draft) - first : len(draft) - low]
+        left, saved_left = extent(Cycles(unit[::-1].copy(), following), before)
+        start, end, copied = first - left, first + period + right, left + right
+        if copied >= _LEAST_LENGTH and saved_left + saved_right >= FREE_BASE * _LEAST_SAVING * copied:
             tracts[count], count = (start, end, first, period), count + 1
         elif copied > 4 * period:
             tried[start:end] = period + period // 4
@@ -117,4 +117,8 @@ def _exact_runs(draft: Bases) -> Int64[np.ndarray, "runs 4"]:
     for run in runs[:count]:
         reach = _SUPPORT_REACH + 2 * run[2]
         run[3] = np.count_nonzero(periods[max(run[0] - reach, 0) : run[1] + reach] == run[2])
+        # Most runs of a long period lie in satellites, and would be slow to extend in vain.
+        start, end = run[0] + run[2] // 2, run[1] + run[2] + run[2] // 2
+        if run[2] > 2 * SHORT_PERIOD and np.count_nonzero(periods[start:end] == run[2]) < _LEAST_DENSITY * run[2]:
+            run[3] = 0
     return runs[:count]

@@ -7,14 +7,14 @@ import numpy as np
 from jaxtyping import Bool
 
 from gatejax.pacbio.align import align_all
-from gatejax.pacbio.edits import UNSCORED, surroundings
+from gatejax.pacbio.edits import KINDS, surroundings
 from gatejax.pacbio.error_model import ErrorModel
 from gatejax.pacbio.evidence import Evidence, converge, refit
 from gatejax.pacbio.gaps import fill_gaps
 from gatejax.pacbio.molecule import Pass, subreads_of
 from gatejax.pacbio.patches import Doubt
 from gatejax.pacbio.pieces import cut_pieces
-from gatejax.pacbio.strands import SUSPECT, kept_strand, unequal_lengths
+from gatejax.pacbio.strands import kept_strand, suspect_conflict, unequal_lengths
 from gatejax.pacbio.stretches import call_stretch
 from gatejax.pacbio.tandem import UNSPANNED, Settled, settle_repeats
 from gatejax.pacbio.tracks import best_passes, lay_out
@@ -71,9 +71,9 @@ def _with_patches(
 
     doubts = [doubt._replace(start=moved(doubt.start), end=moved(doubt.end)) for doubt in settled.doubts]
     suspects = unequal_lengths(evidence.tracks) & ~covered(settled.tracts, len(settled.draft))[evidence.origin]
-    conflicting = np.flatnonzero(evidence.conflicts > SUSPECT)
+    conflicting = np.flatnonzero(evidence.conflicts > suspect_conflict(len(passes)))
     if len(conflicting):
-        suspects |= (np.isin(evidence.rows, conflicting) & (evidence.rows != UNSCORED)).any(1)
+        suspects[np.flatnonzero(np.isin(evidence.rows, conflicting, kind="sort")) // KINDS] = True
     wanted = frozen[evidence.origin]
     for start, end in surroundings(draft, np.flatnonzero(suspects), _SITE_MARGIN):
         wanted[start:end] = True

@@ -23,7 +23,7 @@ from gatejax.sequences import Bases
 # refused. Version 2 adds strand conflict, which the network computes from the votes that version 1 already stored.
 FEATURES_VERSION = 2
 # A molecule's passes are padded to one of these counts, so that the network is compiled for few shapes.
-PASS_COUNTS = (4, 6, 8, 12, 16, 24, 40, 60)
+PASS_COUNTS = (4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 40, 60)
 # Fewer passes than this cannot outvote a draft, so they get no windows.
 LEAST_COVERAGE = 3
 

@@ -1,11 +1,9 @@
 from array import array
-from dataclasses import replace
 
 import pytest
 
 import gatejax
-from gatejax.pacbio import polisher
-from gatejax.pacbio.reads import finish
+from gatejax.pacbio import reads
 from tests.helpers import rewrite
 
 
@@ -19,11 +17,7 @@ def test_a_read_has_lost_modifications_only_if_its_draft_had_some_and_it_has_non
             record.set_tag("ML", array("B", [9]))
         return drafts
 
-    def finish_with_tags(*arguments, **options):
-        outcome, read = finish(*arguments, **options)
-        return outcome, replace(read, tags=[("MM", "C+m;", "Z")] if carried else [])
-
-    monkeypatch.setattr(polisher, "finish", finish_with_tags)
+    monkeypatch.setattr(reads, "modification_tags", lambda *_: [("MM", "C+m;", "Z")] if carried else [])
     drafts = rewrite(run / "ccs.bam", tmp_path / "ccs.bam", select=methylate)
     summary = gatejax.polish(run / "subreads_to_ccs.bam", drafts, tmp_path / "out.bam")
     assert summary.details()["reads_that_lost_modifications"] == lost
