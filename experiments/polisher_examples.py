@@ -62,7 +62,9 @@ def varied_source(molecules: int, validation: range, prior: ErrorModel) -> Sourc
     """Molecules among which some have long repeats or two alleles. Every other one gets gatejax's own draft."""
 
     def label(split: Split, sampling: Sampling, number: int) -> Labelled | Dropped:
-        name, deep = "train" if split == Split.TRAIN else "validation", number % DEEP_EVERY < 2
+        name = "train" if split == Split.TRAIN else "validation"
+        # With nothing to train on, the set is for calibration, and the highest qualities need many deep molecules.
+        deep = number % (DEEP_EVERY if molecules else 8) < 2
         if number % 2:
             one = simulated(name, number, deep)
             return labelled_whole(one.molecule, one.truth, split, sampling)

@@ -33,7 +33,7 @@ def clean(split: str, rng: np.random.Generator) -> Insert:
 def heteroduplex(split: str, rng: np.random.Generator) -> Insert:
     """Half have a substitution, a quarter a gap of one base, and a quarter a gap of 2 to 20."""
     template = draw_insert(split, LENGTH, rng)
-    size = int(rng.choice([0, 0, 1, rng.integers(2, 21)]) * rng.choice([-1, 1]))
+    size = int(rng.choice([0, 0, 1, int(rng.integers(2, 21))]) * rng.choice([-1, 1]))
     return Insert(template, with_difference(template, SITE, size, rng), size)
 
 
@@ -64,7 +64,7 @@ def totals(pairs: list[tuple[Called, Insert]]) -> list[int]:
 def main(
     split: str = "test",
     simulator: Simulator = Simulator.MEASURED,
-    zmws: int = 300,
+    zmws: int = 200,
     peer: Path = Path(),
     work: Path = Path("runs/hard"),
 ) -> None:
@@ -75,14 +75,14 @@ def main(
         return f"{np.mean([any(read.is_strand for read in own) for own in reads]):.1%}"
 
     def clean_rows() -> Iterator[list[object]]:
-        for passes in (3, 10, 20, 30, 60):
+        for passes in (3, 10, 30, 60):
             batch = simulate(work, split, simulator, "clean", [partial(clean, split)] * zmws, passes)
             pairs = pairs_of(batch, batch.polish(release=peer))
             quality = np.median([quality_of(np.array(read.predicted / len(read.sequence))) for read, _ in pairs])
-            yield [passes, *totals(pairs), f"Q{quality:.1f}", share_split(batch) if passes > 3 else ""]
+            yield [passes, *totals(pairs), f"Q{quality:.1f}", share_split(batch) if passes in (10, 30) else ""]
 
     def heteroduplex_rows() -> Iterator[list[object]]:
-        for passes in (10, 20, 40):
+        for passes in (10, 20):
             batch = simulate(work, split, simulator, "heteroduplex", [partial(heteroduplex, split)] * zmws, passes)
             pairs = pairs_of(batch, batch.polish(release=peer))
             lowest, is_one_strand = np.array([site_of(*pair) for pair in pairs]).T

@@ -3,11 +3,14 @@
     GATEJAX_DATA=... python -m experiments.train_polisher
 
 It prepares, trains and exports with the code of those commands. Two cores and 5 GB; the model card gives the time and
-the scores to expect. Run again, it resumes. WORK/small/model learns from given drafts, and WORK/final/model goes on
-from it with gatejax's own drafts too. `--ship` copies that into the package, unless real molecules veto it.
+the scores to expect. Run again, it resumes. WORK/small/model learns from given drafts, and WORK/own/model goes on from
+it with gatejax's own drafts too. WORK/varied/model goes on with repeats and heteroduplexes, and is calibrated on a set
+of its own. `--start-from MODEL` runs only that last stage. `--ship` copies its model into the package, unless real
+molecules veto it.
 """
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,12 +19,20 @@ import typer
 
 from data_specs.pipeline import Pipeline
 from data_specs.preparation import prepare
-from experiments.polisher_examples import own_drafts_source, real_source, simulated_source, with_fewer_passes
+from experiments.polisher_examples import (
+    own_drafts_source,
+    real_source,
+    simulated_source,
+    varied_source,
+    with_fewer_passes,
+)
 from experiments.real_molecules import PRIOR_SETS, SETS, fit_prior, real_molecules
 from experiments.tables import as_reads, errors_in
 from gatejax.frozen.format import DEFAULT_POLISHER, SHIPPED, load_model
 from gatejax.pacbio.caller import Caller
+from gatejax.pacbio.error_model import ErrorModel
 from gatejax.pacbio.learning.export import export
+from gatejax.pacbio.learning.labelled import Source
 from gatejax.pacbio.learning.trainer import train_polisher
 from gatejax.pacbio.model import thaw
 from gatejax.pacbio.reads import finish
@@ -31,24 +42,41 @@ from gatejax.training.prepared import MANIFEST, chunk_folder
 from gatejax.training.requests import Training
 
 CHUNKS = 5
+MOLECULES, OWN_MOLECULES = 12_000, 4_000
+BOTH = ["small", "no_evidence"]
+VALIDATION, CALIBRATION = range(500), range(500, 2100)
 BATCH = 64
-CALIBRATION_BASES = {"small": 10_000_000, "no_evidence": 1_000_000}
+VARIED_BATCH, VARIED_RATE = 128, 2e-3
+# Only the last stage's calibration ships.
+CALIBRATION_BASES = {"small": 1_000_000, "own": 1_000_000, "no_evidence": 1_000_000, "varied": 10_000_000}
 
 
-def prepare_data(work: Path, molecules: int, own_molecules: int) -> tuple[list[Path], list[Path]]:
-    """The datasets whose drafts are ccs reads or crude ones, and those whose drafts are gatejax's own."""
-    prior = fit_prior([one for source in PRIOR_SETS for one in real_molecules(source)])
-    chunks, both = [Chunk(number + 1, CHUNKS) for number in range(CHUNKS)], list(CALIBRATION_BASES)
-    jobs = [
-        ("real", Chunk(), real_source(prior), both),
-        *(("simulated", chunk, simulated_source(molecules, chunk), both) for chunk in chunks),
-        ("own_real", Chunk(), real_source(prior, own_drafts=True), ["small"]),
-        ("own_simulated", Chunk(), own_drafts_source(range(molecules, molecules + own_molecules), prior), ["small"]),
-    ]
-    for name, chunk, source, presets in jobs:
-        if not (chunk_folder(locate(work / name), chunk) / MANIFEST).exists():
-            print(prepare(source, work / name, presets, chunk, prior=prior), flush=True)
-    return [work / "simulated", work / "real"], [work / "own_simulated", work / "own_real"]
+def prepared(work: Path, name: str, source: Source, presets: list[str], prior: ErrorModel, chunk: Chunk) -> Path:
+    """Prepares a chunk of a dataset, unless that was done, and returns the dataset's folder."""
+    if not (chunk_folder(locate(work / name), chunk) / MANIFEST).exists():
+        print(prepare(source, work / name, presets, chunk, prior=prior), flush=True)
+    return work / name
+
+
+def run_stage(folder: Path, training: Training, calibration: Sequence[Path] = ()) -> Path:
+    """Trains and exports, unless that was done, and returns the model's folder."""
+    run, model = folder / "run", folder / "model"
+    if not (model / "model.json").exists():
+        if not train_polisher(replace(training, workdir=run), Pipeline):
+            raise typer.Exit(1)
+        export(run, model, calibration, bases=CALIBRATION_BASES[folder.name], shipped_fallback=False)
+    return model
+
+
+def first_stages(work: Path, prior: ErrorModel, real: list[Path]) -> Path:
+    """Trains from nothing on ordinary molecules. Also trains the network without evidence."""
+    for chunk in (Chunk(number + 1, CHUNKS) for number in range(CHUNKS)):
+        simulated = prepared(work, "simulated", simulated_source(MOLECULES, chunk), BOTH, prior, chunk)
+    numbers, given = range(MOLECULES, MOLECULES + OWN_MOLECULES), [simulated, real[0]]
+    own = [prepared(work, "own_simulated", own_drafts_source(numbers, prior), ["small"], prior, Chunk()), real[1]]
+    run_stage(work / "no_evidence", Training(given, "", "no_evidence", batch=BATCH, steps=7_500))
+    small = run_stage(work / "small", Training(given, "", "small", batch=BATCH, steps=75_000))
+    return run_stage(work / "own", Training(own + given, "", "small", small, BATCH, steps=24_000, learning_rate=1e-3))
 
 
 def held_out_errors(model: str | Path, own_drafts: bool) -> tuple[int, int]:
@@ -65,33 +93,33 @@ def held_out_errors(model: str | Path, own_drafts: bool) -> tuple[int, int]:
 
 def main(
     work: Path = Path("runs/polisher"),
-    molecules: int = 12_000,
-    own_molecules: int = 4_000,
-    steps: int = 75_000,
-    final_steps: int = 24_000,
-    no_evidence_steps: int = 7_500,
+    start_from: Path | None = None,
+    molecules: int = 16_000,
+    steps: int = 48_000,
+    devices: int = 2,  # Two small replicas are faster than one on two cores.
     ship: bool = False,
 ) -> None:
-    jax.config.update("jax_num_cpu_devices", 2)  # Two small replicas are faster than one on two cores.
-    given, own = prepare_data(work, molecules, own_molecules)
-    stages = {
-        "small": Training(given, "", "small", steps=steps),
-        "final": Training(own + given, "", "small", work / "small" / "model", steps=final_steps, learning_rate=1e-3),
-        "no_evidence": Training(given, "", "no_evidence", steps=no_evidence_steps),
-    }
-    for name, training in stages.items():
-        run, model = work / name / "run", work / name / "model"
-        if not (model / "model.json").exists():
-            if not train_polisher(replace(training, workdir=run, batch=BATCH), Pipeline):
-                raise typer.Exit(1)
-            export(run, model, bases=CALIBRATION_BASES[str(training.preset)], shipped_fallback=False)
+    jax.config.update("jax_num_cpu_devices", devices)
+    if start_from:
+        prior = thaw(load_model(start_from)).prior
+    else:
+        prior = fit_prior([one for source in PRIOR_SETS for one in real_molecules(source)])
+    real = [
+        prepared(work, "real", real_source(prior), ["small"] if start_from else BOTH, prior, Chunk()),
+        prepared(work, "own_real", real_source(prior, own_drafts=True), ["small"], prior, Chunk()),
+    ]
+    start = start_from or first_stages(work, prior, real)
+    varied = prepared(work, "varied_simulated", varied_source(molecules, VALIDATION, prior), ["small"], prior, Chunk())
+    calibration = prepared(work, "calibration", varied_source(0, CALIBRATION, prior), ["small"], prior, Chunk())
+    training = Training([varied, *real], "", "small", start, VARIED_BATCH, steps=steps, learning_rate=VARIED_RATE)
+    model = run_stage(work / "varied", training, [calibration])
     for drafts, own_drafts in {"given": False, "own": True}.items():
-        evidence, network = held_out_errors(work / "final" / "model", own_drafts)
+        evidence, network = held_out_errors(model, own_drafts)
         print(f"Errors on held-out real molecules, {drafts} drafts: evidence alone {evidence:,}, GATE {network:,}")
         if network > evidence:
             raise SystemExit("The network makes the held-out real molecules worse.")
     if ship:
-        shutil.copytree(work / "final" / "model", SHIPPED / DEFAULT_POLISHER, dirs_exist_ok=True)
+        shutil.copytree(model, SHIPPED / DEFAULT_POLISHER, dirs_exist_ok=True)
 
 
 if __name__ == "__main__":

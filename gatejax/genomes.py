@@ -65,6 +65,6 @@ def with_difference(template: Bases, position: int, size: int, rng: np.random.Ge
 def other_allele(template: Bases, rng: np.random.Generator) -> Bases:
     """The template with a few differences: mostly of one base, and some of up to 20."""
     for _ in range(rng.geometric(0.5)):
-        size = rng.choice([0, 1, rng.integers(2, 21)], p=[0.6, 0.25, 0.15]) * rng.choice([-1, 1])
+        size = rng.choice([0, 1, int(rng.integers(2, 21))], p=[0.6, 0.25, 0.15]) * rng.choice([-1, 1])
         template = with_difference(template, int(rng.integers(len(template))), int(size), rng)
     return template

@@ -45,9 +45,14 @@ class FrozenModel:
 _DESCRIBED = [field.name for field in fields(FrozenModel) if field.name not in ("params", "source")]
 
 
+def shipped_names() -> list[str]:
+    """The names of the models that ship in the package."""
+    return sorted(path.parent.name for path in SHIPPED.glob("*/model.json"))
+
+
 def load_model(model: str | os.PathLike[str] = DEFAULT_POLISHER) -> FrozenModel:
     """Loads a shipped model by its name, or any model from its folder."""
-    shipped = sorted(path.parent.name for path in SHIPPED.glob("*/model.json"))
+    shipped = shipped_names()
     folder = SHIPPED / model if model in shipped else Path(model)
     if not os.path.isdir(folder):
         raise GatejaxError(f"{model}: neither a folder nor a shipped model ({', '.join(shipped)})")

@@ -61,7 +61,7 @@ class Climber:
         """Applies winning edits together, or fewer of them if together they do worse than the best alone."""
         for _ in range(_MAX_ROUNDS):
             penalty = self._penalty(template)
-            scored = self._score(template, penalty)
+            scored = self.score(template, penalty)
             if not (winners := _winners(scored)):
                 break
             before = self.log_posterior(template, penalty)
@@ -81,7 +81,8 @@ class Climber:
         breaks = min((np.count_nonzero(inner[len(unit) :] != inner[: -len(unit)]) for unit in self.units), default=0)
         return float(np.log(_KINDS * (len(inner) + _UNSEEN_BASES) / (breaks / 2 + _UNSEEN)))
 
-    def _score(self, template: Bases, penalty: float) -> Scored:
+    def score(self, template: Bases, penalty: float) -> Scored:
+        """Scores the edits to a template, with `penalty` nats for each imperfection."""
         edits, run = self._edits(template)
         before = prefix_costs(self._cycles, template, penalty)
         after = prefix_costs(self._cycles.backwards(), template[::-1].copy(), penalty)[::-1].copy()

@@ -7,7 +7,7 @@ background rate. Since no length is assumed, a fit of the error model to these p
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Bool, Float, UInt8
 
 from gatejax.compiled import compiled, inlined
 from gatejax.pacbio.error_model import (
@@ -32,8 +32,10 @@ from gatejax.sequences import Bases, reverse_complement
 _SAMPLES = 4  # Paths drawn through each piece.
 _MOST_DELETED = 6  # In a row, across the end of the unit.
 _IN_BURST = 3  # A state, beside MATCH and INSERT.
-_FIT_ROUNDS = 8
-RATE_ERROR = 0.1  # About how far the log of a repeat's ratio of insertions to deletions lies from the fitted one.
+_FIT_ROUNDS = 5
+EDGE_VARIANCE = 5.0  # What a count gains from not knowing just where the repeat ends.
+# How far the log of a repeat's ratio of insertions to deletions lies from the fitted one: usually, and at worst.
+_USUAL_RATE_ERROR, WORST_RATE_ERROR = 0.08, 0.9
 
 
 class Lengths(NamedTuple):
@@ -48,13 +50,19 @@ def count_bases(pieces: Pieces, unit: Bases, model: ErrorModel) -> Lengths:
     return _sample(pieces, unit, model, 0)[0]
 
 
-def length_bias(variance: float) -> float:
-    """The expected error in a count that all passes share, given the variance of one pass's count.
+def length_bias(lengths: Lengths, reverse: Bool[np.ndarray, "pieces"]) -> float:
+    """The expected error in a count that a strand's passes share, so that more passes do not average it away.
 
-    Where a pass cannot tell insertions from deletions, the model's rates decide. Tilting them moves the mean count by
-    the tilt times that variance, and more passes do not average it away.
+    Where a pass cannot tell insertions from deletions, the model's rates decide. An error in their log ratio moves the
+    mean count by that error times the count's variance. Each strand has its own, so their disagreement shows its size.
     """
-    return RATE_ERROR * variance * variance / (variance + 10)
+    means, variance = lengths
+    apart = 0.0
+    if reverse.any() and not reverse.all():
+        noise = variance * (1 / reverse.sum() + 1 / (~reverse).sum())
+        apart = np.sqrt(max((np.median(means[reverse]) - np.median(means[~reverse])) ** 2 - 3 * noise, 0))
+    # A count that is nearly certain has no such error: it is a whole number of units.
+    return float(np.hypot(_USUAL_RATE_ERROR * variance * variance / (variance + 10), 0.45 * apart))
 
 
 def fit_to_repeat(pieces: Pieces, unit: Bases, model: ErrorModel) -> ErrorModel:

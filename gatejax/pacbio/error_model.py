@@ -25,7 +25,7 @@ PSEUDO_COUNTS = 300.0  # How far a ZMW's own fit is pulled towards the one that 
 _RESCALING_COUNTS = 100.0
 _STRENGTHS = np.linspace(0, 1, 5).reshape(-1, 1, 1, 1, 1)
 # A burst is a run of bases that read no template. The narrow band cuts them out; the others give them a state.
-BURST_STARTS, BURST_GOES_ON = 4e-4, 0.92
+BURST_STARTS, BURST_GOES_ON = 5e-5, 0.92
 
 
 class ErrorModel(NamedTuple):

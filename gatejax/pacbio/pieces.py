@@ -1,6 +1,7 @@
 """Cuts, from the passes that span a stretch of a draft, the piece that each read there."""
 
 from collections.abc import Sequence
+from statistics import median_high
 from typing import NamedTuple
 
 import numpy as np
@@ -49,22 +50,23 @@ def cut_pieces(passes: Sequence[Pass], length: int, start: int, end: int) -> Pie
     at_edge, size = np.array([start == 0, end == length]), end - start
     cursors = np.reshape([one.cursors(np.array([start, end]), length) for one in passes], (-1, 2))
     slack = 10 + 0.03 * size + 1.5 * np.sqrt(size)
-    for side in np.flatnonzero(at_edge):
+    for side in np.flatnonzero(at_edge).tolist():
         reaches = np.reshape([_reach(one, length, side) for one in passes], (-1, 3))
         lacking, beyond, edge = reaches.T
         if (near := lacking < 0.25 * size + 10).any() and np.median((beyond - lacking)[near]) <= slack:
             cursors[:, side] = np.where(near, edge, np.nan)
-    spanning = np.flatnonzero(np.isfinite(cursors).all(1))
+    spanning = np.flatnonzero(np.isfinite(cursors).all(1)).tolist()
     cuts = np.sort(cursors[spanning], axis=1).astype(int)
     pieces = pieces_of(
         [passes[index].subread[low:high] for index, (low, high) in zip(spanning, cuts, strict=True)],
         [passes[index].reverse for index in spanning],
     )
-    if not len(spanning):
-        return pieces
-    # A partial pass may stop just short of an end. Elsewhere, only a pass that was misplaced is far off.
-    furthest = slack if at_edge.any() else 100 + size / 2
-    return pieces.only((np.abs(pieces.lengths - len(pieces.typical())) <= furthest) & (pieces.lengths > 0))
+    # A partial pass may stop just short of an end. Elsewhere, only a pass that was misplaced is far from its strand.
+    furthest, usual = slack if at_edge.any() else 100 + size / 2, np.zeros(len(spanning))
+    for strand in np.unique(pieces.reverse):
+        own = pieces.reverse == strand
+        usual[own] = median_high(pieces.lengths[own] if own.sum() > 2 else pieces.lengths)
+    return pieces.only((np.abs(pieces.lengths - usual) <= furthest) & (pieces.lengths > 0))
 
 
 def _reach(one: Pass, length: int, side: int) -> tuple[int, int, int]:

@@ -1,5 +1,6 @@
 """All that is done to one input molecule: drafting, polishing and filtering."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -44,6 +45,7 @@ class Polisher:
     def _finished(self, item: Molecule | Undrafted, drafter: Drafter) -> list[Finished | Fate]:
         """The read of each of the ZMW's drafts, or why there is none."""
         longest = self.settings.longest_draft
+        drafted: Sequence[Molecule | Fate]
         if isinstance(item, Undrafted):
             too_long = usual_length(item.subreads) > _SUBREAD_EXCESS * longest
             drafted = [Fate(f"{item.name}/ccs", Outcome.TOO_LONG)] if too_long else drafter(item)

@@ -33,7 +33,9 @@ def stitch(
                 charge(ambiguity, position, expected / 2)
         else:
             ambiguity[first:last] += expected / max(last - first, 1)
-    differences = [one.difference for one in (*spaced.evidence.doubts, *spaced.evidence.patches)]
+    differences = [one.difference for one in spaced.evidence.doubts] + [
+        one.difference for one in spaced.evidence.patches
+    ]
     calls = Calls(bases, quality_of(errors), sources, coverage[places], ambiguity, max(differences, default=0))
     return _patched(calls, places, spaced) if spaced.evidence.patches else calls
 
@@ -44,7 +46,7 @@ def _patched(calls: Calls, places: Int64[np.ndarray, "length"], spaced: Spaced) 
     for patch in spaced.evidence.patches:
         first, last = np.searchsorted(places, spaced.columns.first[[patch.start, patch.end]])
         size, coverage = len(patch.bases), spaced.coverage[patch.start : patch.end].min()
-        ambiguity = patch.ambiguity + calls.ambiguity[first:last].sum() / size
+        ambiguity = patch.ambiguity + calls.ambiguity[first:last].sum() / max(size, 1)
         own = [
             patch.bases,
             quality_of(patch.errors),

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
 from gatejax.evaluation.concordance import count_errors
 from gatejax.pacbio.climbing import Climber, Scored
-from gatejax.pacbio.counting import RATE_ERROR, count_bases, fit_to_repeat, length_bias
+from gatejax.pacbio.counting import EDGE_VARIANCE, WORST_RATE_ERROR, count_bases, fit_to_repeat, length_bias
 from gatejax.pacbio.error_model import ErrorModel, tabulate
 from gatejax.pacbio.patches import Patch
 from gatejax.pacbio.pieces import Pieces
@@ -24,6 +25,15 @@ _OTHER_STRAND = 3.0  # What the other strand's passes are worth, in nats, agains
 _PHASE_BASES = 12
 
 
+class _Strands(NamedTuple):
+    """The two strands' versions of a stretch."""
+
+    kept: Scored
+    other: Bases
+    distance: int
+    chance: float  # That they truly differ.
+
+
 def call_stretch(
     template: Bases,
     fixed: tuple[int, int],
@@ -36,36 +46,59 @@ def call_stretch(
 
     `tracts` are the short-period repeats in it. With none, it needs a patch only if its strands differ.
     """
-    starts, variance = [template], 0.0
+    starts, variance, bias = [template], 0.0, 0.0
+    if len(tracts) == 1 and len(tracts[0].unit) > 1:
+        model = fit_to_repeat(pieces, tracts[0].unit, model)
     for tract in tracts:
-        if len(tracts) == 1 and len(tract.unit) > 1:
-            model = fit_to_repeat(pieces, tract.unit, model)
-        counts, own_variance = count_bases(pieces, tract.unit, model)
-        variance += own_variance
-        starts += _resized_starts(template, tract, float(np.median(counts))) if len(tracts) == 1 else []
+        lengths = count_bases(pieces, tract.unit, model)
+        variance += max(lengths.variance - EDGE_VARIANCE, 0)
+        bias += length_bias(lengths, pieces.reverse)
+        starts += _resized_starts(template, tract, float(np.median(lengths.means))) if len(tracts) == 1 else []
     climber = Climber(pieces, tabulate(model), [tract.unit for tract in tracts], fixed)
-    is_kept, misfit = pieces.reverse == kept_strand, RATE_ERROR**2 * variance
-    if tracts:
-        scored = climber.climb(climber.best_start(starts))
-        template = scored.template
-    ambiguity, difference = 0.0, 0
-    if is_kept.any() and not is_kept.all() and (not tracts or _is_suspect(scored, misfit, len(is_kept))):
-        kept, other = (_one_strand(climber, pieces.only(own), template) for own in (is_kept, ~is_kept))
-        versions = kept.template, other.template
-        if distance := count_errors(*map(decode, versions)):
-            votes = np.subtract(*(log_likelihoods(bases, pieces, climber.tables) for bases in versions))
-            gap = abs(len(kept.template) - len(other.template))
-            chance = heteroduplex_chance(votes, is_kept, distance, gap, misfit)
-            if chance > 0.5:
-                scored, difference = kept, max(gap, 1)
-            else:
-                ambiguity = chance * distance / 2
-    if not tracts and not difference:
+    joint = climber.climb(climber.best_start(starts)) if tracts else None
+    is_suspect = joint is None or _is_suspect(joint, variance, len(pieces.reverse))
+    strands = _strands(climber, joint.template if joint else template, kept_strand, variance) if is_suspect else None
+    if strands and strands.chance > 0.5:
+        ambiguity = errors_against(strands.kept.template, strands.other) / 2
+        patch = _patch(strands.kept, fixed, 0.0)
+        gap = abs(len(strands.kept.template) - len(strands.other))
+        return patch._replace(ambiguity=patch.ambiguity + _inner(ambiguity, fixed), difference=max(gap, 1))
+    return joint and _patch(joint, fixed, bias + (strands.chance * strands.distance / 2 if strands else 0))
+
+
+def _is_suspect(joint: Scored, variance: float, passes: int) -> bool:
+    """Whether the strands disagree on an edit by more than a repeat's error rates could make them."""
+    conflicts, sizes = conflict_of(joint.votes), joint.edits.added + joint.edits.removed
+    # A misfit of the rates gives each pass a vote in proportion to the bases that an edit adds or removes.
+    by_rates = np.where(joint.run < 0, 0, np.minimum(sizes, 0.25 * variance) * passes / 8)
+    return bool((conflicts - by_rates > suspect_conflict(passes)).any())
+
+
+def _strands(climber: Climber, template: Bases, kept_strand: bool, variance: float) -> _Strands | None:
+    """Calls the stretch from each strand's own passes. None if they agree. `variance` is that of a repeat's count."""
+    pieces, is_kept = climber.pieces, climber.pieces.reverse == kept_strand
+    if is_kept.all() or not is_kept.any():
         return None
-    inner = slice(fixed[0], len(scored.template) - fixed[1])
-    ambiguous = errors_against(*versions) / 2 if difference else np.zeros(len(scored.template))
-    ambiguous[inner] += (ambiguity + np.hypot(_length_errors(scored), length_bias(variance))) / len(ambiguous[inner])
-    return Patch(0, 0, scored.template[inner], _base_errors(scored)[inner], ambiguous[inner], difference)
+    kept, other = (_one_strand(climber, pieces.only(own), template) for own in (is_kept, ~is_kept))
+    if not (distance := count_errors(decode(kept.template), decode(other.template))):
+        return None
+    gap = abs(len(kept.template) - len(other.template))
+    # The strands of a repeat seem to differ in length wherever their error rates do, and most for the shortest units.
+    if 0 < gap < WORST_RATE_ERROR * variance * (2 if any(len(unit) <= 2 for unit in climber.units) else 1):
+        return None
+    votes = np.subtract(*(log_likelihoods(one.template, pieces, climber.tables) for one in (kept, other)))
+    return _Strands(kept, other.template, distance, heteroduplex_chance(votes, is_kept, distance, gap))
+
+
+def _patch(scored: Scored, fixed: tuple[int, int], bias: float) -> Patch:
+    """The template within its context. The doubt about its length, with any `bias`, is spread evenly over it."""
+    bases = _inner(scored.template, fixed)
+    ambiguity = np.full(len(bases), np.hypot(_length_errors(scored), bias) / max(len(bases), 1))
+    return Patch(0, 0, bases, _inner(_base_errors(scored), fixed), ambiguity)
+
+
+def _inner(values: np.ndarray, fixed: tuple[int, int]) -> np.ndarray:
+    return values[fixed[0] : len(values) - fixed[1]]
 
 
 def _resized_starts(template: Bases, tract: Tract, length: float) -> list[Bases]:
@@ -85,12 +118,6 @@ def _resized_starts(template: Bases, tract: Tract, length: float) -> list[Bases]
     ]
     pure = max(options, key=lambda own: (own[:edge] == middle[:edge]).sum() + (own[-edge:] == middle[-edge:]).sum())
     return [resized, np.concatenate([template[:start], pure, template[end:]])]
-
-
-def _is_suspect(scored: Scored, misfit: float, passes: int) -> bool:
-    """Whether the strands disagree on some edit by enough to be called apart."""
-    conflicts = conflict_of(scored.votes) / np.where(scored.run < 0, 1, 1 + misfit * passes / 2)
-    return bool((conflicts > suspect_conflict(passes)).any())
 
 
 def _one_strand(both: Climber, pieces: Pieces, template: Bases) -> Scored:

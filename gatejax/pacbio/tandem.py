@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float
 
 from gatejax.pacbio.align import align_all
-from gatejax.pacbio.counting import count_bases, length_bias
+from gatejax.pacbio.counting import WORST_RATE_ERROR, count_bases, length_bias
 from gatejax.pacbio.error_model import ErrorModel
 from gatejax.pacbio.molecule import DELETE, INSERT, Pass, Subread, subreads_of
 from gatejax.pacbio.patches import Doubt
@@ -24,7 +24,7 @@ from gatejax.sequences import Bases
 _MAX_ROUNDS = 4
 _ANCHOR = 20  # Bases outside a tract at which the passes are cut.
 _USUAL_STRETCH = 1.03  # A pass's bases for each base of its template.
-_EDGE_VARIANCE = 9.0  # What a count gains from not knowing just where the repeat ends.
+_DRAFT_VARIANCE = 9.0  # Of the count in the draft, which has errors of its own.
 _MISCOUNTED = 0.03  # The share of passes whose count is off by whole units.
 _HETERODUPLEX = -8.0  # The log-odds that the strands differ in their units, before any pass is seen.
 UNSPANNED = 0.05  # The expected error in a tract's length, as a share of it, if no pass spans it.
@@ -86,7 +86,7 @@ def _count(draft: Bases, passes: Sequence[Pass], tract: Tract, model: ErrorModel
     near = np.abs(pieces.lengths - _USUAL_STRETCH * (end - start)) < period / 3 - 0.03 * (end - start)
     if near.sum() >= max(4, 0.8 * len(near)):  # The lengths alone settle it, and counting long units is slow.
         return 0, Doubt(tract.start, tract.end, 0.0)
-    counts, variance = count_bases(pieces, tract.unit, model)
+    counts, variance = lengths = count_bases(pieces, tract.unit, model)
     own = float(tract.end - tract.start)
     if period > 2:  # Counted in the same way, so that its interruptions weigh as they do in the passes.
         unmeasured = np.zeros(end - start, np.uint8)
@@ -94,18 +94,19 @@ def _count(draft: Bases, passes: Sequence[Pass], tract: Tract, model: ErrorModel
         own = count_bases(as_piece, tract.unit, model).means[0]
     excess = (counts - own) / period
     options = np.arange(min(np.floor(excess.min()), 0) - 1, max(np.ceil(excess.max()), 0) + 2)
-    fits = _log_fits(excess[:, None] - options, np.sqrt(variance + _EDGE_VARIANCE) / period)
+    fits = _log_fits(excess[:, None] - options, np.sqrt(variance + _DRAFT_VARIANCE) / period)
     # The draft came from the passes, so it only breaks ties.
     joint = fits.sum(0) - 0.1 * np.abs(options).clip(max=1)
     kept = pieces.reverse == kept_strand(passes)
     by_kept, by_other = fits[kept].sum(0), fits[~kept].sum(0)
     apart = abs(options[by_kept.argmax()] - options[by_other.argmax()]) * period
     odds = by_kept.max() + by_other.max() - joint.max() + _HETERODUPLEX
-    if odds > 0 and apart > 4 * length_bias(variance):
+    if odds > 0 and apart > WORST_RATE_ERROR * variance and period > 2:
         return int(options[by_kept.argmax()]), Doubt(tract.start, tract.end, apart / 2, int(apart))
     chances = np.exp(joint - joint.max())
     expected = period * np.abs(options) @ chances / chances.sum() + np.exp(min(odds, 0)) * apart / 4
-    return int(options[joint.argmax()]), Doubt(tract.start, tract.end, expected + length_bias(variance))
+    bias = length_bias(lengths, pieces.reverse) if variance > period * period / 4 else 0.0
+    return int(options[joint.argmax()]), Doubt(tract.start, tract.end, expected + bias)
 
 
 def _log_fits(misses: Float[np.ndarray, "pieces options"], spread: float) -> Float[np.ndarray, "pieces options"]:

@@ -83,7 +83,7 @@ class Part:
 
 def upgraded(stored: dict[str, Any], current: dict[str, Any]) -> dict[str, Any]:
     """Stored features under the current version, if theirs is older: every release reads the earlier ones."""
-    return stored | {"version": max(stored["version"], current["version"])}
+    return stored | {"version": current["version"]} if 1 <= stored["version"] < current["version"] else stored
 
 
 def origin_of(paths: Sequence[Path]) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from gatejax.errors import GatejaxError
+from gatejax.frozen.format import shipped_names
 from gatejax.streaming.storage import locate
 from gatejax.training.loop import Job, train
 from gatejax.training.messages import say
@@ -111,6 +112,9 @@ class Plan:
         self._check_sizes()
         size, batch = self.pipeline.size(Split.TRAIN), self.preset.batch
         steps, workdir = self.asked.steps or math.ceil(self.preset.epochs * size / batch), Workdir(self.asked.workdir)
+        begun, start = workdir.begun_with(), os.fspath(self.asked.init_from or "")
+        if begun and begun["init_from"] != "none" and start in shipped_names():
+            settings["init_from"] = begun["init_from"]  # An upgrade may have changed the weights under that name.
         with workdir.claimed(self._settings(steps) | settings, self._details()):
             for rule, count in Counter(part.manifest.split for part in self.parts).items():
                 say(f"Chunks of data: {count}, split {rule}")

@@ -12,6 +12,7 @@ from gatejax.errors import GatejaxError
 from gatejax.streaming.descriptions import differences
 from gatejax.streaming.storage import held, locate, naming, read_description, write_description
 from gatejax.training.checkpoints import numbers_in
+from gatejax.training.prepared import upgraded
 from gatejax.training.replication import from_every_host
 
 FORMAT_VERSION = 1
@@ -31,15 +32,22 @@ class Workdir:
         description = read_description(self._description, FORMAT_VERSION, ["settings", "details"])
         return description["settings"], description["details"]
 
+    def begun_with(self) -> dict[str, Any] | None:
+        """The settings of the run that is here, if it got anywhere.
+
+        A run that failed before its first checkpoint, for want of memory perhaps, left only its step 0.
+        """
+        with naming(self.folder, "read"):
+            is_begun = bool(numbers_in(self.checkpoints)) or numbers_in(self.best) not in ([], [1])
+        return self.read()[0] if is_begun else None
+
     @contextmanager
     def claimed(self, settings: dict[str, Any], details: dict[str, Any]) -> Iterator[None]:
         """`settings` decide the result, and must be those of any run that is here. `details` may change."""
         with held(self.folder / ".lock", self.folder) if jax.process_index() == 0 else nullcontext():
             with naming(self.folder, "read"):
-                # A run that failed before its first checkpoint, for want of memory perhaps, left only its step 0.
-                begun = bool(numbers_in(self.checkpoints)) or numbers_in(self.best) not in ([], [1])
-                if begun:
-                    self._check(settings)
+                if begun := self.begun_with():
+                    self._check(begun, settings)
                 from_every_host(True)
                 if jax.process_index() == 0:
                     if not begun and self._description.exists():
@@ -50,8 +58,16 @@ class Workdir:
                     raise GatejaxError(f"{self.folder}: is not shared by all hosts; use a gs:// path or a shared disk")
             yield
 
-    def _check(self, settings: dict[str, Any]) -> None:
-        if found := differences(self.read()[0], json.loads(json.dumps(settings))):
+    def _check(self, stored: dict[str, Any], settings: dict[str, Any]) -> None:
+        wanted = json.loads(json.dumps(settings))
+        if "features" in stored and stored["task"] == wanted["task"]:
+            # A part that an architecture gained later is off in a run that does not name it.
+            architecture = {name: False for name, value in wanted["architecture"].items() if value is False}
+            stored = stored | {
+                "features": upgraded(stored["features"], wanted["features"]),
+                "architecture": architecture | stored["architecture"],
+            }
+        if found := differences(stored, wanted):
             raise GatejaxError(
                 f"{self.folder}: was made with {'; '.join(found)}. Give those settings, or another --workdir"
             )

@@ -17,6 +17,7 @@ from gatejax.training.prepared import Part, check_disjoint, open_dataset
 from gatejax.training.replication import check_batch
 from gatejax.training.requests import OpenPipeline, Pipeline, Plan, Progress, Training
 from gatejax.training.step import initial_state, make_step, matmul_precision
+from gatejax.training.workdir import Workdir
 
 TUNING_WINDOWS = 32_768
 _LEAST_TUNING_BATCH = 32  # For each device.
@@ -28,6 +29,10 @@ def train_polisher(asked: Training, open_pipeline: OpenPipeline, progress: Progr
     initial = None if frozen is None else with_conflict(thaw(frozen))
     asked.check()
     preset = (preset_named(asked.preset or "small") if initial is None else _preset_of(initial, asked)).as_asked(asked)
+    begun = Workdir(asked.workdir).begun_with()
+    if begun and preset.config.conflict and not begun["architecture"].get("conflict"):
+        # Its checkpoints hold no weights for strand conflict, so it goes on without that input.
+        preset, initial = replace(preset, config=replace(preset.config, conflict=False)), None
     check_batch(preset.batch)
     datasets = [open_dataset(path) for path in asked.data]
     parts = [part for dataset in datasets for part in dataset]

@@ -79,9 +79,9 @@ def test_a_dataset_made_for_other_features_is_refused(dataset, tmp_path):
     path.write_text(json.dumps(manifest))
     with pytest.raises(GatejaxError, match="another error model"):
         train_polisher(Training([dataset, tmp_path / "other"], tmp_path / "run"), Pipeline)
-    manifest["windows"]["small"]["features"]["version"] = 0
+    manifest["windows"]["small"]["features"]["version"] = 3
     path.write_text(json.dumps(manifest))
-    with pytest.raises(GatejaxError, match="was made for other features: version 0, not 1"):
+    with pytest.raises(GatejaxError, match="was made for other features: version 3, not 2"):
         train_polisher(Training([tmp_path / "other"], tmp_path / "run"), Pipeline)
 
 

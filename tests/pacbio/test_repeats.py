@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+from gatejax.genomes import tandem_repeat
+from gatejax.pacbio.outcomes import Outcome
+from tests.pacbio.hard import distance, flanked, polisher, predicted, zmw
+
+
+@pytest.fixture(scope="module")
+def polish():
+    return polisher()
+
+
+@pytest.mark.parametrize("divergence", [0, 0.03])
+@pytest.mark.parametrize(("period", "length"), [(10, 600), (17, 2000), (30, 900), (40, 400), (48, 960), (100, 1500)])
+def test_long_units_are_counted_right(period, length, divergence, polish):
+    for seed in range(4):
+        rng = np.random.default_rng([period, seed])
+        template = flanked(rng, tandem_repeat(period, length, divergence, rng))
+        ((fate, read),) = polish(zmw(rng, template))
+        assert fate.outcome == Outcome.POLISHED
+        assert distance(read, template) <= 4
+
+
+@pytest.mark.parametrize("period", [3, 6, 30])
+@pytest.mark.parametrize("scale", [0.7, 1.3])
+def test_a_draft_of_the_wrong_length_does_not_pull_the_read(period, scale, polish):
+    rng = np.random.default_rng(period)
+    repeat = tandem_repeat(period, 300, 0, rng)
+    template = flanked(rng, repeat)
+    wrong = np.concatenate([template[:300], np.resize(repeat, int(300 * scale) // period * period), template[-300:]])
+    ((_, read),) = polish(zmw(rng, template, passes=30, draft=wrong))
+    assert distance(read, template) == 0
+
+
+@pytest.mark.parametrize(("period", "most_bias"), [(1, 0.012), (2, 0.005), (3, 0.003), (5, 0.002)])
+def test_short_units_have_little_bias_and_qualities_that_foresee_their_errors(period, most_bias, polish):
+    excess, errors, foreseen = 0, 0, 0.0
+    for seed in range(30):
+        rng = np.random.default_rng([period, seed])
+        template = flanked(rng, tandem_repeat(period, 600, 0, rng))
+        ((_, read),) = polish(zmw(rng, template))
+        excess, errors = excess + len(read.sequence) - len(template), errors + distance(read, template)
+        foreseen += predicted(read)
+    assert abs(excess) / (30 * 600) < most_bias
+    assert 0.5 < foreseen / errors < 2
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["CGG" * 9, "AGG", "CGG" * 9, "AGG", "CGG" * 40],
+        ["CAG" * 40, "CAACAGCCGCCA", "CCG" * 20],
+        ["AAAAG" * 20, "AAGGG" * 60],
+    ],
+)
+def test_interruptions_and_compound_repeats_are_kept(parts, polish):
+    rng = np.random.default_rng(0)
+    template = flanked(rng, *parts)
+    ((_, read),) = polish(zmw(rng, template, passes=30))
+    assert distance(read, template) == 0
+
+
+@pytest.mark.parametrize("left", [0, 300])
+def test_a_repeat_may_reach_the_ends_of_the_insert(left, polish):
+    rng = np.random.default_rng(1)
+    template = flanked(rng, "TTAGGG" * 100)[300 - left : -300]
+    ((_, read),) = polish(zmw(rng, template, passes=20))
+    assert distance(read, template) <= 1
+
+
+def test_doubt_about_a_length_lowers_rq_and_costs_the_read_only_under_a_given_threshold(polish):
+    rng = np.random.default_rng(0)
+    item = zmw(rng, flanked(rng, "A" * 1500, flank=100))
+    ((fate, read),) = polish(item)
+    assert fate.outcome == Outcome.POLISHED and read.rq < 0.99
+    assert polisher(20)(item)[0][0].outcome == Outcome.LOW_QUALITY

@@ -1,0 +1,62 @@
+import shutil
+
+import jax
+import numpy as np
+import pytest
+
+import gatejax
+from data_specs.pipeline import Pipeline
+from gatejax.nn import Gate
+from gatejax.pacbio.learning.export import export
+from gatejax.pacbio.learning.trainer import train_polisher
+from gatejax.pacbio.model import thaw, with_conflict
+from gatejax.pacbio.windows import cut_windows, place_windows, space_molecule
+from gatejax.sequences import encode
+from gatejax.training.requests import Training
+from tests.helpers import ROOT
+from tests.pacbio.hard import distance, flanked, polisher, predicted, zmw
+
+STORED = ROOT / "tests" / "stored"
+POLISHER = STORED / "polisher_features_1"
+
+
+def test_a_stored_polisher_keeps_its_accuracy_and_its_calibration():
+    polish, rng, errors, foreseen = polisher(model=POLISHER), np.random.default_rng(0), 0, 0.0
+    for _ in range(20):
+        template = flanked(rng, flank=1000)
+        ((_, read),) = polish(zmw(rng, template, passes=8))
+        errors, foreseen = errors + distance(read, template), foreseen + predicted(read)
+    assert errors <= 0
+    assert 0.6 < foreseen / errors < 1.6
+
+
+def test_giving_a_stored_polisher_strand_conflict_changes_no_logit(simulate):
+    old, molecule = thaw(gatejax.load_model(POLISHER)), simulate().molecule
+    new = with_conflict(old)
+    spaced = space_molecule(encode(molecule.draft.sequence), molecule.passes, old.prior, old.settings, 60)
+    windows = cut_windows(spaced, place_windows(spaced, old.config, old.settings), molecule.sn, old.config.columns)
+    before, after = (jax.jit(Gate(one.config).apply)({"params": one.params}, windows) for one in (old, new))
+    assert new.config.conflict and not old.config.conflict and len(before)
+    np.testing.assert_allclose(before, after, atol=1e-5)
+
+
+def test_a_stored_polisher_is_fine_tuned_on_a_stored_dataset(tmp_path):
+    data = shutil.copytree(STORED / "format_1" / "data", tmp_path / "data")
+    assert train_polisher(Training([data], tmp_path / "run", init_from=POLISHER, batch=4, steps=2), Pipeline)
+    exported = export(tmp_path / "run", tmp_path / "model")
+    assert exported.features["version"] == 2 and exported.architecture["conflict"]
+
+
+def test_a_fine_tuning_resumes_after_an_upgrade_has_changed_the_shipped_model(tmp_path, monkeypatch, capsys):
+    """The stored run is made to say that it began from other weights, as one from an earlier release would."""
+    monkeypatch.chdir(shutil.copytree(STORED / "format_1", tmp_path / "stored"))
+    shipped = tmp_path / "shipped"
+    export("run", shipped / "gate-small")
+    monkeypatch.setattr("gatejax.frozen.format.SHIPPED", shipped)
+    description = tmp_path / "stored" / "run" / "run.json"
+    description.write_text(description.read_text().replace('"none"', '"weights of checksum 00000000"'))
+    asked = {"batch": 4, "steps": 4, "learning_rate": 0.004}
+    with pytest.raises(gatejax.GatejaxError, match="init_from weights of checksum 00000000"):
+        train_polisher(Training(["data"], "run", init_from=shipped / "gate-small", **asked), Pipeline)
+    assert train_polisher(Training(["data"], "run", init_from="gate-small", **asked), Pipeline)
+    assert "Resuming from step 2" in capsys.readouterr().err
