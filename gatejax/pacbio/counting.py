@@ -29,10 +29,11 @@ from gatejax.pacbio.molecule import DELETE, INSERT, MATCH
 from gatejax.pacbio.pieces import Pieces
 from gatejax.sequences import Bases, reverse_complement
 
-_SAMPLES = 4  # Paths drawn through each piece.
+_SAMPLES = 5  # Paths drawn through each piece.
 _MOST_DELETED = 6  # In a row, across the end of the unit.
 _IN_BURST = 3  # A state, beside MATCH and INSERT.
 _FIT_ROUNDS = 5
+_LONGEST_FLANK = 60
 EDGE_VARIANCE = 5.0  # What a count gains from not knowing just where the repeat ends.
 # How far the log of a repeat's ratio of insertions to deletions lies from the fitted one: usually, and at worst.
 _USUAL_RATE_ERROR, WORST_RATE_ERROR = 0.08, 0.9
@@ -41,7 +42,7 @@ _USUAL_RATE_ERROR, WORST_RATE_ERROR = 0.08, 0.9
 class Lengths(NamedTuple):
     """The template bases that the pieces took."""
 
-    means: Float[np.ndarray, "pieces"]
+    counts: Float[np.ndarray, "pieces"]
     variance: float  # Of one piece's count, given the piece.
 
 
@@ -56,11 +57,11 @@ def length_bias(lengths: Lengths, reverse: Bool[np.ndarray, "pieces"]) -> float:
     Where a pass cannot tell insertions from deletions, the model's rates decide. An error in their log ratio moves the
     mean count by that error times the count's variance. Each strand has its own, so their disagreement shows its size.
     """
-    means, variance = lengths
+    counts, variance = lengths
     apart = 0.0
     if reverse.any() and not reverse.all():
         noise = variance * (1 / reverse.sum() + 1 / (~reverse).sum())
-        apart = np.sqrt(max((np.median(means[reverse]) - np.median(means[~reverse])) ** 2 - 3 * noise, 0))
+        apart = np.sqrt(max((np.median(counts[reverse]) - np.median(counts[~reverse])) ** 2 - 3 * noise, 0))
     # A count that is nearly certain has no such error: it is a whole number of units.
     return float(np.hypot(_USUAL_RATE_ERROR * variance * variance / (variance + 10), 0.45 * apart))
 
@@ -83,7 +84,7 @@ def _sample(pieces: Pieces, unit: Bases, model: ErrorModel, seed: int) -> tuple[
             for row, ((start, end), reverse) in enumerate(zip(pieces.bounds, pieces.reverse.tolist(), strict=True))
         ]
     )
-    return Lengths(taken.mean(1), float(np.median(taken.var(1, ddof=1)))), counts
+    return Lengths(np.median(taken, axis=1), float(np.median(taken.var(1, ddof=1)))), counts
 
 
 @compiled
@@ -125,6 +126,19 @@ def _draw_phase(weights: Float[np.ndarray, "period 2"], seed: int) -> tuple[int,
     return chosen, seed
 
 
+@inlined
+def _draw_last_row(
+    weights: Float[np.ndarray, "emitted+1 period 2"], rows: Float[np.ndarray, "emitted+1 2"], seed: int
+) -> tuple[int, int]:
+    """Where the repeat gives way to its flank, which costs nothing; and the next seed."""
+    chosen, total, scale = len(rows) - 1, 0.0, 1.0
+    for row in range(len(rows) - 1, max(len(rows) - _LONGEST_FLANK, 0) - 1, -1):
+        weight = scale * weights[row, :, 0].sum()
+        is_taken, seed = choose_second(total, weight, seed)
+        chosen, total, scale = row if is_taken else chosen, total + weight, scale * rows[row, 1]
+    return chosen, seed
+
+
 @compiled
 def _paths(
     observations: UInt8[np.ndarray, "emitted"],
@@ -137,9 +151,8 @@ def _paths(
     period, (moves, emissions), (weights, rows) = len(contexts), tables, _forward(observations, contexts, tables)
     taken = np.zeros(_SAMPLES)
     for sample in range(_SAMPLES):
-        row, resumed = len(observations), -1
-        is_inside, seed = choose_second(rows[row, 0], weights[row, :, 0].sum() * (1 - BURST_GOES_ON), seed)
-        (phase, seed), state = _draw_phase(weights[row], seed), MATCH if is_inside else _IN_BURST
+        (row, seed), resumed = _draw_last_row(weights, rows, seed), -1
+        (phase, seed), state = _draw_phase(weights[row], seed), MATCH
         while row > 0:
             if state == _IN_BURST:
                 row -= 1

@@ -53,7 +53,7 @@ def call_stretch(
         lengths = count_bases(pieces, tract.unit, model)
         variance += max(lengths.variance - EDGE_VARIANCE, 0)
         bias += length_bias(lengths, pieces.reverse)
-        starts += _resized_starts(template, tract, float(np.median(lengths.means))) if len(tracts) == 1 else []
+        starts += _resized_starts(template, tract, float(np.median(lengths.counts))) if len(tracts) == 1 else []
     climber = Climber(pieces, tabulate(model), [tract.unit for tract in tracts], fixed)
     joint = climber.climb(climber.best_start(starts)) if tracts else None
     is_suspect = joint is None or _is_suspect(joint, variance, len(pieces.reverse))

@@ -15,7 +15,7 @@ from gatejax.pacbio.counting import WORST_RATE_ERROR, count_bases, length_bias
 from gatejax.pacbio.error_model import ErrorModel
 from gatejax.pacbio.molecule import DELETE, INSERT, Pass, Subread, subreads_of
 from gatejax.pacbio.patches import Doubt
-from gatejax.pacbio.pieces import cut_pieces, pieces_of
+from gatejax.pacbio.pieces import Pieces, cut_pieces, pieces_of
 from gatejax.pacbio.strands import kept_strand
 from gatejax.pacbio.tracks import best_passes
 from gatejax.pacbio.tracts import Tract, find_tracts
@@ -23,8 +23,11 @@ from gatejax.sequences import Bases
 
 _MAX_ROUNDS = 4
 _ANCHOR = 20  # Bases outside a tract at which the passes are cut.
-_USUAL_STRETCH = 1.03  # A pass's bases for each base of its template.
-_DRAFT_VARIANCE = 9.0  # Of the count in the draft, which has errors of its own.
+_USUAL_STRETCH, _STRETCH_ERROR = 1.03, 0.04  # A pass's bases for each base of its template.
+_LEAST_VARIANCE = 4.0
+# The draft has errors of its own, which put every pass's count off by the same few bases.
+_DRAFT_OFFSETS = np.arange(-9.0, 10.0, 1.5)
+_OFFSET_PRIOR = -np.abs(_DRAFT_OFFSETS) / 1.5 - 0.8
 _MISCOUNTED = 0.03  # The share of passes whose count is off by whole units.
 _HETERODUPLEX = -8.0  # The log-odds that the strands differ in their units, before any pass is seen.
 UNSPANNED = 0.05  # The expected error in a tract's length, as a share of it, if no pass spans it.
@@ -83,22 +86,21 @@ def _count(draft: Bases, passes: Sequence[Pass], tract: Tract, model: ErrorModel
     pieces = cut_pieces(best_passes(passes), len(draft), start, end)
     if not len(pieces.reverse):
         return 0, Doubt(tract.start, tract.end, UNSPANNED * (tract.end - tract.start))
-    near = np.abs(pieces.lengths - _USUAL_STRETCH * (end - start)) < period / 3 - 0.03 * (end - start)
-    if near.sum() >= max(4, 0.8 * len(near)):  # The lengths alone settle it, and counting long units is slow.
+    if _is_plainly_right(pieces, end - start, period):
         return 0, Doubt(tract.start, tract.end, 0.0)
     counts, variance = lengths = count_bases(pieces, tract.unit, model)
     own = float(tract.end - tract.start)
     if period > 2:  # Counted in the same way, so that its interruptions weigh as they do in the passes.
-        unmeasured = np.zeros(end - start, np.uint8)
-        as_piece = pieces_of([Subread(draft[start:end], unmeasured, unmeasured)], [False])
-        own = count_bases(as_piece, tract.unit, model).means[0]
+        unmeasured = np.zeros(tract.end - tract.start, np.uint8)
+        as_piece = pieces_of([Subread(draft[tract.start : tract.end], unmeasured, unmeasured)], [False])
+        own = count_bases(as_piece, tract.unit, model).counts[0]
     excess = (counts - own) / period
     options = np.arange(min(np.floor(excess.min()), 0) - 1, max(np.ceil(excess.max()), 0) + 2)
-    fits = _log_fits(excess[:, None] - options, np.sqrt(variance + _DRAFT_VARIANCE) / period)
-    # The draft came from the passes, so it only breaks ties.
-    joint = fits.sum(0) - 0.1 * np.abs(options).clip(max=1)
-    kept = pieces.reverse == kept_strand(passes)
-    by_kept, by_other = fits[kept].sum(0), fits[~kept].sum(0)
+    misses = excess[:, None, None] - _DRAFT_OFFSETS[:, None] / period - options
+    fits, kept = _log_fits(misses, np.sqrt(variance + _LEAST_VARIANCE) / period), pieces.reverse == kept_strand(passes)
+    joint, by_kept, by_other = (
+        np.logaddexp.reduce(own.sum(0) + _OFFSET_PRIOR[:, None]) for own in (fits, fits[kept], fits[~kept])
+    )
     apart = abs(options[by_kept.argmax()] - options[by_other.argmax()]) * period
     odds = by_kept.max() + by_other.max() - joint.max() + _HETERODUPLEX
     if odds > 0 and apart > WORST_RATE_ERROR * variance and period > 2:
@@ -109,7 +111,14 @@ def _count(draft: Bases, passes: Sequence[Pass], tract: Tract, model: ErrorModel
     return int(options[joint.argmax()]), Doubt(tract.start, tract.end, expected + bias)
 
 
-def _log_fits(misses: Float[np.ndarray, "pieces options"], spread: float) -> Float[np.ndarray, "pieces options"]:
+def _is_plainly_right(pieces: Pieces, length: int, period: int) -> bool:
+    """Whether each strand's pieces are so near the draft's length that no unit can be lacking. Counting is slow."""
+    strands = [pieces.lengths[pieces.reverse == strand] for strand in np.unique(pieces.reverse)]
+    miss = max(abs(np.median(own) - _USUAL_STRETCH * length) for own in strands)
+    return len(pieces.reverse) >= 4 and bool(miss + _STRETCH_ERROR * length < 0.45 * period)
+
+
+def _log_fits(misses: Float[np.ndarray, "*shape"], spread: float) -> Float[np.ndarray, "*shape"]:
     """The log-likelihood of a count that misses the truth by so many units: normal, with a share of outliers."""
     near = np.exp(-0.5 * (misses / spread) ** 2) / (1 + 2.5 * spread)
     return np.log(near + _MISCOUNTED / (1 + np.abs(misses) / (1 + spread)) ** 2 / (1 + spread))

@@ -119,6 +119,7 @@ def _exact_runs(draft: Bases) -> Int64[np.ndarray, "runs 4"]:
         run[3] = np.count_nonzero(periods[max(run[0] - reach, 0) : run[1] + reach] == run[2])
         # Most runs of a long period lie in satellites, and would be slow to extend in vain.
         start, end = run[0] + run[2] // 2, run[1] + run[2] + run[2] // 2
-        if run[2] > 2 * SHORT_PERIOD and np.count_nonzero(periods[start:end] == run[2]) < _LEAST_DENSITY * run[2]:
+        near = np.count_nonzero(np.abs(periods[start:end] - run[2]) <= 1 + run[2] // 50)
+        if run[2] > 2 * SHORT_PERIOD and near < _LEAST_DENSITY * run[2]:
             run[3] = 0
     return runs[:count]

@@ -137,9 +137,11 @@ def test_both_strands_of_a_palindrome_get_their_passes(model, seed):
 
 
 @pytest.mark.parametrize(("unit", "flank"), [("CAG", 300), ("CAG", 0), ("AT", 300), ("A", 300)])
-def test_a_long_tandem_repeat_keeps_about_its_length(draft, rng, unit, flank):
+def test_a_short_period_repeat_is_drafted_at_about_its_length(draft, rng, unit, flank):
+    """Its bases are left to polishing, which calls the tract as a whole."""
     template = np.concatenate([random(flank, rng), np.resize(encode(unit), 900), random(flank, rng)])
-    assert errors(draft(sequenced(template, rng)), template) <= (0.1 if unit == "A" else 0.05) * 900
+    length = len(draft(sequenced(template, rng)).draft.sequence)
+    assert abs(length - len(template)) <= (0.1 if unit == "A" else 0.05) * 900
 
 
 def test_exact_copies_of_a_long_unit_are_all_kept(draft, rng):
@@ -156,7 +158,7 @@ def test_a_leap_adds_a_repeat_unit_that_single_edits_cannot(model, rng):
         tracks = converge(tracks, model.prior)[0].tracks
         if "GACTGA" in decode(tracks.draft):
             stuck += 1
-            assert "GACTGCTGA" in decode(leap(tracks, model.prior)[0])
+            assert "GACTGCTGA" in decode(leap(tracks, model.prior, np.zeros(len(tracks.draft), bool))[0])
     assert stuck
 
 

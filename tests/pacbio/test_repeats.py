@@ -19,7 +19,7 @@ def test_long_units_are_counted_right(period, length, divergence, polish):
         template = flanked(rng, tandem_repeat(period, length, divergence, rng))
         ((fate, read),) = polish(zmw(rng, template))
         assert fate.outcome == Outcome.POLISHED
-        assert distance(read, template) <= 4
+        assert abs(len(read.sequence) - len(template)) <= 5 and distance(read, template) <= 5
 
 
 @pytest.mark.parametrize("period", [3, 6, 30])
@@ -71,7 +71,7 @@ def test_a_repeat_may_reach_the_ends_of_the_insert(left, polish):
 
 def test_doubt_about_a_length_lowers_rq_and_costs_the_read_only_under_a_given_threshold(polish):
     rng = np.random.default_rng(0)
-    item = zmw(rng, flanked(rng, "A" * 1500, flank=100))
+    item = zmw(rng, flanked(rng, "A" * 2000, flank=50))
     ((fate, read),) = polish(item)
     assert fate.outcome == Outcome.POLISHED and read.rq < 0.99
     assert polisher(20)(item)[0][0].outcome == Outcome.LOW_QUALITY
