@@ -35,7 +35,6 @@ from gatejax.pacbio.polisher import Polisher, Settings
 from gatejax.pacbio.reads import Read, finish
 from gatejax.pacbio.simulation.chemistry import measured_chemistries
 from gatejax.pacbio.simulation.molecules import read_molecule
-from gatejax.sequences import encode
 from gatejax.streaming.workers import available_cores, ordered_map
 
 Rows = Iterator[list[object]]
@@ -148,20 +147,6 @@ def on_simulated(polisher: Polisher, model: str, split: str) -> Rows:
         yield [title, at_q20, len(kept), errors, predicted(*(read for read, _ in reads))]
 
 
-def polish_template(polisher: Polisher, template: np.ndarray, seed: int) -> Read | None:
-    subreads, _ = read_molecule(template, 9, measured_chemistries(), np.random.default_rng(seed))
-    return unfiltered(polisher, Undrafted("movie/1", subreads))
-
-
-def repeats(polisher: Polisher) -> Rows:
-    for unit, length in [("CAG", 300), ("CAG", 3000), ("TTAGGG", 3000), ("AT", 600), ("A", 200)]:
-        flanks = np.split(random_template(1000, np.random.default_rng(0)), 2)
-        template = np.concatenate([flanks[0], np.resize(encode(unit), length), flanks[1]])
-        reads = [read for seed in range(12) if (read := polish_template(polisher, template, seed)) and read.rq >= Q20]
-        misses = np.abs([len(read.sequence) - len(template) for read in reads])
-        yield [unit, length, len(reads), f"{np.median(misses):.0f}", int(misses.max())]
-
-
 def growth(polisher: Polisher) -> Rows:
     for length in (5_000, 15_000, 50_000):
         template = random_template(length, np.random.default_rng(0))
@@ -187,7 +172,6 @@ def main(model: str = DEFAULT_POLISHER, split: str = "test") -> None:
         print_table(columns, accounts(model, Path(name)))
     print_table(["Correlation", "`fi`", "`fp`", "`ri`", "`rp`"], kinetics(model))
     print_table(["Simulated", "Reads at Q20", "In both", "Errors", "Predicted"], on_simulated(usual, model, split))
-    print_table(["Simulated repeat", "Bases", "Reads, of 12", "Length is off by: median", "Most"], repeats(usual))
     print_table(["Simulated insert", "CPU-seconds", "Peak of arrays"], growth(usual))
 
 

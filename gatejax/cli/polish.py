@@ -16,7 +16,8 @@ def polish(
     subreads: Annotated[
         list[Path],
         Argument(
-            help="BAM files of subreads, or a SubreadSet XML. With --ccs they may be aligned to it.", readable=False
+            help="Subreads: BAM, CRAM, SAM, FASTQ, FASTA or SubreadSet XML. With --ccs they may be aligned.",
+            readable=False,
         ),
     ],
     output: Reads,
@@ -24,7 +25,12 @@ def polish(
     model: Model = "gate-small",
     threads: Threads = None,
     min_quality: Annotated[
-        float | None, Option(min=0, help="Filter reads of a lower predicted quality (Phred).", show_default="20")
+        float | None,
+        Option(
+            min=0,
+            help="Filter reads of a lower predicted quality (Phred).",
+            show_default="20, apart from doubt about a repeat's length or the strand",
+        ),
     ] = None,
     min_rq: Annotated[
         float | None, Option(help="Instead of --min-quality, an accuracy as in ccs: 0.99 is Q20, and 0 keeps all.")

@@ -12,13 +12,15 @@ from jaxtyping import Float
 
 from gatejax.pacbio.align import align_all
 from gatejax.pacbio.counting import WORST_RATE_ERROR, count_bases, length_bias
-from gatejax.pacbio.error_model import ErrorModel
+from gatejax.pacbio.error_model import ErrorModel, tabulate
 from gatejax.pacbio.molecule import DELETE, INSERT, Pass, Subread, subreads_of
 from gatejax.pacbio.patches import Doubt
 from gatejax.pacbio.pieces import Pieces, cut_pieces, pieces_of
 from gatejax.pacbio.strands import kept_strand
 from gatejax.pacbio.tracks import best_passes
-from gatejax.pacbio.tracts import Tract, find_tracts
+from gatejax.pacbio.tracts import MAX_SHORT_LENGTH, Tract, find_tracts
+from gatejax.pacbio.votes import VOTE_LIMIT
+from gatejax.pacbio.wide import log_likelihoods
 from gatejax.sequences import Bases
 
 _MAX_ROUNDS = 4
@@ -30,6 +32,7 @@ _DRAFT_OFFSETS = np.arange(-9.0, 10.0, 1.5)
 _OFFSET_PRIOR = -np.abs(_DRAFT_OFFSETS) / 1.5 - 0.8
 _MISCOUNTED = 0.03  # The share of passes whose count is off by whole units.
 _HETERODUPLEX = -8.0  # The log-odds that the strands differ in their units, before any pass is seen.
+_OVERRULED = 0.1  # How often a count is right after all, when the passes prefer the draft.
 UNSPANNED = 0.05  # The expected error in a tract's length, as a share of it, if no pass spans it.
 
 
@@ -53,13 +56,20 @@ def settle_repeats(draft: Bases, passes: list[Pass], model: ErrorModel, count_sh
         for tract in reversed(tracts):
             if tract.is_short_period and not count_short:
                 continue
-            lacking, doubt = _count(draft, passes, tract, model)
-            if not tract.is_short_period:
-                doubts.append(doubt)
-            elif abs(lacking) * len(tract.unit) < 12 + 0.02 * (tract.end - tract.start):
+            start, end = max(tract.start - _ANCHOR, 0), min(tract.end + _ANCHOR, len(draft))
+            pieces = cut_pieces(best_passes(passes), len(draft), start, end)
+            lacking, doubt = _count(draft, pieces, tract, end - start, kept_strand(passes), model)
+            if tract.is_short_period and abs(lacking) * len(tract.unit) < 12 + 0.02 * (tract.end - tract.start):
                 continue
             if lacking:
-                resized = _resized(resized, tract, _places(passes, len(draft), tract, lacking), lacking > 0)
+                places = _places(passes, len(draft), tract, lacking)
+                after = _resized(draft, tract, places, lacking > 0)[start : end + lacking * len(tract.unit)]
+                voters = pieces.only(pieces.reverse == kept_strand(passes)) if doubt.difference else pieces
+                if tract.is_short_period or _is_preferred(after, draft[start:end], voters, model):
+                    resized = _resized(resized, tract, places, lacking > 0)
+                elif abs(lacking) == 1 and not doubt.difference:
+                    doubt = doubt._replace(errors=_OVERRULED * doubt.errors)
+            doubts += [] if tract.is_short_period else [doubt]
         if resized is draft or not rounds_left or not (aligned := align_all(resized, subreads_of(passes))):
             break
         draft, passes, tracts = resized, aligned, find_tracts(resized)
@@ -80,13 +90,23 @@ def _has_slipped(one: Pass, length: int, tract: Tract) -> bool:
     )
 
 
-def _count(draft: Bases, passes: Sequence[Pass], tract: Tract, model: ErrorModel) -> tuple[int, Doubt]:
-    """How many units the tract lacks, and the errors that are expected of it as it stands."""
-    start, end, period = max(tract.start - _ANCHOR, 0), min(tract.end + _ANCHOR, len(draft)), len(tract.unit)
-    pieces = cut_pieces(best_passes(passes), len(draft), start, end)
+def _is_preferred(new: Bases, old: Bases, pieces: Pieces, model: ErrorModel) -> bool:
+    """Whether the passes favour one version of a tract. Unlike a count, this knows where its interruptions are."""
+    if len(old) > MAX_SHORT_LENGTH:
+        return True
+    tables = tabulate(model)
+    votes = log_likelihoods(new, pieces, tables) - log_likelihoods(old, pieces, tables)
+    return bool(votes.clip(-VOTE_LIMIT, VOTE_LIMIT).sum() > 0)
+
+
+def _count(
+    draft: Bases, pieces: Pieces, tract: Tract, length: int, kept_reverse: bool, model: ErrorModel
+) -> tuple[int, Doubt]:
+    """How many units the tract lacks, and the errors expected of it as it stands. The pieces span `length` bases."""
+    period = len(tract.unit)
     if not len(pieces.reverse):
         return 0, Doubt(tract.start, tract.end, UNSPANNED * (tract.end - tract.start))
-    if _is_plainly_right(pieces, end - start, period):
+    if _is_plainly_right(pieces, length, period):
         return 0, Doubt(tract.start, tract.end, 0.0)
     counts, variance = lengths = count_bases(pieces, tract.unit, model)
     own = float(tract.end - tract.start)
@@ -97,7 +117,7 @@ def _count(draft: Bases, passes: Sequence[Pass], tract: Tract, model: ErrorModel
     excess = (counts - own) / period
     options = np.arange(min(np.floor(excess.min()), 0) - 1, max(np.ceil(excess.max()), 0) + 2)
     misses = excess[:, None, None] - _DRAFT_OFFSETS[:, None] / period - options
-    fits, kept = _log_fits(misses, np.sqrt(variance + _LEAST_VARIANCE) / period), pieces.reverse == kept_strand(passes)
+    fits, kept = _log_fits(misses, np.sqrt(variance + _LEAST_VARIANCE) / period), pieces.reverse == kept_reverse
     joint, by_kept, by_other = (
         np.logaddexp.reduce(own.sum(0) + _OFFSET_PRIOR[:, None]) for own in (fits, fits[kept], fits[~kept])
     )

@@ -9,14 +9,17 @@ from gatejax import Outcome
 from gatejax.evaluation.concordance import count_errors, oriented
 from gatejax.pacbio import drafting
 from gatejax.pacbio.align import align_all
+from gatejax.pacbio.caller import Caller
 from gatejax.pacbio.drafting import Drafter
 from gatejax.pacbio.evidence import converge
 from gatejax.pacbio.leaps import leap
 from gatejax.pacbio.molecule import ADAPTER, Subread, Undrafted
+from gatejax.pacbio.reads import finish
 from gatejax.pacbio.simulation.chemistry import measured_chemistries, vary
 from gatejax.pacbio.simulation.molecules import read_once
 from gatejax.pacbio.tracks import lay_out
 from gatejax.sequences import decode, encode, reverse_complement
+from tests.pacbio.hard import distance
 
 CONDITIONS = vary(measured_chemistries(), np.random.default_rng(3))
 
@@ -137,11 +140,10 @@ def test_both_strands_of_a_palindrome_get_their_passes(model, seed):
 
 
 @pytest.mark.parametrize(("unit", "flank"), [("CAG", 300), ("CAG", 0), ("AT", 300), ("A", 300)])
-def test_a_short_period_repeat_is_drafted_at_about_its_length(draft, rng, unit, flank):
-    """Its bases are left to polishing, which calls the tract as a whole."""
+def test_a_long_tandem_repeat_keeps_about_its_length(draft, model, rng, unit, flank):
     template = np.concatenate([random(flank, rng), np.resize(encode(unit), 900), random(flank, rng)])
-    length = len(draft(sequenced(template, rng)).draft.sequence)
-    assert abs(length - len(template)) <= (0.1 if unit == "A" else 0.05) * 900
+    read = finish(draft(sequenced(template, rng)), Caller(model, evidence_only=True)).read
+    assert distance(read, template) <= (0.07 if unit == "A" else 0.02) * 900
 
 
 def test_exact_copies_of_a_long_unit_are_all_kept(draft, rng):
