@@ -33,7 +33,7 @@ STAGES = {
     "Aligning": r"align_all|end_to_end",
     "The rest of drafting": r"drafting\.py",
     "The evidence: fitting": r"refit ",
-    "The evidence: scoring edits": r"evidence\.py",
+    "The evidence: scoring edits": r"evidence\.py|weighing\.py",
     "Windows": r"windows\.py",
     "Stitching and qualities": r"stitch\.py|qualities\.py",
     "The network": r"caller\.py",

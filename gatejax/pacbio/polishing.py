@@ -64,7 +64,7 @@ def polish(
     """Makes HiFi reads from subreads.
 
     Args:
-      subreads: subreads as BAM, CRAM, SAM, FASTQ or FASTA, or a SubreadSet XML, or several. With `ccs`, they may be aligned to it.
+      subreads: a BAM, CRAM, SAM, FASTQ, FASTA or SubreadSet XML, or several. With `ccs`, they may be aligned to it.
       ccs: drafts to polish, as BAM, FASTA or FASTQ. By default, gatejax makes its own.
       output: a file ending in .bam, .fastq, .fq, .fasta or .fa (the text ones also with .gz), or "-" for FASTQ on
         standard output. It appears only when it is whole, with a summary beside it, and for a BAM a .pbi.

@@ -40,7 +40,9 @@ def test_the_papers_schedule_gives_a_model_that_calls(segments, signal_run, tmp_
     assert short["init_from"] == "none" != long["init_from"]
     assert Best.of(tmp_path / "run" / "short").arrays["step"] == 12  # So it scored better than it began.
     assert call(*GATEJAX, "export", tmp_path / "run" / "long", "-o", tmp_path / "model").returncode == 0
-    assert gatejax.basecall(signal_run, tmp_path / "out.fq", tmp_path / "model").outcomes.total() == 6
+    summary = gatejax.basecall(signal_run, tmp_path / "out.fq", tmp_path / "model")
+    print(summary)
+    assert summary.reads == 6 and summary.bases > 6 * 100
 
 
 def test_each_trainer_refuses_the_others_data_and_models(segments, dataset, tmp_path):

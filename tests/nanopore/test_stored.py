@@ -23,6 +23,7 @@ def test_a_stored_run_resumes_on_its_dataset_and_exports_the_decoder_that_it_tra
 
 
 def test_a_stored_model_calls(signal_run, tmp_path):
-    assert gatejax.basecall(signal_run, tmp_path / "out.fq", STORED / "model", decoder="ctc").outcomes.total() == 6
+    summary = gatejax.basecall(signal_run, tmp_path / "out.fq", STORED / "model", decoder="ctc")
+    assert summary.reads == 6 and summary.bases == pytest.approx(23_452, rel=0.01)
     with pytest.raises(GatejaxError, match="attention decoder was not trained"):
         gatejax.basecall(signal_run, model=STORED / "model")
