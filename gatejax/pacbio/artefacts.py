@@ -12,10 +12,11 @@ from gatejax.sequences import Bases
 
 _STEP, _REACH = 50, 2  # The strands are compared over stretches of 100 bases.
 MOST_DIFFERENCE = 20
+_NOISE = 6  # In the lengths of a few passes. Polishing measures the differences that come nearer to the limit.
 
 
 def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
-    """Whether, somewhere, the passes of one strand hold over 20 bases more than those of the other."""
+    """Whether, somewhere, the passes of one strand hold well over 20 bases more than those of the other."""
     length, grid = len(draft), np.arange(0, len(draft), _STEP)
     if len(grid) <= _REACH or len({one.reverse for one in passes}) < 2:
         return False
@@ -28,7 +29,7 @@ def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
         # In a noisy molecule, two passes of a strand can burst in one place.
         seen = (np.isfinite(longer).sum(0) >= 3) & (np.isfinite(shorter).sum(0) >= 2)
         (low, middle), (other, high) = _quantiles(longer[:, seen], 0.2, 0.5), _quantiles(shorter[:, seen], 0.5, 0.8)
-        if ((middle - other > MOST_DIFFERENCE) & (low - high > 0.7 * (middle - other))).any():
+        if ((middle - other > MOST_DIFFERENCE + _NOISE) & (low - high > 0.7 * (middle - other))).any():
             return True
     return False
 

@@ -34,12 +34,13 @@ class Caller:
         self._params = None if evidence_only else jax.device_put(model.params)
         self._dispatching = FirstAlone()
 
-    def __call__(self, draft: Bases, passes: Sequence[Pass], sn: Sequence[float]) -> Calls:
+    def __call__(self, draft: Bases, passes: Sequence[Pass], sn: Sequence[float], is_polished: bool = False) -> Calls:
+        """Calls a read from a draft, which `is_polished` if ccs has already been over it."""
         config, settings, prior = self.model.config, self.model.settings, self.model.prior
         if self.evidence_only:
-            spaced = space_molecule(draft, passes, prior, settings, MAX_PASSES)
+            spaced = space_molecule(draft, passes, prior, settings, MAX_PASSES, is_polished)
             return stitch(spaced, np.empty((0, 2), np.int64), np.empty((0, 0, SYMBOLS), np.float32), Source.EVIDENCE)
-        spaced = space_molecule(draft, passes, prior if config.evidence else None, settings, config.passes)
+        spaced = space_molecule(draft, passes, prior if config.evidence else None, settings, config.passes, is_polished)
         ranges = place_windows(spaced, config, settings)
         batches = [np.empty((0, config.columns + config.padding, SYMBOLS), np.float32)]
         for start in range(0, len(ranges), _BATCH):

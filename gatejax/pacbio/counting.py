@@ -34,6 +34,7 @@ _MOST_DELETED = 6  # In a row, across the end of the unit.
 _IN_BURST = 3  # A state, beside MATCH and INSERT.
 _FIT_ROUNDS = 5
 _LONGEST_FLANK = 60
+_USUAL_VARIANCE = 0.12  # Of the count in a homopolymer, for each base.
 EDGE_VARIANCE = 5.0  # What a count gains from not knowing just where the repeat ends.
 # How far the log of a repeat's ratio of insertions to deletions lies from the fitted one: usually, and at worst.
 _USUAL_RATE_ERROR, WORST_RATE_ERROR = 0.08, 0.9
@@ -49,6 +50,11 @@ class Lengths(NamedTuple):
 def count_bases(pieces: Pieces, unit: Bases, model: ErrorModel) -> Lengths:
     """How long the repeat is by each piece."""
     return _sample(pieces, unit, model, 0)[0]
+
+
+def usual_lengths(pieces: Pieces, period: int, length: int) -> Lengths:
+    """What counting a repeat would give, at usual error rates, if its length is right."""
+    return Lengths(np.full(len(pieces.reverse), float(length)), EDGE_VARIANCE + _USUAL_VARIANCE * length / period**1.3)
 
 
 def length_bias(lengths: Lengths, reverse: Bool[np.ndarray, "pieces"]) -> float:

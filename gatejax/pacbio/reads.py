@@ -58,11 +58,11 @@ def finish(molecule: Molecule, caller: Caller, kinetics: bool = False) -> Finish
     if not passes:
         return Finished(Outcome.NO_SUBREADS, _unchanged(draft))
 
-    calls = caller(bases, passes, molecule.sn)
+    is_polished = draft.tag("rq", 0) >= 0  # ccs marks with rq -1 the drafts that it did not polish.
+    calls = caller(bases, passes, molecule.sn, is_polished)
     if not len(calls.bases):
         return Finished(Outcome.MISSING_SUBREADS, _unchanged(draft))
-    # ccs marks with rq -1 the drafts that it did not polish: any pass is as good as one of those.
-    least = LEAST_COVERAGE if draft.tag("rq", 0) >= 0 else 1
+    least = LEAST_COVERAGE if is_polished else 1  # Any pass is as good as an unpolished draft.
     known = draft.qualities if draft.qualities is not None and draft.qualities.any() else None
     qualities, ambiguity = with_ambiguity(calibrate(calls, caller.model.curves), calls.ambiguity)
     bases, qualities = restore_draft(calls, qualities, bases, known, least)

@@ -60,17 +60,17 @@ def unequal_lengths(tracks: Tracks) -> Bool[np.ndarray, "length"]:
 
 
 def heteroduplex_chance(
-    votes: Float[np.ndarray, "pieces"], is_kept: Bool[np.ndarray, "pieces"], distance: int, gap: int
+    votes: Float[np.ndarray, "pieces"], is_kept: Bool[np.ndarray, "pieces"], kept_bases: Bases, other_bases: Bases
 ) -> float:
-    """The probability that the strands differ, given each pass's vote for the kept strand's version of a stretch.
-
-    The versions are `distance` edits apart, and differ in length by `gap`.
-    """
+    """The probability that the strands differ, given each pass's vote for the kept strand's version of a stretch."""
+    gap = abs(len(kept_bases) - len(other_bases))
+    positions = compare(decode(kept_bases), decode(other_bases)).error_positions()
+    edits = 1 + np.count_nonzero(np.diff(positions) > 1)  # A gap of several bases is one.
     limit = _LONG_GAP_VOTE_LIMIT if gap > 2 else _VOTE_LIMIT
     kept, other = (
         votes[own].clip(-limit, limit).sum() / (1 + (own.sum() - 1) * _SHARED_MISFIT) for own in (is_kept, ~is_kept)
     )
-    even = _EVEN_CONFLICT + _FOR_FEW_PASSES / len(votes) + _FOR_FURTHER_EDITS * (min(distance, 3) - 1)
+    even = _EVEN_CONFLICT + _FOR_FEW_PASSES / len(votes) + _FOR_FURTHER_EDITS * (min(edits, 3) - 1)
     return float(1 / (1 + np.exp(even - min(kept, -other))))
 
 

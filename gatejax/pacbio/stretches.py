@@ -9,12 +9,19 @@ from jaxtyping import Float
 
 from gatejax.evaluation.concordance import count_errors
 from gatejax.pacbio.climbing import Climber, Scored
-from gatejax.pacbio.counting import EDGE_VARIANCE, WORST_RATE_ERROR, count_bases, fit_to_repeat, length_bias
+from gatejax.pacbio.counting import (
+    EDGE_VARIANCE,
+    WORST_RATE_ERROR,
+    count_bases,
+    fit_to_repeat,
+    length_bias,
+    usual_lengths,
+)
 from gatejax.pacbio.error_model import ErrorModel, tabulate
-from gatejax.pacbio.patches import Patch
+from gatejax.pacbio.patches import Doubt, Patch
 from gatejax.pacbio.pieces import Pieces
 from gatejax.pacbio.strands import conflict_of, errors_against, heteroduplex_chance, suspect_conflict
-from gatejax.pacbio.tracts import Tract
+from gatejax.pacbio.tracts import Tract, short_units
 from gatejax.pacbio.wide import log_likelihoods
 from gatejax.sequences import Bases, decode
 
@@ -22,6 +29,8 @@ _TRUST = 0.8  # Log-odds are scaled by this, since the model misses some of what
 _ERROR_FLOOR = 3e-6
 _NEAR = 13  # Edits within so many bases are alternatives to each other.
 _OTHER_STRAND = 3.0  # What the other strand's passes are worth, in nats, against an edit to one strand.
+_WITHIN_DOUBT = 1.75  # Times the expected error in a length: 1.4 standard deviations.
+_WITH_SECOND_ESTIMATE = 0.7  # What is left of that error when ccs agrees.
 _PHASE_BASES = 12
 
 
@@ -41,29 +50,49 @@ def call_stretch(
     pieces: Pieces,
     model: ErrorModel,
     kept_strand: bool,
-) -> Patch | None:
+) -> Patch | Doubt | None:
     """A patch for the template, less the `fixed` bases of context at each end; None if it needs none.
 
-    `tracts` are the short-period repeats in it. With none, it needs a patch only if its strands differ.
+    `tracts` are the short-period repeats in it. With none, it needs a patch only if its strands differ, and
+    a doubt if they may.
     """
-    starts, variance, bias = [template], 0.0, 0.0
-    if len(tracts) == 1 and len(tracts[0].unit) > 1:
-        model = fit_to_repeat(pieces, tracts[0].unit, model)
-    for tract in tracts:
-        lengths = count_bases(pieces, tract.unit, model)
-        variance += max(lengths.variance - EDGE_VARIANCE, 0)
-        bias += length_bias(lengths, pieces.reverse)
-        starts += _resized_starts(template, tract, float(np.median(lengths.counts))) if len(tracts) == 1 else []
-    climber = Climber(pieces, tabulate(model), [tract.unit for tract in tracts], fixed)
+    starts, counted = [template], [usual_lengths(pieces, len(one.unit), one.end - one.start) for one in tracts]
+    if len(tracts) == 1:  # Beside another tract, a count would take in some of that too.
+        model = fit_to_repeat(pieces, tracts[0].unit, model) if len(tracts[0].unit) > 1 else model
+        counted = [count_bases(pieces, tracts[0].unit, model)]
+        starts += _resized_starts(template, tracts[0], float(np.median(counted[0].counts)))
+    variance = sum(max(lengths.variance - EDGE_VARIANCE, 0) for lengths in counted)
+    bias = sum(length_bias(lengths, pieces.reverse) for lengths in counted)
+    climber = Climber(pieces, tabulate(model), [tract.unit for tract in tracts] or short_units(template), fixed)
     joint = climber.climb(climber.best_start(starts)) if tracts else None
     is_suspect = joint is None or _is_suspect(joint, variance, len(pieces.reverse))
-    strands = _strands(climber, joint.template if joint else template, kept_strand, variance) if is_suspect else None
+    start = joint.template if joint else template
+    strands = _strands(climber, start, kept_strand, variance, try_pieces=not tracts) if is_suspect else None
     if strands and strands.chance > 0.5:
         ambiguity = errors_against(strands.kept.template, strands.other) / 2
         patch = _patch(strands.kept, fixed, 0.0)
         gap = abs(len(strands.kept.template) - len(strands.other))
         return patch._replace(ambiguity=patch.ambiguity + _inner(ambiguity, fixed), difference=max(gap, 1))
-    return joint and _patch(joint, fixed, bias + (strands.chance * strands.distance / 2 if strands else 0))
+    by_strands = strands.chance * strands.distance / 2 if strands else 0.0
+    if joint:
+        return _patch(joint, fixed, bias + by_strands)
+    # The network weighs the conflict on an edit of one base, and does not see that on a microsatellite's units.
+    return Doubt(0, 0, by_strands) if by_strands and climber.units else None
+
+
+def unless_in_doubt(patch: Patch, polished: Bases) -> Patch:
+    """The patch, or an already polished draft's own tract if the two differ only in a length that is in doubt.
+
+    ccs has error rates of its own for repeats, so its length is a second estimate, which weak evidence should not undo.
+    """
+    change, doubt = abs(len(patch.bases) - len(polished)), patch.ambiguity.sum()
+    if patch.difference or change > _WITHIN_DOUBT * doubt:
+        return patch
+    if count_errors(decode(patch.bases), decode(polished)) > change:
+        return patch
+    places = np.linspace(0, len(patch.bases) - 1, len(polished)).round().astype(int)
+    ambiguity = np.full(len(polished), _WITH_SECOND_ESTIMATE * doubt / len(polished))
+    return patch._replace(bases=polished, errors=patch.errors[places], ambiguity=ambiguity)
 
 
 def _is_suspect(joint: Scored, variance: float, passes: int) -> bool:
@@ -74,12 +103,14 @@ def _is_suspect(joint: Scored, variance: float, passes: int) -> bool:
     return bool((conflicts - by_rates > suspect_conflict(passes)).any())
 
 
-def _strands(climber: Climber, template: Bases, kept_strand: bool, variance: float) -> _Strands | None:
+def _strands(
+    climber: Climber, template: Bases, kept_strand: bool, variance: float, try_pieces: bool
+) -> _Strands | None:
     """Calls the stretch from each strand's own passes. None if they agree. `variance` is that of a repeat's count."""
     pieces, is_kept = climber.pieces, climber.pieces.reverse == kept_strand
     if is_kept.all() or not is_kept.any():
         return None
-    kept, other = (_one_strand(climber, pieces.only(own), template) for own in (is_kept, ~is_kept))
+    kept, other = (_one_strand(climber, pieces.only(own), template, try_pieces) for own in (is_kept, ~is_kept))
     if not (distance := count_errors(decode(kept.template), decode(other.template))):
         return None
     gap = abs(len(kept.template) - len(other.template))
@@ -87,7 +118,7 @@ def _strands(climber: Climber, template: Bases, kept_strand: bool, variance: flo
     if 0 < gap < WORST_RATE_ERROR * variance * (2 if any(len(unit) <= 2 for unit in climber.units) else 1):
         return None
     votes = np.subtract(*(log_likelihoods(one.template, pieces, climber.tables) for one in (kept, other)))
-    return _Strands(kept, other.template, distance, heteroduplex_chance(votes, is_kept, distance, gap))
+    return _Strands(kept, other.template, distance, heteroduplex_chance(votes, is_kept, kept.template, other.template))
 
 
 def _patch(scored: Scored, fixed: tuple[int, int], bias: float) -> Patch:
@@ -120,11 +151,11 @@ def _resized_starts(template: Bases, tract: Tract, length: float) -> list[Bases]
     return [resized, np.concatenate([template[:start], pure, template[end:]])]
 
 
-def _one_strand(both: Climber, pieces: Pieces, template: Bases) -> Scored:
-    """One strand's version of the template. Single edits cannot reach a long gap, so one of its pieces is tried too."""
+def _one_strand(both: Climber, pieces: Pieces, template: Bases, try_pieces: bool) -> Scored:
+    """One strand's version of the template. Single edits cannot reach a long gap, so a piece may be tried too."""
     climber = replace(both, pieces=pieces, toll=_OTHER_STRAND)
     near, typical, (left, right) = climber.climb(template), pieces.typical(), both.fixed
-    if both.units or abs(len(typical) - len(near.template)) < 3 or len(typical) <= left + right:
+    if not try_pieces or abs(len(typical) - len(near.template)) < 3 or len(typical) <= left + right:
         return near
     start = np.concatenate([template[:left], typical[left : len(typical) - right], template[len(template) - right :]])
     far = replace(climber, toll=0.0).climb(start).template

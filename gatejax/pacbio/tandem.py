@@ -67,8 +67,10 @@ def settle_repeats(draft: Bases, passes: list[Pass], model: ErrorModel, count_sh
                 voters = pieces.only(pieces.reverse == kept_strand(passes)) if doubt.difference else pieces
                 if tract.is_short_period or _is_preferred(after, draft[start:end], voters, model):
                     resized = _resized(resized, tract, places, lacking > 0)
-                elif abs(lacking) == 1 and not doubt.difference:
-                    doubt = doubt._replace(errors=_OVERRULED * doubt.errors)
+                elif not doubt.difference:
+                    # Several units may only have been put in the wrong places, which the pieces' lengths would show.
+                    miss = abs(np.median(pieces.lengths) / _USUAL_STRETCH - (end - start)) if abs(lacking) > 1 else 0
+                    doubt = doubt._replace(errors=float(np.clip(miss, _OVERRULED * doubt.errors, doubt.errors)))
             doubts += [] if tract.is_short_period else [doubt]
         if resized is draft or not rounds_left or not (aligned := align_all(resized, subreads_of(passes))):
             break
@@ -83,11 +85,8 @@ def _has_slipped(one: Pass, length: int, tract: Tract) -> bool:
     moves, runs = one.cigar.T
     ends = one.start + np.cumsum(runs * (moves != INSERT))
     skips = ends[(moves == DELETE) & (runs > 0.7 * len(tract.unit))]
-    return bool(
-        (
-            np.abs((length - skips if one.reverse else skips) - (tract.start + tract.end) / 2) < tract.end - tract.start
-        ).any()
-    )
+    from_middle = (length - skips if one.reverse else skips) - (tract.start + tract.end) / 2
+    return bool((np.abs(from_middle) < tract.end - tract.start).any())
 
 
 def _is_preferred(new: Bases, old: Bases, pieces: Pieces, model: ErrorModel) -> bool:

@@ -41,6 +41,16 @@ def find_tracts(draft: Bases) -> list[Tract]:
     return [Tract(start, end, origin, draft[origin : origin + period]) for start, end, origin, period in rows]
 
 
+def short_units(stretch: Bases) -> list[Bases]:
+    """The units, of 2 to 6 bases, of the microsatellites in a stretch that are too short to be tracts."""
+    units = []
+    for period in range(2, 7):
+        for start, end in runs_of(stretch[period:] == stretch[:-period]).tolist():
+            if end - start >= max(3 * period, 8) and not _is_copies(stretch[start : start + period]):
+                units.append(stretch[start : start + period])
+    return units
+
+
 def covered(tracts: list[Tract], length: int) -> Bool[np.ndarray, "length"]:
     """Whether each base of a draft lies in one of the tracts, or in its margins."""
     inside = np.zeros(length, bool)

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from gatejax.pacbio.align import align_all
+from gatejax.pacbio.chains import VOTED, index_seeds
 from gatejax.pacbio.edits import KINDS, surroundings
 from gatejax.pacbio.error_model import ErrorModel
 from gatejax.pacbio.evidence import Evidence, converge, refit
@@ -15,24 +16,30 @@ from gatejax.pacbio.molecule import Pass, subreads_of
 from gatejax.pacbio.patches import Doubt
 from gatejax.pacbio.pieces import cut_pieces
 from gatejax.pacbio.strands import kept_strand, suspect_conflict, unequal_lengths
-from gatejax.pacbio.stretches import call_stretch
+from gatejax.pacbio.stretches import call_stretch, unless_in_doubt
 from gatejax.pacbio.tandem import UNSPANNED, Settled, settle_repeats
 from gatejax.pacbio.tracks import best_passes, lay_out
 from gatejax.pacbio.tracts import covered, runs_of
-from gatejax.sequences import Bases
+from gatejax.sequences import UNKNOWN, Bases
 
 _MAX_REALIGNMENTS = 3
 _SITE_MARGIN = 10  # Bases either side of a suspected heteroduplex site that are called with it.
 _LONG_TRACT = 150
+_LONGEST_SLIP = 8
 _CONTEXT = 8  # Bases either side of a stretch, in which a pass that was cut a little off finds its place.
 
 
-def weigh(draft: Bases, passes: Sequence[Pass], prior: ErrorModel, crude: bool = False) -> Evidence:
+def weigh(
+    draft: Bases, passes: Sequence[Pass], prior: ErrorModel, crude: bool = False, is_polished: bool = False
+) -> Evidence:
     """All the evidence on one ZMW. A `crude` weighing only converges the draft, under the prior.
 
     If the draft proves poor, the alignments and the fit that came from it were poor too, and are made again.
+    A draft that `is_polished`, as a ccs read is, keeps the length of a repeat that the passes cannot tell from theirs.
     """
     passes = best_passes(passes)
+    if (draft == UNKNOWN).any():
+        draft = lay_out(draft, passes)[0].draft
     filled = None if crude else fill_gaps(draft, passes)
     if filled is not None and (realigned := _realign(filled, passes)):
         draft, passes = filled, realigned
@@ -52,7 +59,10 @@ def weigh(draft: Bases, passes: Sequence[Pass], prior: ErrorModel, crude: bool =
     if frozen.sum() >= _LONG_TRACT:
         paths = evidence.tracks._replace(entry=evidence.tracks.entry.copy(), deleted=evidence.tracks.deleted.copy())
         model = refit(paths, prior, frozen[evidence.origin], thorough=True)
-    return _with_patches(evidence, settled, frozen, model)
+    evidence = _with_patches(evidence, settled, frozen, model)
+    if is_polished and evidence.patches:
+        return replace(evidence, patches=[unless_in_doubt(one, draft[one.start : one.end]) for one in evidence.patches])
+    return evidence
 
 
 def _realign(draft: Bases, passes: Sequence[Pass]) -> list[Pass]:
@@ -88,8 +98,17 @@ def _with_patches(
         pieces = cut_pieces(passes, len(settled.draft), origin[low], origin[high])
         if not len(pieces.reverse):
             doubts += [Doubt(start, end, UNSPANNED * (end - start))] if tracts else []
-        elif patch := call_stretch(
-            draft[low:high], (start - low, high - end), tracts, pieces, model, kept_strand(passes)
-        ):
-            patches.append(patch._replace(start=start, end=end))
+            continue
+        found = call_stretch(draft[low:high], (start - low, high - end), tracts, pieces, model, kept_strand(passes))
+        if isinstance(found, Doubt):
+            doubts.append(found._replace(start=start, end=end))
+        # In an untidy repeat, each strand's alignments slip in their own way, which looks like a long gap.
+        elif found and (tracts or found.difference <= _LONGEST_SLIP or not _in_repeat(draft, start, end)):
+            patches.append(found._replace(start=start, end=end))
     return replace(evidence, patches=patches, doubts=doubts)
+
+
+def _in_repeat(draft: Bases, start: int, end: int) -> bool:
+    """Whether many of the seeds round a stretch recur nearby."""
+    counts = index_seeds(draft, VOTED, np.zeros(len(draft), bool)).in_repeats
+    return bool(counts[end] > counts[start])

@@ -32,7 +32,10 @@ _TILT = 0.4
 _RESCALE_EVERY = 8
 _NEGLIGIBLE = 1e-7  # Of a column's posterior. Edits are scored over the cells that hold more.
 _TINY = 1e-300
-_MOST_DRIFT = 600  # Bases by which a piece's length can differ from the template's, and still widen the band.
+# Bases by which a piece's length can differ from the template's, and still widen the band. In a wider one, a column
+# would span more than a float can.
+_MOST_DRIFT = 250
+_LEAST_VOTE = -600.0
 
 
 class Edits(NamedTuple):
@@ -195,6 +198,8 @@ def _vote(
     size, (low, lanes) = len(seen) - 1, _band(len(contexts), len(seen) - 1)
     forward, backward = _fill(seen, contexts, tables, False), _fill(seen, contexts, tables, True)
     current = np.log(forward.weights[-1, -1] + _TINY) + forward.log_scale[-1]
+    if abs(np.log(backward.weights[0, 0] + _TINY) + backward.log_scale[0] - current) > 0.01:
+        return  # The piece fits so badly that its tables have underflowed.
     likely = np.empty((len(low), 2), np.int64)
     for column in range(len(low)):
         least = _NEGLIGIBLE * np.exp(current - forward.log_scale[column] - backward.log_scale[column])
@@ -215,7 +220,8 @@ def _vote(
             weights[cell] = forward.weights[first, lowest + cell] if cell < count else 0.0
         for column in range(start, end):
             _advance(weights[:room], seen[origin:], tables, spliced[column])
-        total, shift = _TINY, origin - low[last]
+        total, shift = 0.0, origin - low[last]
         for cell in range(max(-shift, 0), min(room, lanes - shift)):
             total += weights[cell] * backward.weights[last, cell + shift]
-        votes[index] += np.log(total) + forward.log_scale[first] + backward.log_scale[last] - current
+        scales = forward.log_scale[first] + backward.log_scale[last] - current
+        votes[index] += np.log(total) + scales if total > 0 else _LEAST_VOTE

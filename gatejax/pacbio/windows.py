@@ -45,11 +45,19 @@ class Spaced:
 
 
 def space_molecule(
-    draft: Bases, passes: Sequence[Pass], prior: ErrorModel | None, settings: FeatureSettings, max_passes: int
+    draft: Bases,
+    passes: Sequence[Pass],
+    prior: ErrorModel | None,
+    settings: FeatureSettings,
+    max_passes: int,
+    is_polished: bool = False,
 ) -> Spaced:
     """With no `prior`, there is no evidence, and the passes are spaced against the draft as it came."""
     passes = best_passes(passes, max_passes)
-    evidence = no_evidence(lay_out(draft, passes)[0]) if prior is None else weigh(draft, passes, prior)
+    if prior is None:
+        evidence = no_evidence(lay_out(draft, passes)[0])
+    else:
+        evidence = weigh(draft, passes, prior, is_polished=is_polished)
     pileup, coverage = pile_up(evidence.tracks), coverage_of(evidence.tracks)
     opened = supported_insertions(pileup, coverage, settings.insertion_share)
     return Spaced(evidence, coverage, pileup, space(evidence, opened))

@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from gatejax.genomes import tandem_repeat
+from gatejax.pacbio import tandem
 from gatejax.pacbio.outcomes import Outcome
+from gatejax.sequences import UNKNOWN
 from tests.pacbio.hard import distance, flanked, polisher, predicted, zmw
 
 
@@ -75,3 +79,51 @@ def test_doubt_about_a_length_lowers_rq_and_costs_the_read_only_under_a_given_th
     ((fate, read),) = polish(item)
     assert fate.outcome == Outcome.POLISHED and read.rq < 0.99
     assert polisher(20)(item)[0][0].outcome == Outcome.LOW_QUALITY
+
+
+def test_a_polished_draft_keeps_a_length_that_the_passes_cannot_tell_from_theirs(polish):
+    right = {True: 0, False: 0}
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        template = flanked(rng, "AC" * 400)
+        item = zmw(rng, template, draft=template)
+        unpolished = replace(item, draft=replace(item.draft, tags=[("rq", -1.0, "f")]))
+        for is_polished, given in [(True, item), (False, unpolished)]:
+            ((_, read),) = polish(given)
+            right[is_polished] += abs(len(read.sequence) - len(template)) <= 1
+            assert predicted(read) > 2
+    assert right[True] >= 9 and right[False] <= 5
+
+
+def test_a_long_allele_survives_a_pass_that_is_far_too_short(polish):
+    rng = np.random.default_rng(0)
+    template = flanked(rng, "GGCCCC" * 1500, flank=500)
+    ((fate, read),) = polish(zmw(rng, template))
+    assert fate.outcome == Outcome.POLISHED and distance(read, template) <= 12 and predicted(read) < 25
+
+
+def test_unknown_bases_in_a_tract_that_lacks_a_unit_never_reach_the_kernels(polish, monkeypatch):
+    rng = np.random.default_rng(1)
+    unit = rng.integers(4, size=30, dtype=np.uint8)
+    template = flanked(rng, np.tile(unit, 20))
+    draft = np.delete(template, slice(300, 330))
+    draft[585:589] = UNKNOWN
+    templates, score = [], tandem.log_likelihoods
+    monkeypatch.setattr(tandem, "log_likelihoods", lambda bases, *rest: templates.append(bases) or score(bases, *rest))
+    ((_, read),) = polish(zmw(rng, template, passes=20, draft=draft))
+    assert templates and max(map(max, templates)) < UNKNOWN
+    assert distance(read, template) == 0
+
+
+def test_a_repeat_of_mixed_motifs_is_not_taken_for_a_heteroduplex(polish):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        template = flanked(rng, "".join(rng.choice(["AAAAG", "AAAGG", "AAGGG"], 150)))
+        assert polish(zmw(rng, template))[0][0].outcome != Outcome.HETERODUPLEX
+
+
+def test_tracts_that_touch_do_not_multiply_the_doubt(polish):
+    rng = np.random.default_rng(0)
+    template = flanked(rng, *(unit * 100 for unit in ("CAG", "TCTG", "AT", "GAA", "AAGGG", "TTAGGG")))
+    ((_, read),) = polish(zmw(rng, template))
+    assert distance(read, template) <= 10 and predicted(read) < 15

@@ -48,7 +48,9 @@ def test_many_sites_all_follow_one_strand_and_cost_the_read_only_under_a_given_t
     assert polisher(20)(item)[0][0].outcome == Outcome.LOW_QUALITY
 
 
-@pytest.mark.parametrize(("unit", "copies"), [("CAG", (25, 29)), ("ACGGTCATTGCAGTC", (20, 21))])
+@pytest.mark.parametrize(
+    ("unit", "copies"), [("CAG", (25, 29)), ("CA", (17, 20)), ("AGAT", (8, 10)), ("ACGGTCATTGCAGTC", (20, 21))]
+)
 def test_strands_may_differ_in_a_repeats_length(unit, copies, polish):
     template, allele = (flanked(np.random.default_rng(0), unit * count) for count in copies)
     ((_, read),) = polish(zmw(np.random.default_rng(1), template, allele, 24))
@@ -88,3 +90,10 @@ def test_hd_finder_writes_a_read_group_for_each_strand_and_one_for_both(tmp_path
         both, forward, reverse = (groups[record.get_tag("RG")] for record in bam)
     assert "STRAND" not in both and "STRAND=FORWARD" in forward and "STRAND=REVERSE" in reverse
     assert summary.reads == 3
+
+
+def test_strands_that_differ_by_just_under_the_limit_give_a_read(polish):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        template = flanked(rng)
+        assert polish(zmw(rng, template, with_difference(template, SITE, 18, rng), 20))[0][1]
