@@ -1,13 +1,12 @@
 """How this package compiles its kernels: cached on disk, with the GIL released so that threads scale."""
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 
-from gatejax.caches import cache_folder
+from gatejax.kernel_cache import cache_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,13 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def compiled(function: Function) -> Function:
     """Compile a kernel on first use. Indices are not checked, so callers validate what comes from files."""
     kernel = numba.njit(nogil=True, error_model="numpy")(function)
-    try:
-        kernel.enable_caching()
-    except RuntimeError:  # It can write neither beside the package nor in the home folder.
-        if folder := cache_folder("numba"):
-            os.environ["NUMBA_CACHE_DIR"] = str(folder)
-            numba.core.config.reload_config()
-            kernel.enable_caching()
+    cache_on_disk(kernel, function)
     return cast(Function, kernel)
 
 

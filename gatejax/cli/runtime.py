@@ -1,7 +1,6 @@
 """Settings for the whole process, which only the command line may make."""
 
 import os
-import zlib
 
 from gatejax.streaming.workers import thread_count
 
@@ -20,12 +19,9 @@ def set_up_inference(threads: int | None = None) -> None:
 def keep_compiled_networks() -> None:
     """In the user's cache folder, unless JAX_COMPILATION_CACHE_DIR names another."""
     import jax
-    from llvmlite.binding import get_host_cpu_features
 
-    from gatejax.caches import cache_folder
+    from gatejax.caches import cache_folder, processor_key
 
-    # The nodes of a cluster share a home, and code for one processor may not run on another.
-    name = f"xla-{zlib.crc32(get_host_cpu_features().flatten().encode()):08x}"
-    if folder := os.environ.get("JAX_COMPILATION_CACHE_DIR") or cache_folder(name):
+    if folder := os.environ.get("JAX_COMPILATION_CACHE_DIR") or cache_folder(f"xla-{processor_key()}"):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
