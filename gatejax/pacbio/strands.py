@@ -65,7 +65,7 @@ def heteroduplex_chance(
     """The probability that the strands differ, given each pass's vote for the kept strand's version of a stretch."""
     gap = abs(len(kept_bases) - len(other_bases))
     positions = compare(decode(kept_bases), decode(other_bases)).error_positions()
-    edits = 1 + np.count_nonzero(np.diff(positions) > 1)  # A gap of several bases is one.
+    edits = 1 + int(np.count_nonzero(np.diff(positions) > 1))  # A gap of several bases is one.
     limit = _LONG_GAP_VOTE_LIMIT if gap > 2 else _VOTE_LIMIT
     kept, other = (
         votes[own].clip(-limit, limit).sum() / (1 + (own.sum() - 1) * _SHARED_MISFIT) for own in (is_kept, ~is_kept)
