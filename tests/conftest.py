@@ -71,7 +71,7 @@ def dataset(tmp_path_factory):
     from data_specs.preparation import prepare
 
     folder = tmp_path_factory.mktemp("dataset")
-    prepare(simulated_source(Run(molecules=30, length=800, passes=9), Chunk()), folder)
+    prepare(simulated_source(Run(molecules=30, length=800, passes=10), Chunk()), folder)
     return folder
 
 

@@ -9,6 +9,8 @@ import pytest
 import gatejax
 from data_specs.pipeline import Pipeline
 from gatejax import GatejaxError
+from gatejax.evaluation.concordance import count_errors
+from gatejax.nanopore.learning.calls import read_calls
 from gatejax.nanopore.learning.trainer import train_basecaller
 from gatejax.pacbio.learning.trainer import train_polisher
 from gatejax.training.exporting import Best
@@ -28,7 +30,7 @@ def segments(tmp_path_factory):
     return folder / "data"
 
 
-def test_the_papers_schedule_gives_a_model_that_calls(segments, signal_run, tmp_path):
+def test_the_papers_schedule_learns_in_two_stages(segments, tmp_path):
     options = "--data", segments, "--workdir", tmp_path / "run", "--preset", "tiny", "--steps", "12"
     assert (result := call(sys.executable, ROOT / "experiments" / "halcyon_tpu.py", *options)).returncode == 0, (
         result.stderr
@@ -39,10 +41,17 @@ def test_the_papers_schedule_gives_a_model_that_calls(segments, signal_run, tmp_
     assert [(one["samples"], one["sampling"]) for one in (short, long)] == [(1000, 0), (3000, 0.3)]
     assert short["init_from"] == "none" != long["init_from"]
     assert Best.of(tmp_path / "run" / "short").arrays["step"] == 12  # So it scored better than it began.
+
+
+def test_the_papers_schedule_fine_tunes_a_model_that_then_calls(segments, signal_run, tmp_path):
+    options = "--data", segments, "--workdir", tmp_path / "run", "--init-from", "halcyon-r9-small"
+    result = call(sys.executable, ROOT / "experiments" / "halcyon_tpu.py", *options, "--steps", "1", "--batch", "2")
+    assert result.returncode == 0, result.stderr
     assert call(*GATEJAX, "export", tmp_path / "run" / "long", "-o", tmp_path / "model").returncode == 0
-    summary = gatejax.basecall(signal_run, tmp_path / "out.fq", tmp_path / "model")
-    print(summary)
-    assert summary.reads == 6 and summary.bases > 6 * 100
+    reads = gatejax.basecall(signal_run, model=tmp_path / "model")
+    truths = dict(read_calls(signal_run / "truth.fasta"))
+    assert len(reads) == 6
+    assert all(count_errors(read.sequence, truths[read.name]) < 0.35 * len(read.sequence) for read in reads)
 
 
 def test_each_trainer_refuses_the_others_data_and_models(segments, dataset, tmp_path):
