@@ -7,7 +7,7 @@ import numpy as np
 
 from experiments.real_molecules import SETS, Real, model_labelled_truth, real_molecules
 from experiments.simulated_sets import FIRST_VARIED, simulated, subreads_and_truth
-from gatejax.evaluation.concordance import oriented
+from gatejax.evaluation.concordance import count_errors, oriented
 from gatejax.pacbio.align import align_all
 from gatejax.pacbio.drafting import Drafter
 from gatejax.pacbio.error_model import ErrorModel
@@ -26,6 +26,7 @@ TUNING = range(400, 2400)
 OWN_TUNING = range(2400, 3000)
 _BY_REGION = "by region: each split has its own stretch of every genome"
 CHEMISTRIES = ["RS II", "Sequel", "Sequel II"]
+_MOST_CRUDE_SUBREADS = 12
 COPIES = 20  # Subsets of each real molecule's passes, for each kind of draft.
 
 
@@ -65,9 +66,12 @@ def varied_source(molecules: int, validation: range, prior: ErrorModel) -> Sourc
         name = "train" if split == Split.TRAIN else "validation"
         # With nothing to train on, the set is for calibration, and the highest qualities need many deep molecules.
         deep = number % (DEEP_EVERY if molecules else 8) < 2
-        if number % 2:
+        if number % 2 and (molecules or not deep):
             one = simulated(name, number, deep)
-            return labelled_whole(one.molecule, one.truth, split, sampling)
+            # Qualities are not calibrated on drafts that are far worse than ccs would make of the same passes.
+            is_far = count_errors(one.molecule.draft.sequence, one.truth) > 0.05 * len(one.truth)
+            if molecules or not (is_far or len(one.subreads) > _MOST_CRUDE_SUBREADS):
+                return labelled_whole(one.molecule, one.truth, split, sampling)
         subreads, truth = subreads_and_truth(name, number, deep)
         if (molecule := own_draft(f"{name}/{number}", subreads, prior)) is None:
             return Dropped.NO_DRAFT

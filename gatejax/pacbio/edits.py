@@ -93,6 +93,17 @@ def _support(tracks: Tracks, ranges: Int64[np.ndarray, "ranges 2"]) -> Int32[np.
     return support
 
 
+@inlined
+def _both_inserted(
+    support: Int32[np.ndarray, "length+1 single_base_kind"], position: int, reach: int, first: int, second: int
+) -> int:
+    """About how many passes insert both bases of a pair within a short repeat of it."""
+    firsts = seconds = 0
+    for at in range(position, position + reach + 1):
+        firsts, seconds = firsts + support[at, INSERT_BASE + first], seconds + support[at, INSERT_BASE + second]
+    return min(firsts, seconds)
+
+
 @compiled
 def nominate(
     tracks: Tracks,
@@ -124,6 +135,8 @@ def nominate(
                     period = REMOVED[kind] + ADDED[kind]
                     reach = _repeat_length(draft, position, period)
                     possible = reach >= max(7, 2 * period + 2) and previous != draft[position + period - 1]
+                    if kind == COPY_UNIT and 2 <= reach < 7 and previous != draft[position + 1] != own:
+                        possible = _both_inserted(support, position, reach, own, draft[position + 1]) >= enough
                     cost = 0.0
                 if possible and rows[position, kind] == UNSCORED:
                     supporters = support[position, kind] if kind < DROP_UNIT else 0
