@@ -1,5 +1,6 @@
 """The shipped model, end to end."""
 
+import numpy as np
 import pytest
 
 import gatejax
@@ -8,6 +9,7 @@ from gatejax.evaluation.concordance import count_errors
 from gatejax.pacbio.drafts import read_drafts
 from gatejax.pacbio.simulation.run import Run, write_run
 from tests.helpers import contents, errors, of_hole, records, rewrite
+from tests.pacbio.hard import distance, flanked, polisher, zmw
 
 
 def predicted_errors(reads):
@@ -51,11 +53,11 @@ def test_senseless_options_are_refused(run, option):
 
 
 @pytest.mark.parametrize("subreads", ["subreads_to_ccs.bam", "subreads.bam"])
-def test_hg002_has_at_most_22_errors_and_honest_qualities(data, subreads):
+def test_hg002_has_at_most_9_errors_and_honest_qualities(data, subreads):
     folder = data / "pacbio" / "hg002_test"
     reads = polish_folder(folder, subreads)
     assert len(reads) == 2
-    assert errors(reads, folder) <= 22
+    assert errors(reads, folder) <= 9
     assert 0.5 < predicted_errors(reads) / errors(reads, folder) < 2
 
 
@@ -105,3 +107,11 @@ def test_real_drafts_pass_through_a_real_header_with_no_subreads(data, tmp_path,
     polish_folder(folder, "empty.subreads.bam", name, output=tmp_path / "out.bam", min_quality=0)
     written = [(record.query_name, record.query_sequence) for record in records(tmp_path / "out.bam")]
     assert written == [(draft.name, draft.sequence) for draft in read_drafts(folder / name)]
+
+
+def test_clean_deep_zmws_reach_q50():
+    polish, rng = polisher(), np.random.default_rng(0)
+    templates = [flanked(rng, flank=500) for _ in range(5)]
+    reads = [polish(zmw(rng, template, passes=60))[0][1] for template in templates]
+    assert [distance(*pair) for pair in zip(reads, templates, strict=True)] == [0] * 5
+    assert np.median([read.rq for read in reads]) > 1 - 10**-5.2

@@ -32,7 +32,7 @@ def test_500_passes_give_a_perfect_read(simulate, caller):
     one = simulate(length=400, passes=500)
     read = finish(one.molecule, caller).read
     assert (read.sequence, read.passes >= 480) == (one.truth, True)
-    assert read.rq > 0.9995
+    assert read.rq > 0.99999
 
 
 def test_a_good_draft_is_not_spoilt_when_most_of_its_subreads_are_missing(simulate, caller):
@@ -76,3 +76,11 @@ def test_without_np_real_qualities_show_that_subreads_are_missing(simulate, call
         for qualities in (real, placeholder)
     ]
     assert outcomes == [Outcome.MISSING_SUBREADS, Outcome.POLISHED]
+
+
+@pytest.mark.parametrize(("cut", "is_doubted"), [(0, False), (3, True), (40, False)])
+def test_a_draft_that_lacks_a_few_bases_at_an_end_gets_low_qualities_there(cut, is_doubted, simulate, caller):
+    one = simulate(passes=30)
+    read = finish(Molecule(Draft("movie/1/ccs", one.truth[cut:]), unaligned=one.subreads), caller).read
+    assert (read.qualities[:3].max() <= 5) == is_doubted
+    assert read.qualities[-3:].min() > 20
