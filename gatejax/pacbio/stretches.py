@@ -31,6 +31,7 @@ _NEAR = 13  # Edits within so many bases are alternatives to each other.
 _OTHER_STRAND = 3.0  # What the other strand's passes are worth, in nats, against an edit to one strand.
 _WITHIN_DOUBT = 1.75  # Times the expected error in a length: 1.4 standard deviations.
 _WITH_SECOND_ESTIMATE = 0.7  # What is left of that error when ccs agrees.
+_LONG_VARIANCE = 6.0
 _PHASE_BASES = 12
 
 
@@ -114,8 +115,11 @@ def _strands(
     if not (distance := count_errors(decode(kept.template), decode(other.template))):
         return None
     gap = abs(len(kept.template) - len(other.template))
-    # The strands of a repeat seem to differ in length wherever their error rates do, and most for the shortest units.
-    if 0 < gap < WORST_RATE_ERROR * variance * (2 if any(len(unit) <= 2 for unit in climber.units) else 1):
+    # The strands of a repeat seem to differ in length wherever their error rates do. In a long one of the shortest
+    # units, that can be by any amount.
+    is_slippery = any(len(unit) <= 2 for unit in climber.units)
+    by_rates = WORST_RATE_ERROR * variance * (2 if is_slippery else 1)
+    if 0 < gap < (np.inf if is_slippery and variance > _LONG_VARIANCE else by_rates):
         return None
     votes = np.subtract(*(log_likelihoods(one.template, pieces, climber.tables) for one in (kept, other)))
     return _Strands(kept, other.template, distance, heteroduplex_chance(votes, is_kept, kept.template, other.template))

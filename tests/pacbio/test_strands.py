@@ -97,3 +97,9 @@ def test_strands_that_differ_by_just_under_the_limit_give_a_read(polish):
         rng = np.random.default_rng(seed)
         template = flanked(rng)
         assert polish(zmw(rng, template, with_difference(template, SITE, 18, rng), 20))[0][1]
+
+
+def test_a_homopolymer_that_the_strands_read_at_other_lengths_gives_a_read_that_doubts_it(polish):
+    template, misread = (flanked(np.random.default_rng(0), "A" * length) for length in (600, 800))
+    ((_, read),) = polish(zmw(np.random.default_rng(1), template, misread))
+    assert 60 < predicted(read) < 140
