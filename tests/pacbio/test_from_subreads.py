@@ -23,11 +23,11 @@ def errors(reads, truths):
     return sum(count_errors(oriented(read, truth), truth) for read, truth in pairs)
 
 
-def test_hg002_has_at_most_30_errors(data):
+def test_hg002_has_at_most_11_errors(data):
     folder = data / "pacbio" / "hg002_test"
     reads = gatejax.polish(folder / "subreads.bam")
     assert len(reads) == 2
-    assert errors(reads, folder / "truth.fasta") <= 30
+    assert errors(reads, folder / "truth.fasta") <= 11
 
 
 def test_sequel_ii_gives_every_read_that_ccs_did_with_the_same_tags(data, tmp_path):
