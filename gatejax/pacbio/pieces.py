@@ -1,7 +1,7 @@
 """Cuts, from the passes that span a stretch of a draft, the piece that each read there."""
 
 from collections.abc import Sequence
-from statistics import median_high, median_low
+from statistics import median_high
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,6 @@ from jaxtyping import Bool, Int64, UInt8
 from gatejax.pacbio.error_model import PER_BASE, observations_of
 from gatejax.pacbio.molecule import Pass, Subread
 from gatejax.sequences import Bases, reverse_complement
-
-_MOST_LACKING = 6
 
 
 class Pieces(NamedTuple):
@@ -69,14 +67,6 @@ def cut_pieces(passes: Sequence[Pass], length: int, start: int, end: int) -> Pie
         own = pieces.reverse == strand
         usual[own] = median_high(pieces.lengths[own] if own.sum() > 2 else pieces.lengths)
     return pieces.only((np.abs(pieces.lengths - usual) <= furthest) & (pieces.lengths > 0))
-
-
-def lacking_at_end(passes: Sequence[Pass], length: int, side: int) -> int:
-    """How many bases the draft lacks at its start (0) or its end (1). More than a few were trimmed on purpose: 0."""
-    lacking, beyond, _ = np.reshape([_reach(one, length, side) for one in passes], (-1, 3)).T
-    overhangs = (beyond - lacking)[lacking <= _MOST_LACKING]
-    usual = median_low(overhangs) if len(overhangs) >= 3 else 0
-    return int(usual) if 0 < usual <= _MOST_LACKING else 0
 
 
 def _reach(one: Pass, length: int, side: int) -> tuple[int, int, int]:

@@ -14,8 +14,6 @@ from gatejax.pacbio.hifi_kinetics import kinetics_tags
 from gatejax.pacbio.modifications import MODIFICATION_TAGS, modification_tags
 from gatejax.pacbio.molecule import FULL_PASS, Draft, Molecule, Pass, Tag
 from gatejax.pacbio.outcomes import Outcome
-from gatejax.pacbio.patches import charge
-from gatejax.pacbio.pieces import lacking_at_end
 from gatejax.pacbio.qualities import MAX_QUALITY, calibrate, read_quality, with_ambiguity
 from gatejax.pacbio.records import hole_number
 from gatejax.pacbio.stitch import restore_draft
@@ -66,10 +64,6 @@ def finish(molecule: Molecule, caller: Caller, kinetics: bool = False) -> Finish
         return Finished(Outcome.MISSING_SUBREADS, _unchanged(draft))
     least = LEAST_COVERAGE if is_polished else 1  # Any pass is as good as an unpolished draft.
     known = draft.qualities if draft.qualities is not None and draft.qualities.any() else None
-    if is_polished and known is None:
-        # Polishing cannot add a base beyond an end, and nothing vouches for the ends of a draft with no qualities.
-        for side in (0, 1):
-            charge(calls.ambiguity, side * len(calls.bases), lacking_at_end(passes, len(bases), side))
     qualities, ambiguity = with_ambiguity(calibrate(calls, caller.model.curves), calls.ambiguity)
     bases, qualities = restore_draft(calls, qualities, bases, known, least)
     full = sum(one.span >= FULL_PASS * len(draft.sequence) for one in passes)

@@ -76,11 +76,3 @@ def test_without_np_real_qualities_show_that_subreads_are_missing(simulate, call
         for qualities in (real, placeholder)
     ]
     assert outcomes == [Outcome.MISSING_SUBREADS, Outcome.POLISHED]
-
-
-@pytest.mark.parametrize(("cut", "is_doubted"), [(0, False), (3, True), (40, False)])
-def test_a_draft_that_lacks_a_few_bases_at_an_end_gets_low_qualities_there(cut, is_doubted, simulate, caller):
-    one = simulate(passes=30)
-    read = finish(Molecule(Draft("movie/1/ccs", one.truth[cut:]), unaligned=one.subreads), caller).read
-    assert (read.qualities[:3].max() <= 5) == is_doubted
-    assert read.qualities[-3:].min() > 20
