@@ -27,9 +27,11 @@ def need_programs(*names):
 
 def damage(folder):
     """Flips bytes in the middle of the largest file."""
-    path = max(
-        (one for one in Path(folder).rglob("*") if one.is_file() and one.name[0] != "_"), key=lambda f: f.stat().st_size
-    )
+    files = (one for one in Path(folder).rglob("*") if one.is_file() and one.name[0] != "_")
+    flip_bytes(max(files, key=lambda path: path.stat().st_size))
+
+
+def flip_bytes(path):
     content = bytearray(path.read_bytes())
     middle = slice(len(content) // 4, len(content) // 2)
     content[middle] = bytes(byte ^ 1 for byte in content[middle])

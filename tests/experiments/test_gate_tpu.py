@@ -25,7 +25,7 @@ from gatejax.pacbio.model import freeze
 from gatejax.training.checkpoints import flatten, newest
 from gatejax.training.prepared import open_dataset
 from gatejax.training.workdir import Workdir
-from tests.helpers import GATE_TPU, GATEJAX, ROOT, call, damage
+from tests.helpers import GATE_TPU, GATEJAX, ROOT, call, flip_bytes
 
 PAPER = TRAINING_PRESETS["paper"]
 NARROW_PAPER = replace(PRESETS["paper"], layers=1, width=16, feed_forward=16)  # With its dropout, and plain Adam.
@@ -122,7 +122,9 @@ def test_one_signalled_host_stops_both_and_other_devices_resume(dataset, tmp_pat
     stopped = int(re.search(r"Stopped and saved at step (\d+)", message)[1])
     assert 50 < stopped == last(tmp_path)["step"] < 300
 
-    damage(tmp_path / "checkpoints" / str(stopped))
+    # Every data file, since restoring need not read the largest.
+    for path in (tmp_path / "checkpoints" / str(stopped)).glob("**/d/*"):
+        flip_bytes(path)
     with launched(options, hosts=2, devices=1) as processes:
         message, _ = finish(processes)
     assert f"{stopped} is damaged" in message
