@@ -15,7 +15,6 @@ from gatejax.pacbio.majority import majority
 from gatejax.pacbio.molecule import Pass, Subread, subreads_of
 from gatejax.pacbio.tandem import settle_repeats
 from gatejax.pacbio.tracks import best_passes, lay_out
-from gatejax.pacbio.tracts import covered
 from gatejax.sequences import Bases
 
 _BACKBONES = 4  # How many subreads are tried as the start.
@@ -63,7 +62,7 @@ def refine(current: Consensus, prior: ErrorModel) -> Consensus:
             break
         settled = settle_repeats(current.draft, current.passes, prior, count_short=True)
         tracks, _ = lay_out(settled.draft, best_passes(settled.passes))
-        frozen = covered([tract for tract in settled.tracts if tract.is_short_period], len(tracks.draft))
+        frozen = settled.frozen()
         model = refit(tracks, prior, frozen)
         evidence, _ = converge(tracks, model, frozen)
         draft, leaps = leap(evidence.tracks, model, frozen[evidence.origin])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from gatejax.pacbio.align import align_all
 from gatejax.pacbio.counting import WORST_RATE_ERROR, count_bases, length_bias
@@ -18,7 +18,7 @@ from gatejax.pacbio.patches import Doubt
 from gatejax.pacbio.pieces import Pieces, cut_pieces, pieces_of
 from gatejax.pacbio.strands import kept_strand
 from gatejax.pacbio.tracks import best_passes
-from gatejax.pacbio.tracts import MAX_SHORT_LENGTH, Tract, find_tracts
+from gatejax.pacbio.tracts import MAX_SHORT_LENGTH, Tract, covered, find_tracts
 from gatejax.pacbio.votes import VOTE_LIMIT
 from gatejax.pacbio.wide import log_likelihoods
 from gatejax.sequences import Bases
@@ -42,6 +42,10 @@ class Settled(NamedTuple):
     tracts: list[Tract]
     doubts: list[Doubt]  # About the lengths of the tracts that have no short period.
 
+    def frozen(self) -> Bool[np.ndarray, "length"]:
+        """The bases that single edits must leave alone: those of the short-period tracts, and their margins."""
+        return covered([tract for tract in self.tracts if tract.is_short_period], len(self.draft))
+
 
 def settle_repeats(draft: Bases, passes: list[Pass], model: ErrorModel, count_short: bool = False) -> Settled:
     """Adds or removes units until each tract has as many as its passes, which are aligned again if any changed.
@@ -57,14 +61,14 @@ def settle_repeats(draft: Bases, passes: list[Pass], model: ErrorModel, count_sh
             if tract.is_short_period and not count_short:
                 continue
             start, end = max(tract.start - _ANCHOR, 0), min(tract.end + _ANCHOR, len(draft))
-            pieces = cut_pieces(best_passes(passes), len(draft), start, end)
-            lacking, doubt = _count(draft, pieces, tract, end - start, kept_strand(passes), model)
+            pieces, kept = cut_pieces(best_passes(passes), len(draft), start, end), kept_strand(passes)
+            lacking, doubt = _count(draft, pieces, tract, end - start, kept, model)
             if tract.is_short_period and abs(lacking) * len(tract.unit) < 12 + 0.02 * (tract.end - tract.start):
                 continue
             if lacking:
                 places = _places(passes, len(draft), tract, lacking)
                 after = _resized(draft, tract, places, lacking > 0)[start : end + lacking * len(tract.unit)]
-                voters = pieces.only(pieces.reverse == kept_strand(passes)) if doubt.difference else pieces
+                voters = pieces.only(pieces.reverse == kept) if doubt.difference else pieces
                 if tract.is_short_period or _is_preferred(after, draft[start:end], voters, model):
                     resized = _resized(resized, tract, places, lacking > 0)
                 elif not doubt.difference:

@@ -46,7 +46,7 @@ def weigh(
     for _ in range(_MAX_REALIGNMENTS + 1):
         settled = Settled(draft, passes, [], []) if crude else settle_repeats(draft, passes, prior)
         tracks, lacks_bases = lay_out(settled.draft, best_passes(settled.passes))
-        frozen = covered([tract for tract in settled.tracts if tract.is_short_period], len(tracks.draft))
+        frozen = settled.frozen()
         model = prior if crude else refit(tracks, prior, frozen)
         evidence, applied = converge(tracks, model, frozen)
         draft = evidence.tracks.draft

@@ -23,6 +23,7 @@ from gatejax.pacbio.error_model import (
     context_at,
     contexts_of,
 )
+from gatejax.pacbio.molecule import INSERT, MATCH
 from gatejax.pacbio.pieces import Pieces
 from gatejax.sequences import Bases, reverse_complement
 
@@ -56,13 +57,20 @@ class _Table(NamedTuple):
 
 
 @inlined
+def _tilted_moves(tables: Tables, context: int, state: int) -> tuple[float, float, float]:
+    """The weights of a match, an insertion and a deletion from a state. Those that emit a base are tilted."""
+    moves, at = tables.moves, 6 * context + 3 * state
+    return moves[at] * _TILT, moves[at + 1] * _TILT, np.float64(moves[at + 2])
+
+
+@inlined
 def _advance(
     weights: Float[np.ndarray, "cells"], seen: UInt8[np.ndarray, "cells"], tables: Tables, context: int
 ) -> None:
     """From `A[j]` to `A[j + 1]`, in place. The last cell only receives."""
-    (moves, emissions), at, row = tables, 6 * context, 2 * context * OBSERVATIONS
-    match, insert, delete = moves[at] * _TILT, moves[at + 1] * _TILT, np.float64(moves[at + 2])
-    then_match, then_insert, then_delete = moves[at + 3] * _TILT, moves[at + 4] * _TILT, np.float64(moves[at + 5])
+    emissions, row = tables.emissions, 2 * context * OBSERVATIONS
+    match, insert, delete = _tilted_moves(tables, context, MATCH)
+    then_match, then_insert, then_delete = _tilted_moves(tables, context, INSERT)
     matched = inserted = burst = 0.0
     for cell in range(len(weights) - 1):
         emitted, direct = np.uint64(row + 2 * seen[cell]), weights[cell]
@@ -79,9 +87,9 @@ def _retreat(
     weights: Float[np.ndarray, "cells"], seen: UInt8[np.ndarray, "cells"], tables: Tables, context: int
 ) -> None:
     """The transpose of `_advance`."""
-    (moves, emissions), at, row = tables, 6 * context, 2 * context * OBSERVATIONS
-    match, insert, delete = moves[at] * _TILT, moves[at + 1] * _TILT, np.float64(moves[at + 2])
-    then_match, then_insert, then_delete = moves[at + 3] * _TILT, moves[at + 4] * _TILT, np.float64(moves[at + 5])
+    emissions, row = tables.emissions, 2 * context * OBSERVATIONS
+    match, insert, delete = _tilted_moves(tables, context, MATCH)
+    then_match, then_insert, then_delete = _tilted_moves(tables, context, INSERT)
     further, inserted, burst = weights[-1], 0.0, 0.0
     for cell in range(len(weights) - 2, -1, -1):
         emitted, deleted = np.uint64(row + 2 * seen[cell]), weights[cell]
