@@ -14,7 +14,6 @@ from gatejax.pacbio.records import pass_of, sn_of, subread_of
 from gatejax.pacbio.segments import cut_segments, segment_range
 from gatejax.streaming.bam import tag_of
 
-_BOTH_ADAPTERS = 3  # Bits of `cx`.
 # A polymerase reads at most about a million bases, adapters included.
 MAX_SUBREAD_LENGTH, MAX_SUBREADS, MAX_MOLECULE_BASES = 1_000_000, 25_000, 5_000_000
 
@@ -71,10 +70,10 @@ class Drafted:
 def undrafted(name: str, records: Sequence[pysam.AlignedSegment], group: str) -> Undrafted:
     """A ZMW that has no draft yet. `group` is the read group of its subreads."""
     ordered = _in_order(records)
-    first, last = (ordered[at][0] if ordered else records[0] for at in (0, -1))
-    opens, closes = ((tag_of(one, "cx", int) or 0) & _BOTH_ADAPTERS == _BOTH_ADAPTERS for one in (first, last))
+    subreads, first = [one for _, one in ordered], ordered[0][0] if ordered else records[0]
+    closed = (subreads[0].between_adapters, subreads[-1].between_adapters) if subreads else (False, False)
     tags = [("RG", group, "Z"), *_barcodes(records)]
-    return Undrafted(name, [one for _, one in ordered], sn_of(first), tags, (opens, closes))
+    return Undrafted(name, subreads, sn_of(first), tags, closed)
 
 
 def _in_order(records: Sequence[pysam.AlignedSegment]) -> list[tuple[pysam.AlignedSegment, Subread]]:
