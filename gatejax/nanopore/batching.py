@@ -32,15 +32,18 @@ class _Pending:
 
 
 def call_reads(
-    signals: Iterable[tuple[Signal, bool]], caller: ChunkCaller, curve: Float[np.ndarray, "knot"], threads: int
+    signals: Iterable[tuple[Signal, ReadOutcome | None]],
+    caller: ChunkCaller,
+    curve: Float[np.ndarray, "knot"],
+    threads: int,
 ) -> Generator[Result, None, None]:
-    """Takes each signal with whether it is new, and gives the results in the same order."""
+    """Takes each signal with its outcome, or None if it is to be called, and gives the results in the same order."""
     pending: deque[_Pending] = deque()
 
     def batches() -> Iterator[list[tuple[_Pending, Float32[np.ndarray, "sample"]]]]:
         batch, waiting = [], 0
-        for signal, is_new in signals:
-            scaled = _scaled(signal) if is_new else ReadOutcome.REPEATED
+        for signal, outcome in signals:
+            scaled = outcome or _scaled(signal)
             if isinstance(scaled, ReadOutcome):  # Thousands of these may wait, and only their lengths are needed.
                 signal = replace(signal, raw=np.broadcast_to(np.int16(0), signal.raw.shape))
             pending.append(read := _Pending(signal, scaled, []))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gatejax.errors import GatejaxError
 from gatejax.nanopore.chemistry import UNKNOWN_PORE, Chemistry
+from gatejax.nanopore.outcomes import ReadOutcome
 from gatejax.nanopore.readers.files import DamagedFileError, read_signals
 from gatejax.nanopore.signals import RunInfo, Signal
 from gatejax.streaming.chunks import Chunk
@@ -33,14 +34,14 @@ class SignalInputs:
                 for signal in islice(signals, 1):
                     self._check(signal.run, path)
 
-    def signals(self) -> Generator[tuple[Signal, bool], None, None]:
-        """Each with whether its ID is new: an archive often holds a read in two formats."""
+    def signals(self) -> Generator[tuple[Signal, ReadOutcome | None], None, None]:
+        """Yields each signal with the reason to skip it, if any. An archive often holds a read in two formats."""
         with first_visits() as first_visit:
             for path in self.files:
                 try:
                     for signal in read_signals(path, self.chunk.holds):
                         self._check(signal.run, path)
-                        yield signal, first_visit(signal.name)
+                        yield signal, None if first_visit(signal.name) else ReadOutcome.REPEATED
                 except DamagedFileError as error:
                     if len(self.files) == 1 and not self.runs:
                         raise
