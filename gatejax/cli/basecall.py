@@ -12,7 +12,9 @@ from gatejax.cli.runtime import set_up_inference
 from gatejax.streaming.progress import progress_bar
 
 DEFAULT_MODEL = "halcyon-r9-small"
-Signals = Annotated[list[Path], Argument(help="POD5, FAST5, SLOW5 or BLOW5 files, or folders of them.", readable=False)]
+Signals = Annotated[
+    list[Path], Argument(help="POD5, FAST5, SLOW5 or BLOW5 files, or folders or archives of them.", readable=False)
+]
 
 
 def basecall(

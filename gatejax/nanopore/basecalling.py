@@ -48,7 +48,7 @@ def basecall(
     """Calls the bases of nanopore signal.
 
     Args:
-      inputs: POD5, FAST5, SLOW5 or BLOW5 files, or folders that hold them at any depth.
+      inputs: POD5, FAST5, SLOW5 or BLOW5 files, or folders and archives that hold them at any depth.
       output: as for `polish`. It appears only when it is whole, with a summary beside it.
       model: a shipped model's name, a model's folder, or the result of `load_model`.
       threads: how many batches to work on at once. By default, one for each available core.
@@ -59,14 +59,14 @@ def basecall(
       sequencing_summary: a file for a row on each read, separated by tabs.
       resume: go on from where an earlier start of this run stopped, if there was one.
       progress: called with the number of reads done, and 0, since their total is unknown.
-      notice: called with a message on each damaged file, and on signal that does not name its pore.
+      notice: called with a message on damage, on skipped chemistries, and on signal that does not name its pore.
       command: recorded in a BAM's @PG line.
 
     Returns:
       The reads or, if `output` is given, a summary.
 
     Raises:
-      GatejaxError: for a bad model or output, signal that the model is not for, or inputs of which none can be read.
+      GatejaxError: for a bad model or output, or inputs with no read that can be read and that the model is for.
     """
     job = _job(inputs, model, threads, min_quality, decoder, beam_width, chunk, notice)
     summary, name = BasecallSummary(damaged=job.inputs.damaged), job.inputs.model

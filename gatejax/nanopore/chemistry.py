@@ -47,12 +47,32 @@ class Chemistry(NamedTuple):
 
     def fits(self, known: Sequence["Chemistry"]) -> bool:
         """If its pore is unknown, the molecule and the sample rate must do."""
-        return any(
-            self.pore in (one.pore, UNKNOWN_PORE)
-            and self.molecule == one.molecule
-            and math.isclose(self.sample_rate, one.sample_rate, rel_tol=_RATE_TOLERANCE)
-            for one in known
-        )
+        return any(self.fits_but_for_rate([one]) and self._has_rate(one.sample_rate) for one in known)
+
+    def fits_but_for_rate(self, known: Sequence["Chemistry"]) -> bool:
+        return any(self.pore in (one.pore, UNKNOWN_PORE) and self.molecule == one.molecule for one in known)
+
+    def advice(self) -> str:
+        """Returns a clause that says which basecaller is for this signal."""
+        for chemistry, tool in _BASECALLERS.items():
+            if self.fits([chemistry]):
+                return f"if it is {chemistry.pore}, " * (self.pore == UNKNOWN_PORE) + f"{tool} calls it"
+        if self.pore.startswith("FLO-"):  # A flow cell that is newer than our table.
+            return "try Dorado"
+        return "Dorado has no model for it, so try Guppy, or the basecaller of its time"
+
+    def _has_rate(self, sample_rate: int) -> bool:
+        return math.isclose(self.sample_rate, sample_rate, rel_tol=_RATE_TOLERANCE)
+
+
+# Dorado 1.0 dropped R9.4.1, RNA002 and R10.4.1 at 4 kHz.
+_BASECALLERS = {
+    Chemistry("R10.4.1", "DNA", 5000): "Dorado",
+    Chemistry("RP4", "RNA", 4000): "Dorado",
+    Chemistry("R9.4.1", "DNA", 4000): "gatejax's shipped model, or Dorado 0.9.6,",
+    Chemistry("R10.4.1", "DNA", 4000): "Dorado 0.9.6 (not 1.0 or later)",
+    Chemistry("R9.4.1", "RNA", 3000): "Dorado 0.9.6 (not 1.0 or later)",
+}
 
 
 def identify(tags: Mapping[str, str], sample_rate: float) -> Chemistry:

@@ -15,6 +15,9 @@ class ReadOutcome(StrEnum):
     CONSTANT = "skipped: constant signal"
     TOO_LONG = "skipped: too long"
     REPEATED = "skipped: read seen before"
+    OTHER_CHEMISTRY = "skipped: other chemistry"
+    OTHER_SAMPLE_RATE = "skipped: other sample rate"
+    DAMAGED = "skipped: damaged read"
 
 
 @dataclass

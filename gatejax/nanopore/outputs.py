@@ -1,5 +1,6 @@
 """A called read as a record with Dorado's tags, and as a row of a sequencing summary."""
 
+import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,7 +14,7 @@ from gatejax.version import __version__
 
 COLUMNS = (
     "filename", "read_id", "run_id", "channel", "mux", "start_time", "duration", "passes_filtering", "template_start",
-    "template_duration", "sequence_length_template", "mean_qscore_template", "outcome",
+    "template_duration", "sequence_length_template", "mean_qscore_template", "outcome", "end_reason",
 )  # fmt: skip
 _IN_TITLES = ("qs", "ch", "st", "RG")
 _NOT_IN_NAMES = re.compile(r"[^!-?A-~]")  # What SAM does not allow.
@@ -50,20 +51,24 @@ def record_of(read: CalledRead, model: str) -> Record:
         ("dx", 0, "i"),
         ("RG", _group(signal.run, model), "Z"),
     ]
-    tags = [tag for tag in every if tag[1] != ""]
+    unknown = ("sm", "sd", "sv") if math.isnan(signal.scale) else ()  # With no calibration there are no picoamperes.
+    tags = [tag for tag in every if tag[1] != "" and tag[0] not in unknown]
     shown = [f"{name}:{kind}:{value:{'.2f' * (kind == 'f')}}" for name, value, kind in tags if name in _IN_TITLES]
     return Record(_NOT_IN_NAMES.sub("_", read.name)[:254] or "_", read.sequence, read.qualities, "\t".join(shown), tags)
 
 
 def row_of(signal: Signal, outcome: ReadOutcome, read: CalledRead | None) -> list[object]:
     """Times are in seconds."""
-    trimmed, rate = read.trimmed if read else 0, signal.run.chemistry.sample_rate
+    trimmed, rate = (
+        read.trimmed if read else 0,
+        signal.run.chemistry.sample_rate or math.inf,
+    )  # A damaged read has none.
     start, duration = signal.start / rate, len(signal.raw) / rate
     return [
         signal.file, signal.name, signal.run.run_id, signal.channel, signal.mux, round(start, 6), round(duration, 6),
         str(outcome == ReadOutcome.CALLED).upper(), round(start + trimmed / rate, 6),
         round(duration - trimmed / rate, 6),
-        len(read.sequence) if read else 0, round(read.quality, 2) if read else 0, outcome,
+        len(read.sequence) if read else 0, round(read.quality, 2) if read else 0, outcome, signal.end_reason,
     ]  # fmt: skip
 
 

@@ -1,12 +1,15 @@
 """One read's raw signal, and what is known of its run."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Int16
 
-from gatejax.nanopore.chemistry import Chemistry, identify
+from gatejax.nanopore.chemistry import UNKNOWN_PORE, Chemistry, identify
+
+UNKNOWN_END = "unknown"
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,15 @@ class RunInfo:
         """From MinKNOW's context tags and tracking ID, which every format keeps."""
         names = "run_id", "exp_start_time", "flow_cell_id", "device_id", "sample_id"
         run_id, start_time, flow_cell, device, sample = (tags.get(name, "") for name in names)
+        # POD5 counts a read's start from this. Converters write the epoch for a time that they could not read.
+        if (acquired := tags.get("acquisition_start_time")) and not acquired.startswith("1970-01-01"):
+            start_time = acquired
         return cls(run_id, start_time, flow_cell, device, sample, identify(tags, sample_rate))
 
 
 @dataclass(frozen=True, eq=False)
 class Signal:
-    """In picoamperes, the current is `(raw + offset) * scale`."""
+    """In picoamperes, the current is `(raw + offset) * scale`. Both are NaN if the file has no valid calibration."""
 
     name: str
     raw: Int16[np.ndarray, "samples"]
@@ -42,9 +48,30 @@ class Signal:
     mux: int = 0
     number: int = 0
     start: int = 0  # In samples since the run began.
+    end_reason: str = UNKNOWN_END  # By MinKNOW's name.
+    damage: str = ""  # Why the read could not be read, if so. It then has no samples.
+
+    @classmethod
+    def damaged(cls, name: str, file: str, error: Exception) -> "Signal":
+        """Returns what stands in for a read that could not be read, so that it is counted."""
+        run = RunInfo("", "", "", "", "", Chemistry(UNKNOWN_PORE, "DNA", 0))
+        return cls(name, np.zeros(0, np.int16), math.nan, math.nan, run, file, damage=cause_of(error))
 
     def __post_init__(self) -> None:
-        if self.raw.ndim != 1 or not (np.isfinite([self.offset, self.scale]).all() and self.scale > 0):
-            raise ValueError(f"read {self.name} has no row of samples, or no calibration")
+        if not (math.isfinite(self.offset) and 0 < self.scale < math.inf):
+            object.__setattr__(self, "offset", math.nan)
+            object.__setattr__(self, "scale", math.nan)
+        if self.raw.ndim != 1:
+            raise ValueError("it has no row of samples")
         if not (0 <= self.channel < 2**31 and 0 <= self.mux < 2**31):
-            raise ValueError(f"read {self.name} has no valid channel")
+            raise ValueError("it has no valid channel")
+
+
+def count_size(span: float, digitisation: float) -> float:
+    """Returns one count in picoamperes, from a channel's range and digitisation. NaN if there is none."""
+    return span / digitisation if digitisation else math.nan
+
+
+def cause_of(error: Exception) -> str:
+    """Returns a library's error as one line."""
+    return " ".join(str(error).split()) or type(error).__name__

@@ -90,9 +90,9 @@ def test_every_format_of_one_read_gives_the_same_call(data, tmp_path):
     [("text_r10.slow5", "R10.4.1 DNA at 4000"), ("rna002.blow5", "R9.4.1 RNA"), ("single_v0.6.fast5", "DNA at 5000"),
      ("pod5_2025_r10_5khz.pod5", "R10.4.1 DNA at 5000")],
 )  # fmt: skip
-def test_another_chemistry_is_refused_by_both_names(data, signal_run, tmp_path, name, found):
+def test_another_chemistry_is_refused_by_both_names(data, tmp_path, name, found):
     with pytest.raises(GatejaxError, match=f"{name}: is {found}.* is for R9.4.1 DNA at 4000 Hz"):
-        gatejax.basecall([signal_run, data / "nanopore" / "formats" / name], tmp_path / "out.fq")
+        gatejax.basecall(data / "nanopore" / "formats" / name, tmp_path / "out.fq")
     assert not list(tmp_path.iterdir())
 
 

@@ -1,17 +1,18 @@
 """Finds files of signal, and reads each by its format."""
 
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from gatejax.errors import GatejaxError
-from gatejax.nanopore.signals import Signal
+from gatejax.nanopore.readers.archives import is_archive, may_hold_signal, members, unpacked
+from gatejax.nanopore.readers.damage import SUFFIXES, DamagedFileError, diagnosis
+from gatejax.nanopore.signals import Signal, cause_of
 
-SUFFIXES = (".pod5", ".fast5", ".slow5", ".blow5")
-
-
-class DamagedFileError(GatejaxError):
-    """One file cannot be read to its end."""
+_MODULES = {".pod5": "pod5", ".fast5": "fast5", ".slow5": "slow5", ".blow5": "slow5"}
 
 
 def signal_files(inputs: Sequence[Path]) -> list[Path]:
@@ -20,9 +21,8 @@ def signal_files(inputs: Sequence[Path]) -> list[Path]:
     for path in inputs:
         if not os.path.exists(path):
             raise GatejaxError(f"{path}: no such file or directory")
-        files = list(_under(path, set())) if path.is_dir() else [path] * (path.suffix.lower() in SUFFIXES)
-        if not files:
-            what = "holds no" if path.is_dir() else "is not a"
+        if not (files := [file for file in (_under(path, set()) if path.is_dir() else [path]) if _has_signal(file)]):
+            what = "holds no" if path.is_dir() or is_archive(path.name) else "is not a"
             raise GatejaxError(f"{path}: {what} file of signal, ending in {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]}")
         for file in files:
             found.setdefault(file.resolve(), file)
@@ -30,7 +30,6 @@ def signal_files(inputs: Sequence[Path]) -> list[Path]:
 
 
 def _under(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    """Hidden names are left out: macOS leaves a `._` file beside each that it copies."""
     visited.add(folder.resolve())
     try:
         entries = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "lost+found")))
@@ -39,34 +38,70 @@ def _under(folder: Path, visited: set[Path]) -> Iterator[Path]:
     for path in entries:
         if path.is_dir():
             yield from _under(path, visited) if path.resolve() not in visited else ()
-        elif path.suffix.lower() in SUFFIXES:
+        elif may_hold_signal(path.name):
             yield path
 
 
+def _has_signal(path: Path) -> bool:
+    if not is_archive(path.name):
+        return path.suffix.lower() in SUFFIXES
+    with suppress(Exception), closing(members(path)) as found:
+        return any(found)
+    return True  # It cannot be opened, and reading it will say so.
+
+
 def read_signals(path: Path, wanted: Callable[[str], bool] = lambda _: True) -> Generator[Signal, None, None]:
-    """`wanted` chooses by ID."""
-    reader = _reader(path.suffix.lower())
+    """Yields the reads of a file or an archive whose IDs are wanted. One that cannot be read has `damage`.
+
+    Raises:
+      DamagedFileError: after all that can be read, if there may be more.
+    """
+    yield from _read(path, str(path), wanted)
+
+
+def rules_out(path: Path, may_fit: Callable[[Mapping[str, str]], bool]) -> bool:
+    """Returns whether the tags of a file's runs show that none may fit, which takes no reading of signal."""
+    with suppress(Exception):  # Reading the file will say what is wrong with it.
+        return not is_archive(path.name) and not any(map(may_fit, _format(path).run_tags(path)))
+    return False
+
+
+def _read(path: Path, label: str, wanted: Callable[[str], bool]) -> Iterator[Signal]:
+    if is_archive(path.name):
+        yield from _read_archive(path, label, wanted)
+        return
     try:
-        yield from reader(path, wanted)
+        yield from _format(path).read_file(path, wanted)
+    except GatejaxError:
+        raise
     except Exception as error:  # HDF5, Arrow and slow5lib each raise their own.
-        cause = " ".join(str(error).split()) or type(error).__name__
-        raise DamagedFileError(f"{path}: is damaged or unreadable ({cause})") from error
+        raise DamagedFileError(f"{label}: {diagnosis(path, error)}") from error
 
 
-def _reader(suffix: str) -> Callable[[Path, Callable[[str], bool]], Iterator[Signal]]:
+def _read_archive(path: Path, label: str, wanted: Callable[[str], bool]) -> Iterator[Signal]:
+    first, failures = None, 0
+    try:
+        for name, content in members(path):
+            with unpacked(name, content) as copy:
+                try:
+                    yield from _read(copy, f"{label}/{name}", wanted)
+                except DamagedFileError as error:
+                    first, failures = first or error, failures + 1
+    except GatejaxError:
+        raise
+    except NotImplementedError as error:
+        raise DamagedFileError(f"{label}: may hold signal, but {error}; unpack it, or move it away") from error
+    except Exception as error:  # Each kind of compression raises its own.
+        raise DamagedFileError(f"{label}: is damaged, cut short or unreadable ({cause_of(error)})") from error
+    if first:
+        raise DamagedFileError(f"{first}" + f" (the first of {failures:,} such in {label})" * (failures > 1))
+
+
+def _format(path: Path) -> ModuleType:
     """Each format's library is slow to import, so only the one that is needed is."""
     try:
-        if suffix == ".pod5":
-            from gatejax.nanopore.readers.pod5 import read_pod5
-
-            return read_pod5
-        if suffix == ".fast5":
-            from gatejax.nanopore.readers.fast5 import read_fast5
-
-            return read_fast5
-        from gatejax.nanopore.readers.slow5 import read_slow5
+        return import_module(f"{__package__}.{_MODULES[path.suffix.lower()]}")
     except ModuleNotFoundError as error:
         raise GatejaxError(
             f"this needs {error.name}, of the nanopore extra: run pip install '.[nanopore]' in the clone"
         ) from error
-    return read_slow5

@@ -1,37 +1,54 @@
 """POD5."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import pod5
 
 from gatejax.nanopore.signals import RunInfo, Signal
 
 
-def read_pod5(path: Path, wanted: Callable[[str], bool]) -> Iterator[Signal]:
+def read_file(path: Path, wanted: Callable[[str], bool]) -> Iterator[Signal]:
     runs: dict[tuple[str, str], RunInfo] = {}
     with pod5.Reader(path) as file:
-        for read in (one for one in file.reads() if wanted(str(one.read_id))):
-            if (key := (read.run_info.acquisition_id, read.pore.pore_type)) not in runs:
-                runs[key] = _run(read.run_info, read.pore.pore_type)
-            calibration, pore = read.calibration, read.pore
-            yield Signal(
-                str(read.read_id), read.signal, calibration.offset, calibration.scale, runs[key], path.name,
-                pore.channel, pore.well, read.read_number, read.start_sample,
-            )  # fmt: skip
+        for batch in file.read_batches():
+            # The column has MinKNOW's names, of which `read.end_reason` refuses any that is newer than the library.
+            for read, end_reason in zip(batch.reads(), batch.columns.end_reason, strict=True):
+                if wanted(name := str(read.read_id)):
+                    try:
+                        yield _signal(name, path, read, end_reason.as_py(), runs)
+                    except Exception as error:  # Arrow, VBZ and pod5 each raise their own.
+                        yield Signal.damaged(name, path.name, error)
 
 
-def _run(info: pod5.RunInfo, pore: str) -> RunInfo:
+def run_tags(path: Path) -> Iterator[dict[str, str]]:
+    with pod5.Reader(path) as file:
+        yield from map(_tags, file.run_info_table.read_all().to_pylist())
+
+
+def _signal(
+    name: str, path: Path, read: pod5.ReadRecord, end_reason: str, runs: dict[tuple[str, str], RunInfo]
+) -> Signal:
+    info, calibration, pore = read.run_info, read.calibration, read.pore
+    if (key := (info.acquisition_id, pore.pore_type)) not in runs:
+        runs[key] = RunInfo.of({"pore_type": pore.pore_type} | _tags(vars(info)), info.sample_rate)
+    return Signal(
+        name, read.signal, calibration.offset, calibration.scale, runs[key], path.name, pore.channel, pore.well,
+        read.read_number, read.start_sample, end_reason,
+    )  # fmt: skip
+
+
+def _tags(info: Mapping[str, Any]) -> dict[str, str]:
+    """Returns a row of the table of runs as the tags that the other formats have."""
     own = {
-        "pore_type": pore,
-        "run_id": info.acquisition_id,
-        "exp_start_time": info.acquisition_start_time.isoformat(),
-        "exp_script_name": info.protocol_name,
-        "flow_cell_product_code": info.flow_cell_product_code,
-        "flow_cell_id": info.flow_cell_id,
-        "sequencing_kit": info.sequencing_kit,
-        "device_id": info.sequencer_position,
-        "sample_id": info.sample_id,
+        "run_id": info["acquisition_id"],
+        "exp_script_name": info["protocol_name"],
+        "flow_cell_product_code": info["flow_cell_product_code"],
+        "flow_cell_id": info["flow_cell_id"],
+        "sequencing_kit": info["sequencing_kit"],
+        "device_id": info["sequencer_position"],
+        "sample_id": info["sample_id"],
     }
-    tags = {**info.context_tags, **info.tracking_id}
-    return RunInfo.of(own | {key: value for key, value in tags.items() if value}, info.sample_rate)
+    tags = {key: value for key, value in (dict(info["context_tags"]) | dict(info["tracking_id"])).items() if value}
+    return own | tags | {"acquisition_start_time": info["acquisition_start_time"].isoformat()}

@@ -4,14 +4,20 @@ import logging
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import pyslow5
 
-from gatejax.nanopore.signals import RunInfo, Signal
+from gatejax.nanopore.readers.damage import is_cut_short
+from gatejax.nanopore.signals import UNKNOWN_END, RunInfo, Signal, count_size
+from gatejax.streaming.scratch import scratch_folder, writing_scratch
 
 _PROBE = "import sys, pyslow5; pyslow5.Open(sys.argv[1], 'r').close()"
+_ENUM = 11  # The type of an auxiliary field.
+_OF_ONE_RECORD = ("SLOW5_ERR_RECPARSE", "SLOW5_ERR_PRESS")  # After these, slow5lib stands at the next record.
 
 
 class _Raise(logging.Filter):
@@ -26,18 +32,80 @@ class _Raise(logging.Filter):
 logging.getLogger("pyslow5").addFilter(_Raise())
 
 
-def read_slow5(path: Path, wanted: Callable[[str], bool]) -> Iterator[Signal]:
+def read_file(path: Path, wanted: Callable[[str], bool]) -> Iterator[Signal]:
     runs: dict[tuple[int, float], RunInfo] = {}
-    # A bad header crashes the process that opens it, so another process tries first.
-    if subprocess.run([sys.executable, "-P", "-c", _PROBE, path], capture_output=True).returncode:
-        raise ValueError("its header cannot be read")
-    with closing(pyslow5.Open(str(path), "r")) as file:
-        for read in (one for one in file.seq_reads(aux="all") if wanted(one["read_id"])):
-            if (key := (read["read_group"], read["sampling_rate"])) not in runs:
-                tags = file.get_all_headers(read_group=key[0])
-                runs[key] = RunInfo.of({name: value for name, value in tags.items() if value}, key[1])
-            yield Signal(
-                read["read_id"], read["signal"], read["offset"], read["range"] / read["digitisation"], runs[key],
-                path.name,
-                *(int(read.get(name) or 0) for name in ("channel_number", "start_mux", "read_number", "start_time")),
-            )  # fmt: skip
+    with _opened(path) as file:
+        end_reasons = dict(enumerate(file.get_aux_enum_labels("end_reason"))) if _has_end_reasons(file) else {}
+        for number, read in enumerate(_records(file), 1):
+            if isinstance(read, ValueError):
+                if wanted(name := f"{path.name}:record_{number}"):
+                    yield Signal.damaged(name, path.name, read)
+            elif wanted(read["read_id"]):
+                try:
+                    yield _signal(path, read, _run(file, read, runs), end_reasons)
+                except ValueError as error:
+                    yield Signal.damaged(read["read_id"], path.name, error)
+    if is_cut_short(path):  # slow5lib does not notice a cut in a line of text, or between two records.
+        raise EOFError
+
+
+def run_tags(path: Path) -> Iterator[dict[str, str]]:
+    with _opened(path) as file:
+        yield from (_tags(file, group) for group in range(file.get_num_read_groups()))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pyslow5.Open]:
+    with ExitStack() as stack:
+        if path.suffix != path.suffix.lower():  # slow5lib tells the format by a suffix in lower case.
+            link = stack.enter_context(scratch_folder()) / f"signal{path.suffix.lower()}"
+            with writing_scratch(f"a link to {path}"):
+                link.symlink_to(path.absolute())
+            path = link
+        if not _can_open(path, (status := path.stat()).st_size, status.st_ctime_ns):
+            raise ValueError("its header cannot be read")
+        yield stack.enter_context(closing(pyslow5.Open(str(path), "r")))
+
+
+@lru_cache(maxsize=4)
+def _can_open(path: Path, *_version: int) -> bool:
+    """Returns whether another process can open the file. A bad header crashes the process that does."""
+    return not subprocess.run([sys.executable, "-P", "-c", _PROBE, path], capture_output=True).returncode
+
+
+def _records(file: pyslow5.Open) -> Iterator[dict[str, Any] | ValueError]:
+    """Yields each record, or the reason that it cannot be read."""
+    while True:
+        try:
+            yield from file.seq_reads(aux="all")
+            return
+        except ValueError as error:
+            if not (isinstance(error, UnicodeError) or any(code in str(error) for code in _OF_ONE_RECORD)):
+                raise
+            yield error
+
+
+def _has_end_reasons(file: pyslow5.Open) -> bool:
+    return ("end_reason", _ENUM) in zip(file.get_aux_names(), file.get_aux_types(), strict=True)
+
+
+def _tags(file: pyslow5.Open, group: int) -> dict[str, str]:
+    return {name: value for name, value in file.get_all_headers(read_group=group).items() if value}
+
+
+def _run(file: pyslow5.Open, read: dict[str, Any], runs: dict[tuple[int, float], RunInfo]) -> RunInfo:
+    if (key := (read["read_group"], read["sampling_rate"])) not in runs:
+        if key[0] >= file.get_num_read_groups():
+            raise ValueError(f"the header has no read group {key[0]}")
+        runs[key] = RunInfo.of(_tags(file, key[0]), key[1])
+    return runs[key]
+
+
+def _signal(path: Path, read: dict[str, Any], run: RunInfo, end_reasons: dict[int, str]) -> Signal:
+    channel, mux, number, start = (
+        int(read.get(name) or 0) for name in ("channel_number", "start_mux", "read_number", "start_time")
+    )
+    return Signal(
+        read["read_id"], read["signal"], read["offset"], count_size(read["range"], read["digitisation"]), run,
+        path.name, channel, mux, number, start, end_reasons.get(read.get("end_reason", -1), UNKNOWN_END),
+    )  # fmt: skip
