@@ -63,9 +63,12 @@ def plot_attention(
     if ATTENTION not in (own := thaw(frozen)).curves:
         raise GatejaxError(f"{frozen.source}: its attention decoder was not trained")
     inputs = SignalInputs(signal_files([Path(signal)]), own.chemistries, frozen.source, Chunk(), warnings.warn)
+    inputs.survey()
     with closing(inputs.signals()) as signals:
-        if (found := next((one for one, _ in signals if read in (None, one.name)), None)) is None:
-            raise GatejaxError(f"{signal}: has no read {read or ''}".strip())
+        if (found := next((one for one, skip in signals if not skip and read in (None, one.name)), None)) is None:
+            raise GatejaxError(f"{signal}: has no read {read + ' ' if read else ''}that can be called")
+    if np.isnan(found.scale):
+        raise GatejaxError(f"{signal}: {found.name} has no calibration, so its current is unknown")
     if len(found.raw) < samples or (scaled := scale(found.raw, found.scale)) is None:
         raise GatejaxError(f"{signal}: {found.name} is constant, or has under {samples} samples")
     start = (scaled.start + len(found.raw) - samples) // 2 if start is None else start
