@@ -1,8 +1,7 @@
 """Labels the reads of a run from its reference."""
 
-import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,6 +27,7 @@ from gatejax.nanopore.readers.files import read_signals, signal_files
 from gatejax.nanopore.scaling import scale
 from gatejax.nanopore.signals import Signal
 from gatejax.streaming.chunks import Chunk
+from gatejax.streaming.scratch import scratch_database
 from gatejax.training.prepared import origin_of
 from gatejax.training.splits import Splitter
 
@@ -46,7 +46,7 @@ def real_source(
     """`calls` is a file from any basecaller, or gives the names and sequences of our own."""
     files, table = signal_files(inputs), read_levels(levels) if levels else shipped_levels()
     truths = Reference(reference, splitter_for)
-    with closing(sqlite3.connect("", check_same_thread=False)) as database:
+    with scratch_database("the calls") as database:
         database.execute("CREATE TABLE calls (name TEXT PRIMARY KEY, sequence TEXT)")
         found = read_calls(calls) if isinstance(calls, Path) else calls()
         database.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?)", (one for one in found if chunk.holds(one[0])))
@@ -54,10 +54,11 @@ def real_source(
 
         def tasks() -> Iterator[Task]:
             for signal in (one for file in files for one in read_signals(file, chunk.holds)):
-                signal = _with_chemistry(signal, own_levels=levels is not None)
                 # Each call is used once, so that a read which is stored twice is not learnt twice.
                 row = database.execute("SELECT sequence FROM calls WHERE name = ?", (signal.name,)).fetchone()
-                database.execute("DELETE FROM calls WHERE name = ?", (signal.name,))
+                if row and not signal.damage:  # The rest are dropped and counted, whatever their chemistry.
+                    signal = _with_chemistry(signal, own_levels=levels is not None)
+                    database.execute("DELETE FROM calls WHERE name = ?", (signal.name,))
                 yield partial(label_read, signal, row[0] if row else "", truths, table)
 
         others = [path for path in (reference, calls, levels) if isinstance(path, Path)]
