@@ -1,9 +1,8 @@
 """Where a read differs from its truth: in a given alignment, or in a global one of least edit distance."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-import edlib
 import numpy as np
 from jaxtyping import Int64, UInt8
 
@@ -17,8 +16,14 @@ _ZERO = ord("0")
 Cigar: TypeAlias = Int64[np.ndarray, "runs 2"]  # Rows of an operation's letter, as a byte, and its length.
 
 
+def _align(read: str, truth: str, task: str = "distance") -> dict[str, Any]:
+    import edlib  # Not before it is needed: a machine that only trains may lack it.
+
+    return edlib.align(read, truth, task=task)
+
+
 def count_errors(read: str, truth: str) -> int:
-    return int(edlib.align(read, truth)["editDistance"])
+    return int(_align(read, truth)["editDistance"])
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ def compare(read: str, truth: str) -> Concordance:
 
 
 def global_cigar(read: str, truth: str) -> Cigar:
-    return parse_cigar(edlib.align(read, truth, task="path")["cigar"])
+    return parse_cigar(_align(read, truth, task="path")["cigar"])
 
 
 def parse_cigar(text: str) -> Cigar:

@@ -10,8 +10,8 @@ from gatejax.pacbio.molecule import (
     BAD_ADAPTER_BEFORE,
     FULL_PASS,
     Pass,
-    Tag,
 )
+from gatejax.streaming.read_files import Tag
 
 _START, _END = 0, 1
 _LEAST_REACH = 50  # Bases by which a pass may stop short of an end, however short the insert.

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import pysam
 
 from gatejax.pacbio.headers import strand_of
-from gatejax.pacbio.molecule import MAX_DRAFT_LENGTH, Draft, Molecule, Subread, Tag, Undrafted
+from gatejax.pacbio.molecule import MAX_DRAFT_LENGTH, Draft, Molecule, Subread, Undrafted
 from gatejax.pacbio.outcomes import Fate, Outcome
 from gatejax.pacbio.records import pass_of, sn_of, subread_of
 from gatejax.pacbio.segments import cut_segments, segment_range
 from gatejax.streaming.bam import tag_of
+from gatejax.streaming.read_files import Tag
 
 # A polymerase reads at most about a million bases, adapters included.
 MAX_SUBREAD_LENGTH, MAX_SUBREADS, MAX_MOLECULE_BASES = 1_000_000, 25_000, 5_000_000

@@ -11,9 +11,10 @@ from gatejax.pacbio.error_model import ErrorModel, tabulate
 from gatejax.pacbio.evidence import refit, strand_contexts
 from gatejax.pacbio.hmm import new_band, retrace
 from gatejax.pacbio.kinetics import FRAMES_OF_CODE, Levels, codes_of_frames
-from gatejax.pacbio.molecule import END_SLACK, FULL_PASS, Pass, Tag, subreads_of
+from gatejax.pacbio.molecule import END_SLACK, FULL_PASS, Pass, subreads_of
 from gatejax.pacbio.tracks import Tracks, best_passes, lay_out
 from gatejax.sequences import Bases, reverse_complement
+from gatejax.streaming.read_files import Tag
 
 
 def kinetics_tags(read: Bases, passes: Sequence[Pass], prior: ErrorModel, single_strand: bool) -> list[Tag]:

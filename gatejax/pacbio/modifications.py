@@ -8,8 +8,9 @@ import numpy as np
 from jaxtyping import Bool, Int64, UInt8
 
 from gatejax.evaluation.concordance import DELETION, INSERTION, SAME, compare
-from gatejax.pacbio.molecule import Draft, Tag
+from gatejax.pacbio.molecule import Draft
 from gatejax.sequences import Bases, decode, encode, reverse_complement
+from gatejax.streaming.read_files import Tag
 
 MODIFICATION_TAGS = frozenset(["MM", "ML", "MN", "Mm", "Ml"])
 _ENTRY = re.compile(r"([ACGTUN])([-+])([A-Za-z]+|[0-9]+)([.?]?)((?:,[0-9]{1,9})*)")

@@ -12,7 +12,7 @@ from gatejax.pacbio.align import aligned_passes
 from gatejax.pacbio.caller import Caller
 from gatejax.pacbio.hifi_kinetics import kinetics_tags
 from gatejax.pacbio.modifications import MODIFICATION_TAGS, modification_tags
-from gatejax.pacbio.molecule import FULL_PASS, Draft, Molecule, Pass, Tag
+from gatejax.pacbio.molecule import FULL_PASS, Draft, Molecule, Pass
 from gatejax.pacbio.outcomes import Outcome
 from gatejax.pacbio.qualities import MAX_QUALITY, calibrate, read_quality, with_ambiguity
 from gatejax.pacbio.records import hole_number
@@ -20,6 +20,7 @@ from gatejax.pacbio.stitch import restore_draft
 from gatejax.pacbio.tracks import MAX_PASSES
 from gatejax.pacbio.windows import LEAST_COVERAGE
 from gatejax.sequences import decode, encode
+from gatejax.streaming.read_files import Tag
 
 _KINETICS_TAGS = frozenset(["fi", "fp", "fn", "ri", "rp", "rn", "ip", "pw"])
 _PILEUP_TAGS = frozenset(["sa", "sm", "sx", "wl"])
