@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gatejax.nanopore.learning.labels import SEGMENT
+from gatejax.nanopore.learning.labels import SEGMENT, Segments
 from gatejax.nanopore.scaling import FEATURES_VERSION
 from gatejax.nn import HALCYON_PRESETS, HalcyonConfig
 from gatejax.training.optimisers import Optimiser
@@ -24,6 +24,9 @@ class SignalPreset(Recipe[HalcyonConfig]):
     @property
     def features(self) -> dict[str, Any]:
         return SEGMENT_FEATURES
+
+    def examples_of(self, batch: dict[str, Any]) -> Segments:
+        return Segments(**batch)
 
 
 _MUON = Optimiser("muon", 5e-3)
