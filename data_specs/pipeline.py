@@ -11,20 +11,21 @@ import jax
 import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
+from etils import epath
 from jaxtyping import Bool
 
-from data_specs.records import examples_of, parse_batch
+from data_specs.records import parse_batch
 from data_specs.segments import parse_segments
 from gatejax.errors import GatejaxError
-from gatejax.nanopore.learning.labels import Segments
 from gatejax.streaming.workers import ordered_map
-from gatejax.training.prepared import SIGNAL, Part
+from gatejax.training.prepared import MIXED_DATA, SIGNAL, Part
 from gatejax.training.requests import Recipe
 from gatejax.training.splits import Split
 
 _FILES_AT_ONCE = 16
 _SHUFFLE = 16_384  # Records. Each file was shuffled when it was written.
 Examples: TypeAlias = Any  # A tree of arrays, of the kind that the preset reads.
+Parse: TypeAlias = Callable[[tf.Tensor], dict[str, tf.Tensor]]  # From a batch of records to its fields.
 
 
 class Piece(NamedTuple):
@@ -45,7 +46,7 @@ def _between(pieces: Sequence[Piece], start: int, end: int) -> list[Piece]:
     return found
 
 
-def _size(pieces: Sequence[Piece]) -> int:
+def size_of(pieces: Sequence[Piece]) -> int:
     return sum(piece.length for piece in pieces)
 
 
@@ -59,11 +60,16 @@ def _records(file: tf.Tensor, skip: tf.Tensor, length: tf.Tensor) -> tf.data.Dat
     return records.apply(tf.data.experimental.assert_cardinality(length))  # A file may end between two records.
 
 
+def records_of(pieces: Sequence[Piece]) -> tf.data.Dataset:
+    """Returns the records of the pieces, in order."""
+    return _files(pieces).flat_map(_records)
+
+
 def _first_damaged(pieces: Sequence[Piece]) -> str | None:
     """TensorFlow's errors name no file, so each is read alone."""
     for piece in pieces:
         try:
-            _files([piece]).flat_map(_records).reduce(0, lambda count, _: count + 1)
+            records_of([piece]).reduce(0, lambda count, _: count + 1)
         except tf.errors.OpError:
             return piece.file
     return None
@@ -77,30 +83,33 @@ class Pipeline:
 
     def __init__(self, datasets: Sequence[Sequence[Part]], preset: Recipe, host: int = 0, hosts: int = 1) -> None:
         self._host, self._hosts = host, hosts
-        self._parse, self._examples = _codec(preset)
+        self._parse, self._examples = parser_of(preset), preset.examples_of
         self._streams: dict[Split, list[list[Piece]]] = {split: [] for split in Split}
         for parts in datasets:
             streams = defaultdict[str, list[Piece]](list)
-            for found in ordered_map(partial(_pieces_by_split, preset=preset), parts, _FILES_AT_ONCE):
+            if parts[0].is_portable:
+                raise GatejaxError(f"{parts[0].folder.parent}: {MIXED_DATA}")
+            folders = [part.folder / part.windows_for(preset)["folder"] for part in parts]
+            for found in ordered_map(pieces_by_split, folders, _FILES_AT_ONCE):
                 for name, pieces in found.items():
                     streams[name] += pieces
             for name, pieces in sorted(streams.items()):
-                self._streams[Split[name.split("_")[0].upper()]].append(pieces)
+                self._streams[split_of(name)].append(pieces)
 
     def size(self, split: Split) -> int:
-        return sum(map(_size, self._streams[split]))
+        return sum(map(size_of, self._streams[split]))
 
     def _own(self, pieces: Sequence[Piece]) -> list[Piece]:
-        size = _size(pieces)
+        size = size_of(pieces)
         return _between(pieces, size * self._host // self._hosts, size * (self._host + 1) // self._hosts)
 
     def batches(self, batch: int, seed: int, steps: int, start_step: int) -> Iterator[Examples]:
         """This host's share of global batches `start_step:steps`. A stream is chosen as often as it is large."""
         # A stream too small to give every host a window is left out.
-        streams = [pieces for pieces in self._streams[Split.TRAIN] if _size(pieces) >= self._hosts]
+        streams = [pieces for pieces in self._streams[Split.TRAIN] if size_of(pieces) >= self._hosts]
         if not streams:
             raise GatejaxError(f"{self.size(Split.TRAIN)} training windows are too few for {self._hosts} hosts")
-        sizes = np.array([_size(pieces) for pieces in streams])
+        sizes = np.array([size_of(pieces) for pieces in streams])
         choices = np.random.default_rng(seed).choice(len(streams), steps, p=sizes / sizes.sum())
         own = batch // self._hosts
         used = own * np.bincount(choices[:start_step], minlength=len(streams))
@@ -119,30 +128,39 @@ class Pipeline:
         """
         share, own = min(limit / self.size(Split.TUNE), 1), batch // self._hosts
         for stream in self._streams[Split.TUNE]:
-            count = int(np.ceil(share * _size(stream)))
+            count = int(np.ceil(share * size_of(stream)))
             pieces = self._own(_between(stream, 0, count))
             read = pieces or _between(stream, 0, 1)  # A host with no share pads with any window.
-            batches = self._read(_files(read).flat_map(_records).batch(own), read)
+            batches = self._read(records_of(read).batch(own), read)
             first = next(batches)
             for start, examples in zip(
                 range(0, -(-count // self._hosts), own), chain([first], batches, repeat(first)), strict=False
             ):
-                yield _filled(examples, own), start + np.arange(own) < _size(pieces)
+                yield _filled(examples, own), start + np.arange(own) < size_of(pieces)
 
     def _read(self, records: tf.data.Dataset, pieces: Sequence[Piece]) -> Iterator[Examples]:
-        parsed = records.map(self._parse, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
-        try:
-            yield from map(self._examples, parsed.prefetch(4).as_numpy_iterator())
-        except tf.errors.OpError as error:
-            if damaged := _first_damaged(pieces):
-                raise GatejaxError(f"{damaged}: is damaged or unreadable; prepare its chunk again") from error
-            raise GatejaxError(f"the dataset could not be read: {error.message}") from error
+        return map(self._examples, read_batches(records, self._parse, pieces))
 
 
-def _codec(preset: Recipe) -> tuple[Callable[[tf.Tensor], dict[str, tf.Tensor]], Callable[[dict], Examples]]:
-    if preset.windows == SIGNAL:
-        return parse_segments, lambda batch: Segments(**batch)
-    return partial(parse_batch, preset.config), examples_of
+def read_batches(records: tf.data.Dataset, parse: Parse, pieces: Sequence[Piece]) -> Iterator[dict[str, np.ndarray]]:
+    """Yields the fields of each batch of records. If reading fails, the damaged one of `pieces` is named."""
+    parsed = records.map(parse, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+    try:
+        yield from parsed.prefetch(4).as_numpy_iterator()
+    except tf.errors.OpError as error:
+        if damaged := _first_damaged(pieces):
+            raise GatejaxError(f"{damaged}: is damaged or unreadable; prepare its chunk again") from error
+        raise GatejaxError(f"the dataset could not be read: {error.message}") from error
+
+
+def parser_of(preset: Recipe) -> Parse:
+    """Returns the parser of the records that the preset reads."""
+    return parse_segments if preset.windows == SIGNAL else partial(parse_batch, preset.config)
+
+
+def split_of(name: str) -> Split:
+    """Returns the split that a TFDS split, such as `train_8`, belongs to."""
+    return Split[name.split("_")[0].upper()]
 
 
 def _filled(examples: Examples, size: int) -> Examples:
@@ -151,7 +169,7 @@ def _filled(examples: Examples, size: int) -> Examples:
 
 def _epochs(pieces: Sequence[Piece], seed: int, used: int) -> tf.data.Dataset:
     """Endless, from record `used` on. Each epoch has its own seed, so a resumed run reads only its last again."""
-    size = _size(pieces)
+    size = size_of(pieces)
 
     def epoch(number: tf.Tensor) -> tf.data.Dataset:
         options = {"seed": number * 1_000_003 + seed + 1, "reshuffle_each_iteration": False}
@@ -161,8 +179,8 @@ def _epochs(pieces: Sequence[Piece], seed: int, used: int) -> tf.data.Dataset:
     return tf.data.Dataset.range(used // size, 2**40).flat_map(epoch).skip(used % size)
 
 
-def _pieces_by_split(part: Part, preset: Recipe) -> dict[str, list[Piece]]:
-    folder = part.folder / part.windows_for(preset)["folder"]
+def pieces_by_split(folder: epath.Path) -> dict[str, list[Piece]]:
+    """Returns the files of a TFDS dataset, by the names of its splits."""
     try:
         splits = tfds.builder_from_directory(os.fspath(folder)).info.splits
         present = {path.name for path in folder.iterdir()}

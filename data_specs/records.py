@@ -8,8 +8,9 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
-from gatejax.nn import GateConfig, Windows
-from gatejax.pacbio.learning.labels import Examples, LabelledWindows
+from gatejax.nn import GateConfig
+from gatejax.pacbio.learning.examples import Examples
+from gatejax.pacbio.learning.labels import LabelledWindows
 from gatejax.pacbio.windows import blank_windows
 
 
@@ -87,11 +88,3 @@ def parse_batch(config: GateConfig, records: tf.Tensor) -> dict[str, tf.Tensor]:
         shape = [tf.size(records), *(size or -1 for size in field.shape)]
         parsed[name] = tf.reshape(tf.io.decode_raw(content, field.dtype), shape)
     return parsed
-
-
-def examples_of(batch: dict[str, np.ndarray]) -> Examples:
-    """Fields that were not stored are never read. They are filled in with views that take no memory."""
-    count, rows, columns = batch["bases"].shape
-    blank = blank_windows(1, rows, columns)._asdict()
-    unread = {name: np.broadcast_to(one, (count, *one.shape[1:])) for name, one in blank.items()}
-    return Examples(Windows(**{name: batch.get(name, filler) for name, filler in unread.items()}), batch["labels"])

@@ -15,8 +15,9 @@ import typer
 from jaxtyping import PyTree
 
 from gatejax.frozen.format import load_model
+from gatejax.pacbio.learning.examples import Examples
 from gatejax.pacbio.learning.labelled import Labelled
-from gatejax.pacbio.learning.labels import Examples, label_molecule, take
+from gatejax.pacbio.learning.labels import label_molecule, take
 from gatejax.pacbio.learning.objective import gate_loss, initial_params
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS, Preset
 from gatejax.pacbio.learning.sources import simulated_source

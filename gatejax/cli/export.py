@@ -15,7 +15,8 @@ def export(
     workdir: Annotated[str, Argument(help="A training run's work directory: a folder or a gs:// path.")],
     output: Annotated[str, Option("--output", "-o", help="The model's folder.")],
     data: Annotated[
-        list[str] | None, Option(help="The dataset to calibrate on, if it has moved.", show_default="the run's")
+        list[str] | None,
+        Option(help="The dataset or packed file to calibrate on, if it has moved.", show_default="the run's"),
     ] = None,
     calibration_bases: Annotated[
         int | None, Option(min=1, help="The most to calibrate on.", show_default="12 million; 1 million for paper")

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import gatejax
-from gatejax.cli import basecall, demo, evaluate, export, merge, polish, prepare, run, simulate, train
+from gatejax.cli import basecall, demo, evaluate, export, merge, pack, polish, prepare, run, simulate, train
 from gatejax.errors import GatejaxError
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ app.command()(merge.merge)
 app.command(context_settings=run.SETTINGS)(run.run)
 app.command()(evaluate.evaluate)
 app.add_typer(prepare.app, name="prepare")
+app.command()(pack.pack)
 app.command()(train.train)
 app.command()(export.export)
 app.add_typer(simulate.app, name="simulate")

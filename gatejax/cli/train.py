@@ -1,7 +1,8 @@
 """`gatejax train`, and the options that it shares with the scripts for pods."""
 
 import signal
-from typing import Annotated
+import time
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
@@ -10,11 +11,17 @@ from gatejax.cli.runtime import keep_compiled_networks
 from gatejax.errors import GatejaxError
 from gatejax.streaming.progress import progress_bar
 
+if TYPE_CHECKING:
+    from gatejax.training.requests import OpenPipeline
+
 _PRESETS = "the preset's"
+_STARTED = time.monotonic()  # Before JAX is imported, and once for all the stages that a script may train.
 
 
 def train(
-    data: Annotated[list[str], Option(help="A prepared dataset: a folder or a gs:// path. Repeat it for several.")],
+    data: Annotated[
+        list[str], Option(help="A prepared dataset's folder or gs:// path, or a packed file. Repeat it for several.")
+    ],
     workdir: Annotated[str, Option(help="For checkpoints and logs: a folder or a gs:// path. Run again, it resumes.")],
     preset: Annotated[
         str | None, Option(help="small, paper, no_evidence, or tiny for a trial.", show_default="small")
@@ -27,6 +34,9 @@ def train(
     seed: Annotated[int, Option(help="Of the first weights, the data's order and dropout.")] = 0,
     evaluate_every: Annotated[int | None, Option(help="Steps.", show_default="a tenth of the run")] = None,
     save_every: Annotated[int, Option(help="Steps between checkpoints.")] = 500,
+    minutes: Annotated[
+        float | None, Option(help="Save and stop this long after the command began.", show_default="no limit")
+    ] = None,
     samples: Annotated[int | None, Option(help="Basecaller: of each chunk of signal.", show_default="1000")] = None,
     sampling: Annotated[
         float | None, Option(help="Basecaller: the share of steps that read the decoder's own token.", show_default="0")
@@ -36,27 +46,39 @@ def train(
     ] = None,
 ) -> None:
     """Train a polisher or a basecaller, whichever the data is for, or fine-tune one."""
-    need_train_extra()
     allow_cloud_for([*data, workdir])
     keep_compiled_networks()
-    from data_specs.pipeline import Pipeline
     from gatejax.nanopore.learning.trainer import train_basecaller
     from gatejax.pacbio.learning.trainer import train_polisher
     from gatejax.training.prepared import SIGNAL, open_dataset
     from gatejax.training.requests import Training
 
     asked = Training(
-        data, workdir, preset, init_from, batch, epochs, steps, learning_rate, seed, evaluate_every, save_every
-    )
-    is_signal = SIGNAL in open_dataset(data[0])[0].manifest.windows
+        data, workdir, preset, init_from, batch, epochs, steps, learning_rate, seed, evaluate_every, save_every,
+        minutes, _STARTED,
+    )  # fmt: skip
+    first = open_dataset(data[0])[0]
+    is_signal, pipeline = SIGNAL in first.manifest.windows, _pipeline(first.is_portable)
     if not is_signal and (samples, sampling, ctc_weight) != (None, None, None):
         raise GatejaxError(f"{data[0]}: holds PacBio windows; --samples, --sampling and --ctc-weight are for signal")
     with progress_bar("Training") as progress:
         if is_signal:
             finished = train_basecaller(
-                asked, Pipeline, progress, samples=samples, sampling=sampling, ctc_weight=ctc_weight
+                asked, pipeline, progress, samples=samples, sampling=sampling, ctc_weight=ctc_weight
             )
         else:
-            finished = train_polisher(asked, Pipeline, progress)
+            finished = train_polisher(asked, pipeline, progress)
     if not finished:
         raise Exit(128 + signal.SIGTERM)
+
+
+def _pipeline(is_portable: bool) -> "OpenPipeline":
+    """Returns the pipeline that reads portable files, or the one that reads folders with TensorFlow."""
+    if is_portable:
+        from gatejax.training.portable_pipeline import PortablePipeline
+
+        return PortablePipeline
+    need_train_extra()
+    from data_specs.pipeline import Pipeline
+
+    return Pipeline

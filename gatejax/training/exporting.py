@@ -10,9 +10,10 @@ from typing import Any
 from etils import epath
 
 from gatejax.errors import GatejaxError
+from gatejax.streaming.storage import locate, naming
 from gatejax.training.checkpoints import Arrays, newest
 from gatejax.training.messages import say
-from gatejax.training.prepared import open_dataset
+from gatejax.training.prepared import SIGNAL, Part, open_dataset
 from gatejax.training.workdir import Workdir
 from gatejax.version import __version__
 
@@ -48,8 +49,8 @@ class Best:
         except GatejaxError as error:
             hint = "; if the run's data has moved, give it with --data" * (not data)
             raise GatejaxError(f"{error}{hint}") from error
-        files = zip_longest(*([part.folder / name for name in part.manifest.tuning_molecules] for part in parts))
-        if not (found := list(filter(None, chain.from_iterable(files)))):
+        files = zip_longest(*map(_tuning_files, parts))
+        if not (found := list(dict.fromkeys(filter(None, chain.from_iterable(files))))):
             raise GatejaxError(
                 f"{parts[0].folder.parent}: the tuning split is empty, so qualities cannot be calibrated"
             )
@@ -63,6 +64,23 @@ class Best:
             "best_step": int(self.arrays["step"]),
             "tuning": {name: round(array.item(), 4) for name, array in scores.items()},
         }
+
+
+def _tuning_files(part: Part) -> list[epath.Path]:
+    """Returns the files that calibrate. A portable file serves for signal, but holds no whole PacBio molecules."""
+    names, segments = part.manifest.tuning_molecules, part.manifest.windows.get(SIGNAL)
+    if part.packed_from is None:
+        return [part.folder / name for name in names]
+    if segments:
+        return [part.folder.parent] if segments["kept"]["tune"] else []
+    folder = locate(part.packed_from)
+    with naming(folder, "read"):
+        if names and not folder.exists():
+            raise GatejaxError(
+                f"{part.folder.parent}: holds no whole molecules to calibrate on, and {folder.parent}, which it was "
+                "packed from, is not here; give that dataset with --data"
+            )
+    return [folder / name for name in names]
 
 
 def reserve_model(output: str | os.PathLike[str]) -> Path:

@@ -1,5 +1,6 @@
 """The training loop: steps, evaluation, checkpoints, and stopping on request."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
@@ -32,8 +33,16 @@ class Job:
     save_every: int
 
 
-def train(job: Job, workdir: Workdir, progress: Callable[[int, int], None] = lambda done, total: None) -> bool:
-    """Trains from the work directory's last checkpoint. Returns False if a signal stopped it early."""
+def train(
+    job: Job,
+    workdir: Workdir,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+    deadline: float = math.inf,
+) -> bool:
+    """Trains from the work directory's last checkpoint. Returns False if a signal or the deadline stopped it early.
+
+    The deadline is by `time.monotonic`. Like a signal, it lets up to two more steps be taken, so a run always gains.
+    """
     saved = newest(workdir.checkpoints, say, set_aside=True)
     state = job.state if saved is None else unflatten(saved, job.state, workdir.checkpoints)
     start = int(np.asarray(state.step))
@@ -49,7 +58,7 @@ def train(job: Job, workdir: Workdir, progress: Callable[[int, int], None] = lam
         if best is None:
             run.evaluate(start, replicated, state)  # So that the best is never worse than where the run began.
         for number, batch in zip(range(start + 1, job.steps + 1), job.batches(start), strict=False):
-            replicated, metrics = job.step(replicated, shard(batch), bool(signals))
+            replicated, metrics = job.step(replicated, shard(batch), bool(signals) or time.monotonic() >= deadline)
             stop = run.after_step(number, replicated, metrics)
             progress(number, job.steps)
             if stop and number < job.steps:

@@ -17,10 +17,12 @@ from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.descriptions import differences
 from gatejax.streaming.storage import locate, naming, read_description, write_description
 from gatejax.streaming.workers import ordered_map
+from gatejax.training.portable_file import is_portable, open_portable
 
 FORMAT_VERSION = 1
 MANIFEST = "prepared.json"
 SIGNAL = "signal"  # What a nanopore dataset has in place of a preset's windows.
+MIXED_DATA = "a run trains on folders or on portable files, not on both; `gatejax pack` makes a file of a folder"
 _CHUNK = re.compile(r"chunk-(\d{5})-of-(\d{5})")
 _READERS = 16  # Listing a bucket waits on the network, not on cores.
 
@@ -61,12 +63,25 @@ class Reader(Protocol):
 
 @dataclass(frozen=True)
 class Part:
-    """A chunk on disk."""
+    """A chunk on disk, or in a portable file."""
 
-    folder: epath.Path
+    folder: epath.Path  # Its parent is the dataset, or the portable file.
     manifest: Manifest
+    packed_from: str | None = None  # In a portable file: the chunk's own folder, or "" if it was made of arrays.
+
+    @property
+    def is_portable(self) -> bool:
+        return self.packed_from is not None
 
     def windows_for(self, preset: Reader) -> dict[str, Any]:
+        """Returns the manifest's entry for the preset's examples, which must have the preset's features."""
+        windows = self.stored_for(preset)
+        if found := differences(upgraded(windows["features"], preset.features), preset.features):
+            raise GatejaxError(f"{self.folder.parent}: was made for other features: {'; '.join(found)}")
+        return windows
+
+    def stored_for(self, preset: Reader) -> dict[str, Any]:
+        """Returns the manifest's entry for the preset's examples, whatever their features."""
         stored = self.manifest.windows
         if (SIGNAL in stored) != (preset.windows == SIGNAL):
             kinds = ["PacBio windows", "nanopore signal"][:: 1 if preset.windows == SIGNAL else -1]
@@ -74,10 +89,8 @@ class Part:
         if preset.windows not in stored:
             raise GatejaxError(
                 f"{self.folder.parent}: has windows for the {' and '.join(stored)} preset, not for {preset.windows}; "
-                f"prepare it with --preset {preset.windows}"
+                f"{'pack' if self.is_portable else 'prepare'} it with --preset {preset.windows}"
             )
-        if found := differences(upgraded(stored[preset.windows]["features"], preset.features), preset.features):
-            raise GatejaxError(f"{self.folder.parent}: was made for other features: {'; '.join(found)}")
         return stored[preset.windows]
 
 
@@ -111,11 +124,14 @@ def chunks_in(dataset: epath.Path) -> list[tuple[epath.Path, Chunk]]:
 
 
 def open_dataset(path: str | os.PathLike[str]) -> list[Part]:
-    """The chunks in a folder and in the folders directly under it. A set that is not whole is refused."""
+    """Returns the chunks in a portable file, or in a folder and those directly under it, if none is missing."""
     root = locate(path)
+    if is_portable(root):
+        with open_portable(root) as file:
+            return [Part(root / str(n), Manifest(**one["manifest"]), one["source"]) for n, one in enumerate(file.parts)]
     with naming(root, "read"):
         if not root.is_dir():
-            raise GatejaxError(f"{root}: no such folder")
+            raise GatejaxError(f"{root}: no such folder or file")
         folders = [root, *(one for one in sorted(root.iterdir()) if not _CHUNK.fullmatch(one.name))]
     chunks = [chunk for found in ordered_map(chunks_in, folders, _READERS) for chunk in found]
     if not chunks:

@@ -2,10 +2,11 @@
 
 import math
 import os
+import time
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
 import jax
@@ -31,7 +32,7 @@ Progress: TypeAlias = Callable[[int, int], None]
 
 
 class Pipeline(Protocol):
-    """It is handed in, since it needs TensorFlow."""
+    """It is handed in, since the one that reads folders needs TensorFlow."""
 
     def size(self, split: Split) -> int: ...
     def batches(self, batch: int, seed: int, steps: int, start_step: int) -> Iterator[Any]: ...
@@ -56,11 +57,14 @@ class Training:
     seed: int = 0
     evaluate_every: int | None = None
     save_every: int = 500
+    minutes: float | None = None  # After which the run saves and stops. Loading and compiling count.
+    # When those began, by `time.monotonic`. A script that has other work to do first gives its own start.
+    started: float = field(default_factory=time.monotonic, compare=False)
 
     def check(self) -> None:
         if self.epochs is not None and self.steps is not None:
             raise GatejaxError("give --epochs or --steps, not both")
-        for name in ("batch", "epochs", "steps", "learning_rate", "evaluate_every", "save_every"):
+        for name in ("batch", "epochs", "steps", "learning_rate", "evaluate_every", "save_every", "minutes"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise GatejaxError(f"--{name.replace('_', '-')} must be above 0, not {value}")
         if not 0 <= self.seed <= _MOST_SEED:
@@ -84,6 +88,10 @@ class Recipe(Generic[Config]):
 
     @property
     def features(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def examples_of(self, batch: dict[str, np.ndarray]) -> Any:
+        """Returns a batch of stored fields as the record that this kind of model trains on."""
         raise NotImplementedError
 
     def as_asked(self, asked: Training) -> Self:
@@ -122,7 +130,8 @@ class Plan:
                 f"Training on {size:,} {self.unit} for {steps:,} steps of {batch:,}; "
                 f"hosts: {jax.process_count()}, {jax.devices()[0].device_kind} devices: {jax.device_count()}"
             )
-            return train(job(steps), workdir, progress)
+            deadline = self.asked.started + 60 * (self.asked.minutes or math.inf)
+            return train(job(steps), workdir, progress, deadline)
 
     def _check_sizes(self) -> None:
         data, batch = ", ".join(map(str, self.asked.data)), self.preset.batch

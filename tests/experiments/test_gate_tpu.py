@@ -1,14 +1,9 @@
 """`gate_tpu.py` in processes of its own: on one host, and on two hosts of two CPU devices each, on loopback."""
 
 import json
-import os
 import re
 import signal
-import socket
-import subprocess
 import sys
-import time
-from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 import jax
@@ -22,10 +17,10 @@ from gatejax.nn import PRESETS
 from gatejax.pacbio.learning.objective import gate_loss, initial_params
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS
 from gatejax.pacbio.model import freeze
-from gatejax.training.checkpoints import flatten, newest
+from gatejax.training.checkpoints import flatten
 from gatejax.training.prepared import open_dataset
-from gatejax.training.workdir import Workdir
 from tests.helpers import GATE_TPU, GATEJAX, ROOT, call, flip_bytes
+from tests.hosts import finish, last, launched, wait_for
 
 PAPER = TRAINING_PRESETS["paper"]
 NARROW_PAPER = replace(PRESETS["paper"], layers=1, width=16, feed_forward=16)  # With its dropout, and plain Adam.
@@ -33,41 +28,6 @@ WITHOUT_TENSORFLOW = (
     "import sys; sys.modules.update(dict.fromkeys(['tensorflow', 'tensorflow_datasets', 'data_specs', 'mappy']));"
     "from gatejax.cli.main import main; main()"
 )
-
-
-@contextmanager
-def launched(options, hosts, devices):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)}
-    with ExitStack() as stack:
-        processes = []
-        for host in range(hosts):
-            cluster = ["--coordinator", address, "--hosts", hosts, "--host", host] * (hosts > 1)
-            command = map(str, [*GATE_TPU, *options, *cluster])
-            process = subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
-            processes.append(stack.enter_context(process))
-            stack.callback(process.kill)
-        yield processes
-
-
-def finish(processes, status=0):
-    messages = [process.communicate(timeout=200)[1] for process in processes]
-    assert [process.returncode for process in processes] == [status] * len(processes), messages
-    return messages
-
-
-def wait_for(path, processes):
-    deadline = time.monotonic() + 300
-    while not path.exists():
-        assert all(process.poll() is None for process in processes), processes[0].communicate()
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def last(folder):
-    return newest(Workdir(folder).checkpoints, print, set_aside=False)
 
 
 def test_the_four_commands_on_real_molecules(data, tmp_path):

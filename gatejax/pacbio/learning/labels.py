@@ -1,4 +1,4 @@
-"""Training examples: windows, each with the bases that it should have been."""
+"""Labels the windows of a molecule from its truth."""
 
 from collections import Counter
 from dataclasses import replace
@@ -8,17 +8,12 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int64, UInt8
 
-from gatejax.nn.windows import Windows
 from gatejax.pacbio.error_model import ErrorModel
+from gatejax.pacbio.learning.examples import Examples
 from gatejax.pacbio.learning.labelled import Labelled, Sampling
 from gatejax.pacbio.learning.presets import Preset
 from gatejax.pacbio.windows import Spaced, cut_windows, place_windows, space_molecule
 from gatejax.sequences import UNKNOWN, decode, encode
-
-
-class Examples(NamedTuple):
-    windows: Windows
-    labels: UInt8[np.ndarray, "batch padded_column"]  # Symbols 1 to 4, then zeros.
 
 
 class LabelledWindows(NamedTuple):

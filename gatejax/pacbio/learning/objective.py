@@ -4,14 +4,13 @@ from collections.abc import Callable
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, Int64, PyTree, UInt8
+from jaxtyping import Array, Float, Int64, Integer, PyTree, UInt8
 
-from gatejax.evaluation.concordance import count_errors
+from gatejax.compiled import compiled
 from gatejax.nn import Gate, GateConfig, Windows, alignment_loss_from_logits
 from gatejax.nn.windows import ABSENT
-from gatejax.pacbio.learning.labels import Examples
+from gatejax.pacbio.learning.examples import Examples
 from gatejax.pacbio.windows import blank_windows
-from gatejax.sequences import decode
 from gatejax.training.step import LossFunction
 
 
@@ -36,12 +35,24 @@ def gate_loss(config: GateConfig, gamma: float = 10.0, epsilon: float = 0.1) -> 
     return loss
 
 
+@compiled
 def window_errors(
-    symbols: UInt8[np.ndarray, "batch _column"], labels: UInt8[np.ndarray, "batch _label"]
+    symbols: Integer[np.ndarray, "batch _column"], labels: UInt8[np.ndarray, "batch _label"]
 ) -> Int64[np.ndarray, "batch"]:
-    """The edit distances between calls, or drafts, and their labels."""
+    """Returns the edit distances between calls, or drafts, and their labels. Gaps and padding do not count.
 
-    def text(row: UInt8[np.ndarray, "column"]) -> str:
-        return decode(row[row % ABSENT > 0] - 1)
-
-    return np.array([count_errors(text(call), text(label)) for call, label in zip(symbols, labels, strict=True)], int)
+    It does without edlib, which a machine that only trains may lack.
+    """
+    errors = np.empty(len(labels), np.int64)
+    for window in range(len(labels)):
+        truth = labels[window][labels[window] > 0]
+        distances = np.arange(len(truth) + 1)  # From the call so far to each prefix of the truth.
+        for symbol in symbols[window]:
+            if symbol % ABSENT:
+                diagonal = distances[0]
+                distances[0] += 1
+                for at, base in enumerate(truth):
+                    best = min(diagonal + (symbol != base), distances[at] + 1, distances[at + 1] + 1)
+                    diagonal, distances[at + 1] = distances[at + 1], best
+        errors[window] = distances[-1]
+    return errors

@@ -3,8 +3,11 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from gatejax.errors import GatejaxError
 from gatejax.nn import PRESETS, GateConfig
+from gatejax.pacbio.learning.examples import Examples, examples_of
 from gatejax.pacbio.windows import FEATURES_VERSION, FeatureSettings
 from gatejax.training.optimisers import Optimiser
 from gatejax.training.requests import Recipe
@@ -19,6 +22,9 @@ class Preset(Recipe[GateConfig]):
         """All that decides what a window holds, apart from the error model's global fit."""
         sizes = {name: getattr(self.config, name) for name in ("columns", "padding", "passes", "evidence")}
         return {"version": FEATURES_VERSION, **sizes, "stacked": not self.config.pass_width, **asdict(self.settings)}
+
+    def examples_of(self, batch: dict[str, np.ndarray]) -> Examples:
+        return examples_of(batch)
 
 
 _DOUBTS = FeatureSettings(insertion_share=0.34, skip_below=3e-4)

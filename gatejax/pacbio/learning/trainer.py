@@ -24,7 +24,7 @@ _LEAST_TUNING_BATCH = 32  # For each device.
 
 
 def train_polisher(asked: Training, open_pipeline: OpenPipeline, progress: Progress = lambda done, total: None) -> bool:
-    """Every host calls this alike. Returns False if a signal stopped it early."""
+    """Trains, on every host alike. Returns False if a signal or the time limit stopped it early."""
     frozen = None if asked.init_from is None else load_model(asked.init_from)
     initial = None if frozen is None else with_conflict(thaw(frozen))
     asked.check()
