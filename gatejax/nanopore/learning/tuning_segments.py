@@ -12,6 +12,7 @@ from safetensors.numpy import load, save
 from gatejax.errors import GatejaxError
 from gatejax.nanopore.learning.labels import Segments
 from gatejax.streaming.storage import naming, write_whole
+from gatejax.training.portable_file import read_split
 
 KEPT_SEGMENTS = 2000  # In a dataset.
 _FILE = "tuning_segments.safetensors.gz"
@@ -27,6 +28,9 @@ def write_tuning_segments(folder: epath.Path, segments: Sequence[Segments]) -> l
 
 
 def read_tuning_segments(path: epath.Path) -> Segments:
+    """Reads a dataset's copy, or the validation split of a portable file."""
+    if path.name != _FILE:
+        return Segments(**read_split(path, "tune"))
     try:
         with naming(path, "read"):
             return Segments(**load(gzip.decompress(path.read_bytes())))
