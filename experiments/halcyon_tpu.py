@@ -11,23 +11,31 @@ On a Cloud TPU the hosts find each other. Elsewhere, tell each one `--coordinato
 """
 
 from functools import wraps
-from typing import Any
+from typing import Any, NamedTuple
 
 from gatejax.cli.pod import run_on_pod
 from gatejax.cli.train import train
 from gatejax.errors import GatejaxError
 
 
+class Stage(NamedTuple):
+    samples: int
+    sampling: float
+
+
+STAGES = {"short": Stage(1000, 0.0), "long": Stage(3000, 0.3)}
+
+
 @wraps(train)
 def in_two_stages(**options: Any) -> None:
     if options["samples"] is not None or options["sampling"] is not None:
         raise GatejaxError("the paper's schedule sets --samples and --sampling; for your own, use `gatejax train`")
-    short, long = (f"{options['workdir'].rstrip('/')}/{stage}" for stage in ("short", "long"))
     options["preset"] = options["preset"] or (None if options["init_from"] else "paper")
-    options.update(workdir=short, samples=1000, sampling=0.0)
-    train(**options)
-    options.update(workdir=long, samples=3000, sampling=0.3, init_from=short)
-    train(**options)
+    for name, stage in STAGES.items():
+        workdir = f"{options['workdir'].rstrip('/')}/{name}"
+        own: dict[str, Any] = stage._asdict() | {"workdir": workdir}
+        train(**options | own)
+        options["init_from"] = workdir
 
 
 if __name__ == "__main__":
