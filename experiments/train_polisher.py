@@ -7,6 +7,8 @@ the scores to expect. Run again, it resumes. WORK/small/model learns from given 
 it with gatejax's own drafts too. WORK/varied/model goes on with repeats and heteroduplexes, and is calibrated on a set
 of its own. `--start-from MODEL` runs only that last stage. `--ship` copies its model into the package, unless real
 molecules veto it.
+
+`--pack FILE` and `--from-slices RUN` are for training that stage on another machine: see polisher_slices.py.
 """
 
 import shutil
@@ -17,6 +19,7 @@ from pathlib import Path
 import jax
 import typer
 
+from data_specs import packing
 from data_specs.pipeline import Pipeline
 from data_specs.preparation import prepare
 from experiments.polisher_examples import (
@@ -26,6 +29,7 @@ from experiments.polisher_examples import (
     varied_source,
     with_fewer_passes,
 )
+from experiments.polisher_slices import VARIED_BATCH, VARIED_RATE
 from experiments.real_molecules import PRIOR_SETS, SETS, fit_prior, real_molecules
 from experiments.tables import as_reads, errors_in
 from gatejax.frozen.format import DEFAULT_POLISHER, SHIPPED, load_model
@@ -46,7 +50,6 @@ MOLECULES, OWN_MOLECULES = 12_000, 4_000
 BOTH = ["small", "no_evidence"]
 VALIDATION, CALIBRATION = range(500), range(500, 2100)
 BATCH = 64
-VARIED_BATCH, VARIED_RATE = 128, 2e-3
 # Only the last stage's calibration ships.
 CALIBRATION_BASES = {"small": 1_000_000, "own": 1_000_000, "no_evidence": 1_000_000, "varied": 10_000_000}
 
@@ -61,10 +64,15 @@ def prepared(work: Path, name: str, source: Source, presets: list[str], prior: E
 def run_stage(folder: Path, training: Training, calibration: Sequence[Path] = ()) -> Path:
     """Trains and exports, unless that was done, and returns the model's folder."""
     run, model = folder / "run", folder / "model"
+    if not (model / "model.json").exists() and not train_polisher(replace(training, workdir=run), Pipeline):
+        raise typer.Exit(1)
+    return exported(run, model, calibration, CALIBRATION_BASES[folder.name])
+
+
+def exported(run: Path, model: Path, calibration: Sequence[Path], bases: int) -> Path:
+    """Exports a run, unless that was done, and returns the model's folder."""
     if not (model / "model.json").exists():
-        if not train_polisher(replace(training, workdir=run), Pipeline):
-            raise typer.Exit(1)
-        export(run, model, calibration, bases=CALIBRATION_BASES[folder.name], shipped_fallback=False)
+        export(run, model, calibration, bases=bases, shipped_fallback=False)
     return model
 
 
@@ -93,12 +101,17 @@ def held_out_errors(model: str | Path, own_drafts: bool) -> tuple[int, int]:
 
 def main(
     work: Path = Path("runs/polisher"),
-    start_from: Path | None = None,
+    start_from: str | None = None,  # A shipped model's name, or a folder.
     molecules: int = 16_000,
     steps: int = 48_000,
     devices: int = 2,  # Two small replicas are faster than one on two cores.
     ship: bool = False,
+    pack: Path | None = None,
+    megabytes: float = 55,  # With the source tree, under 64 MiB.
+    from_slices: Path | None = None,
 ) -> None:
+    if (pack or from_slices) and not start_from:
+        raise typer.BadParameter("--pack and --from-slices need --start-from, the model that the slices start from")
     jax.config.update("jax_num_cpu_devices", devices)
     if start_from:
         prior = thaw(load_model(start_from)).prior
@@ -110,9 +123,16 @@ def main(
     ]
     start = start_from or first_stages(work, prior, real)
     varied = prepared(work, "varied_simulated", varied_source(molecules, VALIDATION, prior), ["small"], prior, Chunk())
+    if pack:
+        kept = (one.windows["small"]["kept"] for one in packing.pack([varied, *real], pack, megabytes=megabytes))
+        print(f"Windows packed from each dataset: {list(kept)}")
+        return
     calibration = prepared(work, "calibration", varied_source(0, CALIBRATION, prior), ["small"], prior, Chunk())
     training = Training([varied, *real], "", "small", start, VARIED_BATCH, steps=steps, learning_rate=VARIED_RATE)
-    model = run_stage(work / "varied", training, [calibration])
+    if from_slices:
+        model = exported(from_slices, from_slices / "model", [calibration], CALIBRATION_BASES["varied"])
+    else:
+        model = run_stage(work / "varied", training, [calibration])
     for drafts, own_drafts in {"given": False, "own": True}.items():
         evidence, network = held_out_errors(model, own_drafts)
         print(f"Errors on held-out real molecules, {drafts} drafts: evidence alone {evidence:,}, GATE {network:,}")

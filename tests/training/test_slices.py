@@ -11,9 +11,11 @@ import pytest
 from data_specs.packing import pack
 from data_specs.pipeline import Pipeline
 from gatejax.errors import GatejaxError
+from gatejax.evaluation.concordance import count_errors
 from gatejax.nanopore.learning.export import export as export_basecaller
 from gatejax.nanopore.learning.presets import SIGNAL_PRESETS
 from gatejax.pacbio.learning.export import export as export_polisher
+from gatejax.pacbio.learning.objective import window_errors
 from gatejax.pacbio.learning.presets import TRAINING_PRESETS
 from gatejax.training.portable_pipeline import PortablePipeline
 from gatejax.training.prepared import open_dataset
@@ -116,3 +118,11 @@ def test_slices_of_a_polisher_equal_an_unbroken_run_and_export_beside_the_datase
     shutil.rmtree(data)
     with pytest.raises(GatejaxError, match="which it was packed from, is not here; give that dataset with --data"):
         export_polisher(home / "run", tmp_path / "other", [home / "a.zip"])
+
+
+def test_window_errors_are_edit_distances():
+    rng = np.random.default_rng(0)
+    symbols, labels = rng.integers(0, 6, (200, 12)), rng.integers(1, 5, (200, 14)).astype(np.uint8)
+    symbols[0], labels[np.arange(14) >= rng.integers(0, 15, (200, 1))] = 0, 0
+    calls, truths = (["".join(" ACGT "[one] for one in row).replace(" ", "") for row in x] for x in (symbols, labels))
+    assert window_errors(symbols, labels).tolist() == list(map(count_errors, calls, truths))
