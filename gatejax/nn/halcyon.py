@@ -1,5 +1,7 @@
 """Halcyon (Konishi et al., 2021): an encoder of signal, a decoder under monotonic attention, and a CTC head.
 
+Where its config asks for them, a CRF head reads the last layer, and the CTC head is a smaller CRF on an earlier one.
+
 Tokens are 1 to 4 for A, C, G, T. 0 starts and ends the decoder's sequence, and is the CTC head's blank.
 """
 
@@ -10,12 +12,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Integer
 
+from gatejax.nn.crf import MoveScores
 from gatejax.nn.halcyon_config import HalcyonConfig
 from gatejax.nn.inception import FrontEnd
 from gatejax.nn.monotonic_attention import monotonic_attention
-from gatejax.nn.recurrent import BidirectionalLSTM, LSTMState, lstm_update
+from gatejax.nn.recurrent import LSTMLayer, LSTMState, lstm_update
 
 END, TOKENS = 0, 5
+DIRECTIONS = "forward", "backward"
 CTC_SLOTS = 2  # For each frame. With one, a fast stretch has more bases than slots.
 
 
@@ -29,14 +33,51 @@ class DecoderState(NamedTuple):
 
 class Encoder(nn.Module):
     config: HalcyonConfig
+    products: Any
 
     @nn.compact
-    def __call__(self, signal: Float[Array, "batch sample"], train: bool) -> Float[Array, "frame batch channel"]:
-        x = FrontEnd(self.config, name="front_end")(signal.T, train)
-        for layer in range(self.config.encoder_layers):
-            output = BidirectionalLSTM(self.config.encoder_width, name=f"layer_{layer}")(x, train)
-            x = x + output if layer else output
-        return x
+    def __call__(self, signal: Float[Array, "batch sample"], train: bool) -> list[Float[Array, "frame batch channel"]]:
+        """Returns each layer's output. Under `jit`, the layers after the last that is used cost nothing."""
+        config, outputs = self.config, []
+        x = FrontEnd(config, name="front_end")(signal.T, train).swapaxes(1, 2)
+        for layer in range(config.encoder_layers):
+            directions = (DIRECTIONS[(layer + 1) % 2],) if config.alternating else DIRECTIONS
+            output = LSTMLayer(config.encoder_width, directions, self.products, name=f"layer_{layer}")(x)
+            x = x + output if layer or config.alternating else output
+            outputs.append(x.swapaxes(1, 2))
+        return outputs
+
+
+class CrfHead(nn.Module):
+    """Scores the moves of a CRF over k-mers."""
+
+    k: int
+    rank: int
+
+    @nn.compact
+    def __call__(self, frames: Float[Array, "frame batch channel"]) -> MoveScores:
+        features = nn.Dense(self.rank, kernel_init=nn.initializers.normal(0.01), name="features")(frames)
+        embedding = self.param("embedding", _sum_of_bases, (4,) * self.k + (self.rank,))
+        return MoveScores(features, embedding.reshape(-1, self.rank))
+
+
+def _sum_of_bases(key: Array, shape: tuple[int, ...]) -> Array:
+    """Starts each k-mer as a sum of random vectors for its bases and their pairs, so that similar ones score alike."""
+    k, rank = len(shape) - 1, shape[-1]
+    spans = [(), *((at,) for at in range(k)), *((at, at + 1) for at in range(k - 1))]
+    parts = (
+        jax.random.normal(own, [*(4 if at in span else 1 for at in range(k)), rank])
+        for own, span in zip(jax.random.split(key, len(spans)), spans, strict=True)
+    )
+    return sum(parts, jnp.zeros(shape)) * 0.5 / len(spans) ** 0.5
+
+
+class Encoded(NamedTuple):
+    """What each decoder reads."""
+
+    ctc: Float[Array, "batch slot 5"] | MoveScores  # Logits, unless the head is a CRF.
+    memory: Float[Array, "batch frame width"]  # Its last frame marks the end of the signal.
+    crf: MoveScores | None
 
 
 class Decoder(nn.Module):
@@ -73,20 +114,26 @@ def first_state(config: HalcyonConfig, memory: Float[Array, "batch frame width"]
 
 class Halcyon(nn.Module):
     config: HalcyonConfig
+    products: Any = jnp.float32  # The type in which the encoder's LSTMs multiply.
 
     def setup(self) -> None:
-        self.encoder, self.decoder = Encoder(self.config), Decoder(self.config)
-        self.head, self.projection = nn.Dense(CTC_SLOTS * TOKENS), nn.Dense(self.config.decoder_width)
-        self.end_frame = self.param("end_frame", nn.initializers.normal(1), (self.config.decoder_width,))
+        config = self.config
+        self.encoder, self.decoder = Encoder(config, self.products), Decoder(config)
+        self.head = CrfHead(config.crf_k - 1, config.crf_rank // 2) if config.crf_k else nn.Dense(CTC_SLOTS * TOKENS)
+        self.crf = CrfHead(config.crf_k, config.crf_rank) if config.crf_k else None
+        self.projection = nn.Dense(config.decoder_width)
+        self.end_frame = self.param("end_frame", nn.initializers.normal(1), (config.decoder_width,))
 
-    def encode(
-        self, signal: Float[Array, "batch sample"], train: bool = False
-    ) -> tuple[Float[Array, "batch slot 5"], Float[Array, "batch frame width"]]:
-        """The CTC head's logits, and the decoder's memory, whose last frame marks the end of the signal."""
-        frames = self.encoder(signal, train)
+    def encode(self, signal: Float[Array, "batch sample"], train: bool = False) -> Encoded:
+        """Runs the encoder and the heads. Where there is a CRF, the attention decoder does not train the encoder."""
+        layers = self.encoder(signal, train)
+        frames, ctc = layers[-1], self.head(layers[self.config.ctc_layer - 1])
         end = jnp.broadcast_to(self.end_frame, (1, len(signal), len(self.end_frame)))
-        ctc_logits = self.head(frames).swapaxes(0, 1).reshape(len(signal), -1, TOKENS)
-        return ctc_logits, jnp.concatenate([self.projection(frames), end]).swapaxes(0, 1)
+        projected = self.projection(jax.lax.stop_gradient(frames) if self.crf else frames)
+        memory = jnp.concatenate([projected, end]).swapaxes(0, 1)
+        if isinstance(ctc, MoveScores):
+            return Encoded(ctc, memory, self.crf(frames) if self.crf else None)
+        return Encoded(ctc.swapaxes(0, 1).reshape(len(signal), -1, TOKENS), memory, None)
 
     def step(
         self, state: DecoderState, token: Integer[Array, "batch hypothesis"], memory: Float[Array, "batch frame width"]
@@ -123,7 +170,7 @@ class Halcyon(nn.Module):
 
     def __call__(
         self, signal: Float[Array, "batch sample"], labels: Integer[Array, "batch label"], train: bool = False
-    ) -> tuple[Float[Array, "batch slot 5"], Float[Array, "batch label 5"]]:
+    ) -> tuple[Float[Array, "batch slot 5"] | MoveScores, Float[Array, "batch label 5"]]:
         """The logits of the CTC head, and those of the decoder. Labels end with a 0, and are padded with more."""
-        ctc_logits, memory = self.encode(signal, train)
-        return ctc_logits, self.teach(memory, labels)[0]
+        encoded = self.encode(signal, train)
+        return encoded.ctc, self.teach(encoded.memory, labels)[0]

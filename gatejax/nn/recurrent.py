@@ -1,7 +1,7 @@
-"""LSTMs. Time is the first axis, so that a step reads one contiguous block."""
+"""LSTMs. Arrays are [time, channel, batch]: a CPU's products are fastest with the weights on the left."""
 
-from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -11,82 +11,115 @@ from jaxtyping import Array, Float
 LSTMState = tuple[Array, Array]  # The cell, and the output.
 
 
-def lstm_update(gates: Float[Array, "*batch gates"], cell: Float[Array, "*batch width"]) -> LSTMState:
-    """`gates` holds the input, forget, candidate and output gates. The forget gate's bias starts at 1."""
-    write, forget, candidate, read = jnp.split(gates, 4, axis=-1)
-    cell = _sigmoid(forget + 1) * cell + _sigmoid(write) * jnp.tanh(candidate)
-    return cell, _sigmoid(read) * jnp.tanh(cell)
+def _open(gates: Array, axis: int) -> tuple[Array, Array, Array, Array]:
+    """Returns the input, forget, candidate and output gates. The forget gate's bias starts at 1."""
+    write, forget, candidate, read = jnp.split(gates, 4, axis)
+    return _sigmoid(write), _sigmoid(forget + 1), jnp.tanh(candidate), _sigmoid(read)
 
 
 def _sigmoid(x: Array) -> Array:
     return 0.5 * jnp.tanh(0.5 * x) + 0.5  # Cheaper than an exponential and a division.
 
 
-def _sweep(inputs: Array, kernel: Array, reverse: bool) -> tuple[Array, tuple[Array, Array]]:
-    def step(state: LSTMState, own: Array) -> tuple[LSTMState, tuple[Array, tuple[Array, Array]]]:
-        gates = own + state[1] @ kernel
-        cell, output = lstm_update(gates, state[0])
-        return (cell, output), (output, (gates, state[0]))
-
-    zeros = jnp.zeros_like(inputs[0, :, : len(kernel)])
-    return jax.lax.scan(step, (zeros, zeros), inputs, reverse=reverse)[1]
+def lstm_update(gates: Array, cell: Array, axis: int = -1) -> LSTMState:
+    """Takes one step, given the four gates' inputs side by side along `axis`."""
+    write, forget, candidate, read = _open(gates, axis)
+    cell = forget * cell + write * candidate
+    return cell, read * jnp.tanh(cell)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(2,))
-def run_lstm(inputs: Array, kernel: Array, reverse: bool) -> Array:
-    """From `inputs` [time, batch, 4 * width], already projected, to outputs [time, batch, width].
+def _product(left: Array, right: Array, products: Any) -> Array:
+    """Multiplies in the type `products`, and adds up in float32."""
+    # Without the barrier, XLA folds a transpose into the product, and then has no bfloat16 kernel for a CPU.
+    factors = jax.lax.optimization_barrier((left.astype(products), right.astype(products)))
+    return jnp.dot(*factors, preferred_element_type=jnp.float32)
 
-    Its own backward pass keeps two arrays a step where autodiff keeps a dozen, and takes the kernel's gradient in one
-    product over all steps.
+
+def _sweep(x: Array, weights: Array, bias: Array, reverse: bool, products: Any) -> tuple[Array, tuple[Array, ...]]:
+    """Returns the outputs, and each step's inputs and derivatives for the backward pass."""
+    weights = weights.astype(products)
+
+    def step(state: LSTMState, own: Array) -> tuple[LSTMState, tuple[Array, tuple[Array, ...]]]:
+        inputs = jnp.concatenate([own, state[1]])
+        gates = _product(weights, inputs, products) + bias[:, None]
+        cell, output = lstm_update(gates, state[0], 0)
+        (write, forget, candidate, read), shown = _open(gates, 0), jnp.tanh(cell)
+        slopes = (
+            candidate * write * (1 - write),  # These three are the cell's, by its gates.
+            state[0] * forget * (1 - forget),
+            write * (1 - candidate**2),
+            shown * read * (1 - read),  # The output's by its gate, and by the cell.
+            read * (1 - shown**2),
+        )
+        return (cell, output), (output, (inputs, forget, *slopes))
+
+    zeros = jnp.zeros_like(x, shape=(len(weights) // 4, x.shape[2]))
+    return jax.lax.scan(step, (zeros, zeros), x, reverse=reverse)[1]
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(3, 4))
+def run_lstm(
+    x: Float[Array, "time in batch"],
+    weights: Float[Array, "gates inputs"],
+    bias: Float[Array, "gates"],
+    reverse: bool,
+    products: Any,
+) -> Float[Array, "time width batch"]:
+    """Runs an LSTM whose `weights` read a step's input and then the last output, multiplying in the type `products`.
+
+    Its own backward pass keeps half of what autodiff would, and takes no hyperbolic tangent again.
     """
-    return _sweep(inputs, kernel, reverse)[0]
+    return _sweep(x, weights, bias, reverse, products)[0]
 
 
-def _forward(inputs: Array, kernel: Array, reverse: bool) -> tuple[Array, tuple[Array, ...]]:
-    outputs, (gates, cells) = _sweep(inputs, kernel, reverse)
-    return outputs, (kernel, outputs, gates, cells)
+def _forward(x: Array, weights: Array, bias: Array, reverse: bool, products: Any) -> tuple[Array, tuple[Any, ...]]:
+    outputs, kept = _sweep(x, weights, bias, reverse, products)
+    return outputs, (weights, kept)
 
 
-def _backward(reverse: bool, kept: tuple[Array, ...], d_outputs: Array) -> tuple[Array, Array]:
-    kernel, outputs, gates, cells = kept
-    transposed = kernel.T
+def _backward(reverse: bool, products: Any, kept: tuple[Any, ...], d_outputs: Array) -> tuple[Array, Array, Array]:
+    weights, steps = kept
+    transposed, width = weights.T.astype(products), len(weights) // 4
 
-    def step(later: LSTMState, own: tuple[Array, Array, Array]) -> tuple[LSTMState, Array]:
-        d_gates, d_cell = jax.vjp(lstm_update, own[0], own[1])[1]((later[0], later[1] + own[2]))
-        return (d_cell, d_gates @ transposed), d_gates
+    def step(later: tuple[Array, ...], own: tuple[Any, Array]) -> tuple[tuple[Array, ...], Array]:
+        (inputs, forget, *of_cell, by_read, by_cell), d_output = own[0], later[1] + own[1]
+        d_cell = later[0] + d_output * by_cell
+        d_gates = jnp.concatenate([*(d_cell * slope for slope in of_cell), d_output * by_read])
+        d_inputs, d_weights = _product(transposed, d_gates, products), _product(d_gates, inputs.T, products)
+        return (d_cell * forget, d_inputs[-width:], later[2] + d_weights, later[3] + d_gates), d_inputs[:-width]
 
-    zeros = jnp.zeros_like(outputs[0])
-    d_gates = jax.lax.scan(step, (zeros, zeros), (gates, cells, d_outputs), reverse=not reverse)[1]
-    before, after = (outputs[1:], d_gates[:-1]) if reverse else (outputs[:-1], d_gates[1:])
-    return d_gates, before.reshape(-1, len(kernel)).T @ after.reshape(-1, kernel.shape[1])
+    zeros = jnp.zeros_like(d_outputs[0])
+    last: tuple[Array, ...] = zeros, zeros, jnp.zeros_like(weights), jnp.tile(zeros, (4, 1))
+    (_, _, d_weights, d_bias), d_x = jax.lax.scan(step, last, (steps, d_outputs), reverse=not reverse)
+    return d_x, d_weights, d_bias.sum(1)
 
 
 run_lstm.defvjp(_forward, _backward)
 
 
-def _project_and_run(x: Array, projection: Mapping[str, Array], kernel: Array, reverse: bool) -> Array:
-    """As `run_lstm`, projecting each step's input as it comes. The gates then stay in a CPU's cache."""
-    weights, bias = jnp.concatenate([projection["kernel"], kernel]), projection["bias"][None]
-
-    def step(state: LSTMState, own: Array) -> tuple[LSTMState, Array]:
-        cell, output = lstm_update(jnp.concatenate([own, state[1]], axis=-1) @ weights + bias, state[0])
-        return (cell, output), output
-
-    zeros = jnp.zeros_like(x, shape=(x.shape[1], len(kernel)))
-    return jax.lax.scan(step, (zeros, zeros), x, reverse=reverse)[1]
-
-
-class BidirectionalLSTM(nn.Module):
-    width: int
+class _Projection(nn.Module):
+    """Holds the kernel and the bias of a dense layer, for `run_lstm` to apply."""
 
     @nn.compact
-    def __call__(self, x: Float[Array, "time batch in"], train: bool) -> Float[Array, "time batch out"]:
+    def __call__(self, inputs: int, outputs: int) -> tuple[Array, Array]:
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (inputs, outputs))
+        return kernel, self.param("bias", nn.initializers.zeros, (outputs,))
+
+
+class LSTMLayer(nn.Module):
+    """An LSTM for each of the `directions`, "forward" and "backward", with their outputs side by side."""
+
+    width: int
+    directions: tuple[str, ...]
+    products: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "time in batch"]) -> Float[Array, "time out batch"]:
         outputs = []
-        for name, reverse in {"forward": False, "backward": True}.items():
+        for name in self.directions:
             kernel = self.param(f"{name}_kernel", nn.initializers.orthogonal(), (self.width, 4 * self.width))
-            projection = nn.Dense(4 * self.width, name=name)
-            if train or self.is_initializing():
-                outputs.append(run_lstm(projection(x), kernel, reverse))
-            else:
-                outputs.append(_project_and_run(x, projection.variables["params"], kernel, reverse))
-        return jnp.concatenate(outputs, axis=-1)
+            projection, bias = _Projection(name=name)(x.shape[1], 4 * self.width)
+            outputs.append(
+                run_lstm(x, jnp.concatenate([projection, kernel]).T, bias, name == "backward", self.products)
+            )
+        return jnp.concatenate(outputs, axis=1)

@@ -9,7 +9,7 @@ import pytest
 
 from gatejax.nn import HALCYON_PRESETS, Halcyon, beam_search
 from gatejax.nn.halcyon import first_state
-from gatejax.nn.recurrent import BidirectionalLSTM, _sweep, run_lstm
+from gatejax.nn.recurrent import lstm_update, run_lstm
 
 CONFIG = replace(HALCYON_PRESETS["tiny"], decoder_layers=2)
 NETWORK = Halcyon(CONFIG)
@@ -38,13 +38,23 @@ def taught(variables, memory, labels):
 
 
 @pytest.mark.parametrize("reverse", [False, True])
-def test_the_lstms_own_gradient_is_that_of_autodiff(reverse):
+@pytest.mark.parametrize(("products", "tolerance"), [(jnp.float32, 1e-5), (jnp.bfloat16, 0.03)])
+def test_the_lstm_and_its_own_gradient_are_those_of_a_plain_scan(reverse, products, tolerance):
+    def plain(x, weights, bias):
+        def step(state, own):
+            cell, output = lstm_update(weights @ jnp.concatenate([own, state[1]]) + bias[:, None], state[0], 0)
+            return (cell, output), output
+
+        return jax.lax.scan(step, (jnp.zeros((32, 32)),) * 2, x, reverse=reverse)[1]
+
     ours, theirs = (
-        jax.grad(lambda *inputs, run=run: (run(*inputs, reverse) ** 2).sum(), (0, 1))(noise(7, 2, 12), noise(3, 12))
-        for run in (run_lstm, lambda *inputs: _sweep(*inputs)[0])
+        jax.value_and_grad(lambda *inputs, run=run: (run(*inputs) ** 2).sum(), (0, 1, 2))(
+            noise(7, 64, 32), noise(128, 96) / 8, noise(128)
+        )
+        for run in (lambda *inputs: run_lstm(*inputs, reverse, products), plain)
     )
-    for own, expected in zip(ours, theirs, strict=True):
-        np.testing.assert_allclose(own, expected, atol=1e-5)
+    for own, expected in zip(*map(jax.tree.leaves, (ours, theirs)), strict=True):
+        np.testing.assert_allclose(own, expected, atol=tolerance * np.abs(expected).max())
 
 
 def test_gradients_are_finite_and_reach_every_weight_on_3000_samples(variables):
@@ -113,7 +123,16 @@ def test_scheduled_sampling_feeds_the_decoder_its_own_tokens(variables):
     assert not np.allclose(teach(ones, 0.3, keys)[0], teach(ones)[0])
 
 
-def test_the_lstm_computes_the_same_in_use_as_in_training():
-    layer, x = BidirectionalLSTM(6), jax.random.normal(jax.random.key(0), (11, 3, 5))
-    variables = jax.tree.map(lambda leaf: leaf + 0.1, layer.init(jax.random.key(1), x, False))
-    np.testing.assert_allclose(layer.apply(variables, x, False), layer.apply(variables, x, True), atol=1e-5)
+def test_beside_a_crf_the_attention_decoder_leaves_the_encoder_alone_and_the_ctc_head_its_last_layers():
+    config = replace(HALCYON_PRESETS["small"], stem_channels=8, encoder_width=8, encoder_layers=2, ctc_layer=1)
+    network, signal, labels = Halcyon(config), noise(1, 50), jnp.ones((1, 4), int)
+    found = jax.jit(network.init)(jax.random.key(0), signal, labels)
+
+    def reached(output):
+        def loss(params):
+            return jax.tree.leaves(network.apply(found | {"params": params}, signal, labels)[output])[0].sum()
+
+        encoder = jax.jit(jax.grad(loss))(found["params"])["encoder"]
+        return {name for name, own in encoder.items() if any(leaf.any() for leaf in jax.tree.leaves(own))}
+
+    assert (reached(0), reached(1)) == ({"front_end", "layer_0"}, set())
