@@ -14,7 +14,7 @@ from etils import epath
 from data_specs.shards import Shards
 from data_specs.writing import LABELLED, Tally, write_chunk
 from gatejax.nanopore.learning.labels import SEGMENT, Dropped, LabelledRead, Segments, SignalSource
-from gatejax.nanopore.learning.presets import SEGMENT_FEATURES
+from gatejax.nanopore.learning.presets import segment_features
 from gatejax.nanopore.learning.tuning_segments import KEPT_SEGMENTS, write_tuning_segments
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.workers import available_cores, ordered_map
@@ -22,7 +22,7 @@ from gatejax.training.prepared import SIGNAL, Manifest
 from gatejax.training.splits import Split
 
 _FIELDS = {
-    "signal": (np.float16, "Scaled by the median and the MAD of its read."),
+    "signal": (np.float16, "Scaled as the features in prepared.json say."),
     "bases": (np.uint8, "A, C, G, T as 1 to 4, each at its middle sample; 0 elsewhere."),
 }
 
@@ -31,7 +31,7 @@ class NanoporeSegments(tfds.core.dataset_builder.FileReaderBuilder):
     """Segments of nanopore signal, labelled from a reference."""
 
     VERSION = tfds.core.Version("1.0.0")
-    RELEASE_NOTES: ClassVar = {"1.0.0": "Segments of features version 1."}
+    RELEASE_NOTES: ClassVar = {"1.0.0": "Segments of scaled signal, and their bases."}
     BUILDER_CONFIGS: ClassVar = [tfds.core.BuilderConfig(name=SIGNAL, description="What every preset reads.")]
 
     def __init__(self, *, source: SignalSource, **options: Any) -> None:
@@ -41,7 +41,7 @@ class NanoporeSegments(tfds.core.dataset_builder.FileReaderBuilder):
     def _info(self) -> tfds.core.DatasetInfo:
         features = {
             "read": tfds.features.Text(doc="The read's ID."),
-            "position": tfds.features.Scalar(np.int64, doc="Where the segment starts, after the read's stall."),
+            "position": tfds.features.Scalar(np.int64, doc="Where the segment starts, in the read without its stalls."),
             **{
                 name: tfds.features.Tensor(shape=(SEGMENT,), dtype=kind, encoding="bytes", doc=doc)
                 for name, (kind, doc) in _FIELDS.items()
@@ -113,7 +113,7 @@ def prepare_signal(
         tally.check(chunk)
         builder.info.write_to_directory(builder.data_dir)
         segments = {
-            "features": SEGMENT_FEATURES,
+            "features": segment_features(source.scaling),
             "folder": "/".join(builder.data_path.parts[-3:]),
             "checksum": checksum,
             "kept": dict(builder.kept),

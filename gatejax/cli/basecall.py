@@ -23,8 +23,13 @@ def basecall(
     model: Model = DEFAULT_MODEL,
     threads: Threads = None,
     min_quality: Annotated[float, Option(min=0, help="Filter reads of a lower predicted quality (Phred).")] = 0,
-    decoder: Annotated[str, Option(help="attention, or ctc, which is faster and less accurate.")] = "attention",
-    beam_width: Annotated[int | None, Option(help="Of the attention decoder.", show_default="the model's")] = None,
+    decoder: Annotated[
+        str | None,
+        Option(help="crf, attention, or ctc, which is the fastest.", show_default="the model's most accurate"),
+    ] = None,
+    beam_width: Annotated[
+        int | None, Option(help="Of the crf or attention decoder.", show_default="the model's")
+    ] = None,
     chunk: Annotated[str, Option(help="i/N: only share i of N of the reads.")] = "1/1",
     sequencing_summary: Annotated[
         Path | None, Option(help="Also write a sequencing_summary.txt, with a row for each read.", readable=False)

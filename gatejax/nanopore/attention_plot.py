@@ -3,6 +3,7 @@
 import os
 import warnings
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,11 +14,11 @@ from jaxtyping import Float, Float32
 
 from gatejax.errors import GatejaxError
 from gatejax.frozen.format import DEFAULT_BASECALLER, FrozenModel, load_model
+from gatejax.nanopore.calling import scale_reads
 from gatejax.nanopore.decoding import CHUNK, OVERLAP, ChunkCaller
 from gatejax.nanopore.inputs import SignalInputs
 from gatejax.nanopore.model import ATTENTION, BasecallingModel, thaw
 from gatejax.nanopore.readers.files import signal_files
-from gatejax.nanopore.scaling import scale
 from gatejax.nn import Halcyon
 from gatejax.sequences import Bases, decode
 from gatejax.streaming.atomic import atomic_path
@@ -26,6 +27,7 @@ from gatejax.streaming.chunks import Chunk
 _COLOURS = {"A": "#009e73", "C": "#0072b2", "G": "#e69f00", "T": "#d55e00"}
 _FORMATS = ("png", "pdf", "svg")
 _LETTER = 5  # How many samples one is wide.
+_MOST_NAMED = 5  # Of a read's stretches, in a message.
 _SHORTEST, _LONGEST = 50, CHUNK - OVERLAP
 
 
@@ -40,7 +42,7 @@ def attend(model: BasecallingModel, chunk: Float32[np.ndarray, "sample"]) -> Att
     network: Any = Halcyon(model.config)
     signal, labels = np.pad(chunk, (0, CHUNK - len(chunk)), "symmetric"), np.append(call.bases + 1, 0)
     variables = jax.device_put(model.variables)
-    _, memory = network.apply(variables, jnp.asarray(signal)[None], method="encode")
+    memory = network.apply(variables, jnp.asarray(signal)[None], method="encode").memory
     _, attention = network.apply(variables, memory, jnp.asarray(labels)[None], method="teach")
     return Attended(call.bases, np.asarray(attention)[0, :-1, : len(chunk) // model.config.stride])
 
@@ -69,15 +71,17 @@ def plot_attention(
             raise GatejaxError(f"{signal}: has no read {read + ' ' if read else ''}that can be called")
     if np.isnan(found.scale):
         raise GatejaxError(f"{signal}: {found.name} has no calibration, so its current is unknown")
-    if len(found.raw) < samples or (scaled := scale(found.raw, found.scale)) is None:
-        raise GatejaxError(f"{signal}: {found.name} is constant, or has under {samples} samples")
-    start = (scaled.start + len(found.raw) - samples) // 2 if start is None else start
-    if not scaled.start <= start <= len(found.raw) - samples:
-        raise GatejaxError(
-            f"{found.name}: is called from sample {scaled.start} to {len(found.raw)}; choose a stretch in that"
-        )
-    first = max(start - OVERLAP // 2, scaled.start)
-    attended = attend(own, scaled.values[first - scaled.start :][:CHUNK])
+    (scaled,) = (one.scaled for one in scale_reads([(found, None)], own, ATTENTION, 1))
+    if scaled is None or not len(stretches := scaled.stretches[np.diff(scaled.stretches)[:, 0] >= samples]):
+        raise GatejaxError(f"{signal}: {found.name} is constant, or has under {samples} samples without a stall")
+    if start is None:
+        start = int(stretches[np.diff(stretches).argmax()].sum() - samples) // 2
+    if not len(holding := stretches[(stretches[:, 0] <= start) & (start + samples <= stretches[:, 1])]):
+        called = " and ".join(f"from sample {low} to {high}" for low, high in stretches[:_MOST_NAMED])
+        raise GatejaxError(f"{found.name}: is called {called}; choose a stretch in that")
+    first, last = max(start - OVERLAP // 2, int(holding[0, 0])), int(holding[0, 1])
+    chunk = replace(scaled, counts=found.raw[first:last]).values(0, CHUNK)
+    attended = attend(own, chunk)
     current = (found.raw[start : start + samples] + found.offset) * found.scale
     figure = _figure(found.name, current, start, attended, first, own.config.stride)
     with atomic_path(Path(output)) as partial:

@@ -11,10 +11,9 @@ from typing import Any, TypeAlias
 
 from gatejax.errors import GatejaxError
 from gatejax.frozen.format import DEFAULT_BASECALLER, FrozenModel, load_model
-from gatejax.nanopore.batching import Result, call_reads
-from gatejax.nanopore.decoding import ChunkCaller
+from gatejax.nanopore.calling import Result, call_reads
 from gatejax.nanopore.inputs import SignalInputs
-from gatejax.nanopore.model import ATTENTION, CTC, DECODERS, BasecallingModel, thaw
+from gatejax.nanopore.model import CTC, DECODERS, BasecallingModel, thaw
 from gatejax.nanopore.outcomes import BasecallSummary, ReadOutcome
 from gatejax.nanopore.outputs import COLUMNS, called_header, record_of, row_of
 from gatejax.nanopore.readers.files import signal_files
@@ -36,7 +35,7 @@ def basecall(
     *,
     threads: int | None = None,
     min_quality: float = 0,
-    decoder: str = ATTENTION,
+    decoder: str | None = None,
     beam_width: int | None = None,
     chunk: str = "1/1",
     sequencing_summary: PathLike | None = None,
@@ -53,8 +52,8 @@ def basecall(
       model: a shipped model's name, a model's folder, or the result of `load_model`.
       threads: how many batches to work on at once. By default, one for each available core.
       min_quality: reads of a lower predicted quality are filtered out.
-      decoder: "attention", or "ctc", which is faster and less accurate.
-      beam_width: of the attention decoder's search. By default, the model's.
+      decoder: "crf", "attention", or "ctc", which is the fastest. By default, the first of these that the model has.
+      beam_width: of the search, for all but "ctc". By default, the model's.
       chunk: "i/N", to do only share i of N.
       sequencing_summary: a file for a row on each read, separated by tabs.
       resume: go on from where an earlier start of this run stopped, if there was one.
@@ -109,7 +108,7 @@ def iter_basecalled(
     *,
     threads: int | None = None,
     min_quality: float = 0,
-    decoder: str = ATTENTION,
+    decoder: str | None = None,
     beam_width: int | None = None,
     chunk: str = "1/1",
     notice: Callable[[str], None] = warnings.warn,
@@ -137,10 +136,10 @@ class _Job:
         return {"command": "basecall", "inputs": inputs, "model": f"{self.inputs.model} {self.checksum}"} | settings
 
     def results(self, skipped: int = 0) -> Generator[Result, None, None]:
-        caller, curve = ChunkCaller(self.model, self.decoder, self.beam_width), self.model.curves[self.decoder]
+        settings = self.model, self.decoder, self.beam_width, self.threads
         with (
             closing(self.inputs.signals()) as signals,
-            closing(call_reads(islice(signals, skipped, None), caller, curve, self.threads)) as results,
+            closing(call_reads(islice(signals, skipped, None), *settings)) as results,
         ):
             for signal, outcome, read in results:
                 yield signal, ReadOutcome.LOW_QUALITY if read and read.quality < self.min_quality else outcome, read
@@ -158,7 +157,7 @@ def _job(
     model: PathLike | FrozenModel,
     threads: int | None,
     min_quality: float,
-    decoder: str,
+    decoder: str | None,
     beam_width: int | None,
     chunk: str,
     notice: Callable[[str], None],
@@ -168,16 +167,14 @@ def _job(
         raise GatejaxError("no file of signal was given")
     if not min_quality >= 0 or 0 < min_quality < 1:
         raise GatejaxError(f"the minimum quality is a Phred score (10 is 90% accuracy), not {min_quality}")
-    if decoder not in DECODERS:
-        raise GatejaxError(f"the decoder is {' or '.join(DECODERS)}, not {decoder}")
-    if beam_width is not None and (decoder == CTC or not 1 <= beam_width <= MAX_BEAM_WIDTH):
-        raise GatejaxError(f"a beam width is from 1 to {MAX_BEAM_WIDTH}, and only for the attention decoder")
+    if decoder not in (None, *DECODERS):
+        raise GatejaxError(f"the decoder is {', '.join(DECODERS[:-1])} or {DECODERS[-1]}, not {decoder}")
     files, frozen = signal_files(paths), model if isinstance(model, FrozenModel) else load_model(model)
     own, name = thaw(frozen), Path(os.path.abspath(frozen.source)).name
-    if decoder not in own.curves:
-        raise GatejaxError(
-            f"{frozen.source}: its {decoder} decoder was not trained; use --decoder {next(iter(own.curves), '')}"
-        )
+    if (decoder := decoder or own.decoders[0]) not in own.decoders:
+        raise GatejaxError(f"{frozen.source}: its {decoder} decoder was not trained; use --decoder {own.decoders[0]}")
+    if beam_width is not None and (decoder == CTC or not 1 <= beam_width <= MAX_BEAM_WIDTH):
+        raise GatejaxError(f"a beam width is from 1 to {MAX_BEAM_WIDTH}, and not for the ctc decoder")
     signals = SignalInputs(files, own.chemistries, name, Chunk.parse(chunk), notice)
     return _Job(
         signals, own, decoder, beam_width or own.beam_width, thread_count(threads), min_quality, frozen.checksum()

@@ -10,16 +10,19 @@ import numpy as np
 from jaxtyping import Array, Float, Float32, Int64, PyTree
 
 from gatejax.evaluation.calibration import quality_of
-from gatejax.nanopore.model import CTC, BasecallingModel
+from gatejax.nanopore.crf_search import search
+from gatejax.nanopore.model import ATTENTION, CTC, BasecallingModel
 from gatejax.nn import Halcyon, HalcyonConfig, beam_search
 from gatejax.nn.beam_search import Decoded
+from gatejax.nn.crf import MoveScores, PathSums, path_sums
 from gatejax.nn.halcyon import CTC_SLOTS, first_state
 from gatejax.sequences import Bases
 from gatejax.streaming.workers import FirstAlone
 
 CHUNK, OVERLAP = 3000, 800  # Samples, as in the paper.
-CTC_OVERLAP = 200  # That head is as accurate with it, and the encoder then reads a fifth less.
-BATCH = 8  # It fits a core's cache. It is always full, so that a chunk's call does not depend on those beside it.
+_SHORT_OVERLAP = 200  # The other decoders are as accurate with it, and the encoder then reads a fifth less.
+BATCH = 32  # It is always full, so that a chunk's call does not depend on those beside it.
+_FAST_BEAM = 3  # Of a CTC head that is a CRF.
 _WINDOW = 240  # Samples that the attention can see at once.
 _LEAST_SAMPLES_A_BASE = 5
 
@@ -33,51 +36,67 @@ class Call(NamedTuple):
         return Call(self.bases[which], self.raw[which], self.samples[which])
 
 
-@jax.jit(static_argnums=(0, 1))
-def _decode(config: HalcyonConfig, width: int, variables: PyTree, signal: Float[Array, "batch sample"]) -> Decoded:
-    """A `width` of 0 takes the CTC head's best path."""
+@jax.jit(static_argnums=(0, 1, 2))
+def _decode(
+    config: HalcyonConfig, decoder: str, width: int, variables: PyTree, signal: Float[Array, "batch sample"]
+) -> Decoded | tuple[MoveScores, PathSums]:
+    """Returns each chunk's tokens or, from a CRF, what its search needs."""
     network: Any = Halcyon(config)
-    logits, memory = network.apply(variables, signal, method="encode")
-    if width:
-        start = first_state(config, memory[:, : _WINDOW // config.stride], width)
+    encoded = network.apply(variables, signal, method="encode")
+    if decoder == ATTENTION:
+        start = first_state(config, encoded.memory[:, : _WINDOW // config.stride], width)
         step = partial(network.apply, variables, method="step")
-        return beam_search(step, start, memory, signal.shape[1] // _LEAST_SAMPLES_A_BASE)
-    best, scores = logits.argmax(-1), jax.nn.log_softmax(logits).max(-1)
-    return Decoded(best, scores, jnp.broadcast_to(jnp.arange(best.shape[1]) // CTC_SLOTS, best.shape))
+        return beam_search(step, start, encoded.memory, signal.shape[1] // _LEAST_SAMPLES_A_BASE)
+    if isinstance(scores := encoded.ctc if decoder == CTC else encoded.crf, MoveScores):
+        return scores._replace(features=scores.features.swapaxes(0, 1)), path_sums(scores)
+    best = scores.argmax(-1)
+    frames = jnp.broadcast_to(jnp.arange(best.shape[1]) // CTC_SLOTS, best.shape)
+    return Decoded(best, jax.nn.log_softmax(scores).max(-1), frames)
 
 
 class ChunkCaller:
-    """Safe to share between threads."""
+    """Calls chunks of scaled signal with one of a model's decoders. Safe to share between threads."""
 
     def __init__(self, model: BasecallingModel, decoder: str, beam_width: int) -> None:
-        self._config, self._width = model.config, 0 if decoder == CTC else beam_width
-        self.overlap = CTC_OVERLAP if decoder == CTC else OVERLAP
+        self._config, self._decoder = model.config, decoder
+        self._width = _FAST_BEAM if decoder == CTC else beam_width
+        self.overlap = OVERLAP if decoder == ATTENTION else _SHORT_OVERLAP
         self._variables, self._dispatching = jax.device_put(model.variables), FirstAlone()
 
     def __call__(self, chunks: Sequence[Float32[np.ndarray, "sample"]]) -> list[Call]:
-        """Up to BATCH chunks. A short one is filled with its own mirror image, whose bases are then dropped."""
-        batch = np.stack([np.pad(chunk, (0, CHUNK - len(chunk)), "symmetric") for chunk in chunks])
+        """Calls up to BATCH chunks. A short one is filled with its own mirror image, whose bases are then dropped."""
+        filled = [
+            chunk if len(chunk) == CHUNK else np.pad(chunk, (0, CHUNK - len(chunk)), "symmetric") for chunk in chunks
+        ]
+        batch, width = np.resize(filled, (BATCH, CHUNK)), self._width if self._decoder == ATTENTION else 0
         with self._dispatching():
-            result = _decode(self._config, self._width, self._variables, np.resize(batch, (BATCH, CHUNK)))
-        decoded = zip(*jax.device_get(result), strict=True)
-        calls = (self._call(*row) for row, _ in zip(decoded, chunks, strict=False))
+            result = _decode(self._config, self._decoder, width, self._variables, batch)
+        result = jax.device_get(result)
+        calls = (self._call(result, row) for row in range(len(chunks)))
         return [
             call.part(call.samples < len(chunk)) if len(chunk) < CHUNK else call
             for call, chunk in zip(calls, chunks, strict=True)
         ]
 
-    def _call(self, tokens: np.ndarray, log_probabilities: np.ndarray, frames: np.ndarray) -> Call:
-        doubts = -np.expm1(log_probabilities)
-        if not self._width:
-            tokens, doubts, slots = _collapse(tokens, doubts)
-            frames = frames[slots]
-        kept, stride = tokens > 0, self._config.stride
-        samples = np.minimum(np.maximum.accumulate(frames[kept].astype(np.int64)) * stride + stride // 2, CHUNK - 1)
-        return Call((tokens[kept] - 1).astype(np.uint8), quality_of(doubts[kept]).astype(np.float32), samples)
+    def _call(self, result: Any, row: int) -> Call:
+        if isinstance(result, Decoded):
+            tokens, log_probabilities, frames = (np.asarray(column)[row] for column in result)
+            errors = -np.expm1(log_probabilities)
+            if self._decoder == CTC:
+                tokens, errors, slots = _collapse(tokens, errors)
+                frames = frames[slots]
+            bases, errors, frames = tokens[tokens > 0] - 1, errors[tokens > 0], frames[tokens > 0]
+        else:
+            scores, (before, after) = result
+            found = search(scores.features[row], scores.embedding, PathSums(before[row], after[row]), self._width)
+            bases, errors, frames = found.kmers // 4 ** (scores.k // 2) % 4, found.errors, found.frames
+        stride = self._config.stride
+        samples = np.minimum(np.maximum.accumulate(frames.astype(np.int64)) * stride + stride // 2, CHUNK - 1)
+        return Call(bases.astype(np.uint8), quality_of(errors).astype(np.float32), samples)
 
 
-def _collapse(tokens: np.ndarray, doubts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """CTC's runs of one token. A base has the doubt of its surest slot, and half that of the blanks after it."""
+def _collapse(tokens: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Merges CTC's runs of one token. A base has the error of its surest slot, and half that of the blanks after it."""
     starts = np.flatnonzero(np.diff(tokens, prepend=-1))
-    blanks = np.where(tokens[starts] == 0, np.add.reduceat(doubts, starts), 0)
-    return tokens[starts], np.minimum(np.minimum.reduceat(doubts, starts) + np.append(blanks[1:], 0) / 2, 1), starts
+    blanks = np.where(tokens[starts] == 0, np.add.reduceat(errors, starts), 0)
+    return tokens[starts], np.minimum(np.minimum.reduceat(errors, starts) + np.append(blanks[1:], 0) / 2, 1), starts

@@ -47,7 +47,7 @@ def record_of(read: CalledRead, model: str) -> Record:
         ("fn", escaped(signal.file), "Z"),
         ("sm", read.scaling[0], "f"),
         ("sd", read.scaling[1], "f"),
-        ("sv", "med_mad", "Z"),
+        ("sv", read.scaled_by.value, "Z"),
         ("dx", 0, "i"),
         ("RG", _group(signal.run, model), "Z"),
     ]

@@ -8,11 +8,12 @@ from jaxtyping import Float, Int64, UInt8
 
 from gatejax.evaluation.calibration import KNOTS, error_of, quality_of
 from gatejax.nanopore.decoding import Call
-from gatejax.nanopore.scaling import Scaled
+from gatejax.nanopore.scaling import Scaled, Scaling
 from gatejax.nanopore.signals import Signal
 from gatejax.sequences import decode
 
 MAX_QUALITY = 50
+_BESIDE_STALL = 3  # The most quality of the two bases round a stall, which may have hidden others.
 # What the ligation kits' adapters end with, up to and from kit 14.
 _ADAPTERS = ("AATGTACTTCGTTCAGTTACGTATTGCT", "CCTGTACTTCGTTCAGTTACGTATTGCT")
 _ADAPTER_REACH, _ADAPTER_ERRORS = 80, 8
@@ -28,20 +29,26 @@ class CalledRead:
     trimmed: int  # Samples of stall and adapter before the first base.
     signal: Signal
     scaling: tuple[float, float]  # The centre and the spread, in picoamperes.
+    scaled_by: Scaling
 
     def __repr__(self) -> str:
         return f"<CalledRead {self.name}: {len(self.sequence):,} bases, Q{self.quality:.1f}>"
 
 
 def finish(signal: Signal, scaled: Scaled, call: Call, curve: Float[np.ndarray, "knot"]) -> CalledRead:
+    """Cuts off any adapter, and gives the bases their qualities and their places in the raw signal."""
     adapter = _adapter_end(decode(call.bases[:_ADAPTER_REACH]))
-    trimmed = scaled.start + (int(call.samples[adapter - 1]) if adapter else 0)
+    trimmed = int(scaled.in_raw(call.samples[adapter - 1 : adapter] if adapter else np.zeros(1, np.int64))[0])
     call = call.part(slice(adapter, None))
     qualities = np.rint(np.interp(call.raw, KNOTS, curve)).clip(1, MAX_QUALITY).astype(np.uint8)
+    for base in call.samples.searchsorted(scaled.joins):
+        qualities[max(base - 1, 0) : base + 1] = np.minimum(qualities[max(base - 1, 0) : base + 1], _BESIDE_STALL)
     quality = float(quality_of(error_of(qualities).mean())) if len(qualities) else 0.0
     scaling = (scaled.centre + signal.offset) * signal.scale, scaled.spread * signal.scale
-    positions = scaled.start + call.samples
-    return CalledRead(signal.name, decode(call.bases), qualities, quality, positions, trimmed, signal, scaling)
+    positions = scaled.in_raw(call.samples)
+    return CalledRead(
+        signal.name, decode(call.bases), qualities, quality, positions, trimmed, signal, scaling, scaled.scaling
+    )
 
 
 def _adapter_end(start: str) -> int:

@@ -1,52 +1,76 @@
-"""From raw counts to what the network reads."""
+"""Turns a read's raw counts into what the network reads: its moving stretches, end to end, shifted and scaled."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from enum import StrEnum
 
 import numpy as np
-from jaxtyping import Float32, Int16
+from jaxtyping import Float32, Int16, Int64
+
+from gatejax.nanopore.stalls import moving_stretches
 
 # Raise this when a change alters what a trained network reads. Models and datasets record it.
-FEATURES_VERSION = 1
-MAD_TO_SD = 1.4826
+FEATURES_VERSION = 2
 LIMIT = 5.0  # Spikes are clipped here.
-_BLOCK = 100
-_STALL_SPREAD = 0.35  # Of a usual block's.
-_STALL_CURRENT = 15.0  # The most that it is in picoamperes, or beside enough noise a strand would pass for a stall.
-_LONGEST_LEAD = 3  # Blocks of open pore and capture that may come before the stall, or interrupt it.
+_MAD_TO_SD = 1.4826
+_DECILES = -1.44, 1.38  # The 10th and 90th percentiles of R9.4.1 signal, on the scale of its levels.
 
 
-class Scaled(NamedTuple):
-    """`values` are `(raw[start:] - centre) / spread`."""
+class Scaling(StrEnum):
+    """How a model's or a dataset's signal is scaled."""
 
-    values: Float32[np.ndarray, "samples"]
-    start: int
+    MED_MAD = "med_mad"  # By its median and MAD, which move with its base composition.
+    QUANTILE = "quantile"  # By its 10th and 90th percentiles.
+    LEVELS = "levels"  # As QUANTILE at first, and then so that it fits the R9.4.1 levels of its own bases.
+
+    @classmethod
+    def of(cls, features: dict[str, object]) -> "Scaling":
+        """Returns the scaling that stored features name. Version 1 had only one."""
+        return cls.MED_MAD if features["version"] == 1 else cls(str(features["scaling"]))
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """A read's signal without its stalls. The network reads `(counts - centre) / spread`."""
+
+    counts: Int16[np.ndarray, "samples"]
+    stretches: Int64[np.ndarray, "stretch 2"]  # Where the counts lie in the raw signal.
+    scaling: Scaling
     centre: float
     spread: float
 
+    def values(self, start: int = 0, end: int | None = None) -> Float32[np.ndarray, "length"]:
+        """Returns `start:end` of what the network reads."""
+        return np.clip((self.counts[start:end] - np.float32(self.centre)) / np.float32(self.spread), -LIMIT, LIMIT)
 
-def scale(raw: Int16[np.ndarray, "samples"], unit: float) -> Scaled | None:
-    """Trims the stall, and scales by the median and the MAD. None if most of the signal has one value.
+    def fitted(self, slope: float, intercept: float) -> "Scaled":
+        """Returns the signal on the scale of the levels, given that its values are `slope * level + intercept`."""
+        centre, spread = self.centre + intercept * self.spread, slope * self.spread
+        return replace(self, scaling=Scaling.LEVELS, centre=centre, spread=spread)
 
-    `unit` is a count in picoamperes. The values come from the counts alone, which every format stores exactly.
+    @property
+    def joins(self) -> Int64[np.ndarray, "stretch-1"]:
+        """The samples before which a stall was cut out."""
+        return np.diff(self.stretches)[:-1, 0].cumsum()
+
+    def in_raw(self, samples: Int64[np.ndarray, "length"]) -> Int64[np.ndarray, "length"]:
+        """Returns where samples lie in the raw signal."""
+        shifts = self.stretches[:, 0] - np.append(0, self.joins)
+        return samples + shifts[self.joins.searchsorted(samples, "right")]
+
+
+def scale(raw: Int16[np.ndarray, "samples"], scaling: Scaling) -> Scaled | None:
+    """Cuts out the stalls and scales the rest, as far as that needs no bases. None if the strand never moves.
+
+    The values come from the counts alone, which every format stores exactly.
     """
-    start = stall_end(raw, unit)
-    values = raw[start:].astype(np.float32)
-    centre = float(np.median(values))
-    values -= centre
-    if not (spread := MAD_TO_SD * float(np.median(np.abs(values)))):
+    if not len(stretches := moving_stretches(raw)):
         return None
-    return Scaled(np.clip(values / np.float32(spread), -LIMIT, LIMIT), start, centre, spread)
-
-
-def stall_end(raw: Int16[np.ndarray, "samples"], unit: float) -> int:
-    """Where the strand starts to move. Until its motor is freed, the current is nearly level."""
-    blocks = raw[: min(len(raw) // _BLOCK, 2000) * _BLOCK].reshape(-1, _BLOCK).astype(np.float32)
-    if len(blocks) < 2 * _LONGEST_LEAD:
-        return 0
-    spreads = np.ptp(np.percentile(blocks, [10, 90], axis=1), axis=0)
-    end = 0
-    for block in np.flatnonzero(spreads < min(_STALL_SPREAD * np.percentile(spreads, 75), _STALL_CURRENT / unit)):
-        if block - end > _LONGEST_LEAD:
-            break
-        end = int(block) + 1
-    return end * _BLOCK
+    counts = np.concatenate([raw[start:end] for start, end in stretches])
+    if scaling == Scaling.MED_MAD:
+        centre = float(np.median(counts))
+        spread = _MAD_TO_SD * float(np.median(np.abs(counts - np.float32(centre))))
+    else:
+        scaling, (low, high) = Scaling.QUANTILE, np.percentile(counts.astype(np.float32), [10, 90]).tolist()
+        spread = (high - low) / (_DECILES[1] - _DECILES[0])
+        centre = low - _DECILES[0] * spread
+    return Scaled(counts, stretches, scaling, centre, spread) if spread else None

@@ -1,16 +1,18 @@
-"""Simulated R9.4.1 signal: each k-mer's level, held for a random time, with noise."""
+"""Simulated R9.4.1 signal, drawn from the model of the pore that was fitted to real reads."""
 
 import uuid
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Int16
+from jaxtyping import Float, Float32, Int16
 
 from gatejax.errors import GatejaxError
 from gatejax.genomes import draw_template, random_template
-from gatejax.nanopore.levels import Levels, shipped_levels
+from gatejax.nanopore.pore import AFTER, BEFORE, draw_signal, shipped_pore
 from gatejax.sequences import Bases, decode
 from gatejax.streaming.atomic import atomic_path, claim_folder
 
@@ -19,19 +21,56 @@ RANDOM_GENOME = 200_000
 _CHANNEL = {"digitisation": 8192.0, "offset": 10.0, "range": 1400.0, "sampling_rate": 4000.0}
 _RUN = {"run_id": "simulated", "flow_cell_product_code": "FLO-MIN106", "exp_start_time": "1970-01-01T00:00:00Z"}
 _CENTRE, _SPREAD = 510, 75  # In counts: about 89 and 13 pA.
-_SAMPLES_A_BASE, _DWELL_SHAPE = 9.0, 1.8
-_LEVEL_ERROR, _NOISE = 0.1, 0.14  # In units of the levels' spread: for each base, and for each sample.
+_STALL_NOISE = 0.14  # In units of the levels' spread.
+# Templates are cut into pieces, and so many pieces are drawn side by side, for so many samples at a time.
+_PIECE, _LANES, _SAMPLES = 500, 64, 800
+_ROOM = BEFORE + _SAMPLES // 4 + AFTER  # More bases than those samples can pass.
+_BASES_AT_ONCE = 500_000
 
 
-def simulate_signal(template: Bases, levels: Levels, rng: np.random.Generator) -> Int16[np.ndarray, "samples"]:
-    """It starts with a stall. Speed, scale and noise differ from read to read."""
-    mean = _SAMPLES_A_BASE * np.exp(rng.normal(0, 0.08))
-    dwells = 1 + np.rint(rng.gamma(_DWELL_SHAPE, (mean - 1) / _DWELL_SHAPE, len(template))).astype(int)
-    own = levels.means[levels.kmers(template)] + rng.normal(0, _LEVEL_ERROR, len(template))
-    steps = np.append(np.zeros(rng.integers(200, 800)), np.repeat(own, dwells))
-    filtered = np.convolve(steps, [0.15, 0.7, 0.15], "same")
-    noisy = filtered + rng.normal(0, _NOISE * np.exp(rng.normal(0, 0.1)), len(steps))
-    return np.rint(rng.normal(_CENTRE, 20) + noisy * _SPREAD * np.exp(rng.normal(0, 0.05))).astype(np.int16)
+@dataclass
+class _Piece:
+    bases: Bases  # What is left to draw, with BEFORE and AFTER more round it.
+    traits: Float32[np.ndarray, "trait"]
+    drawn: list[Float32[np.ndarray, "sample"]] = field(default_factory=list)
+
+
+def simulate_signals(templates: Sequence[Bases], rng: np.random.Generator) -> list[Int16[np.ndarray, "samples"]]:
+    """Returns the raw signal of each template, with the pace, the noise and the run of a real read."""
+    reads = []
+    for template in templates:
+        padded, traits = np.pad(template & 3, (BEFORE, AFTER)), rng.choice(shipped_pore()["traits"])
+        starts = range(0, len(template), _PIECE)
+        reads.append([_Piece(padded[start : start + BEFORE + _PIECE + AFTER], traits) for start in starts])
+    waiting = deque(piece for pieces in reads for piece in pieces)
+    while waiting:
+        lanes = [waiting.popleft() for _ in range(min(_LANES, len(waiting)))]
+        bases = np.stack([np.resize(piece.bases, _ROOM) for piece in lanes])
+        traits = np.stack([piece.traits for piece in lanes])
+        filled = np.arange(_LANES) % len(lanes)
+        for piece, signal, owners in zip(
+            lanes, *draw_signal(bases[filled], traits[filled], _SAMPLES, rng), strict=False
+        ):
+            # The last base may be unfinished, and is drawn again.
+            done = min(max(owners[-1] - BEFORE, 1), len(piece.bases) - BEFORE - AFTER)
+            piece.drawn.append(signal[owners < BEFORE + done])
+            piece.bases = piece.bases[done:]
+        waiting.extend(piece for piece in lanes if len(piece.bases) > BEFORE + AFTER)
+    return [as_counts(np.concatenate([part for piece in pieces for part in piece.drawn]), rng) for pieces in reads]
+
+
+def as_counts(signal: Float[np.ndarray, "moving"], rng: np.random.Generator) -> Int16[np.ndarray, "samples"]:
+    """Returns signal on the scale of the levels as a channel would record it, after the wait for the motor."""
+    values = np.append(rng.normal(0, _STALL_NOISE, rng.integers(200, 800)), signal)
+    return np.rint(rng.normal(_CENTRE, 20) + values * _SPREAD * np.exp(rng.normal(0, 0.05))).astype(np.int16)
+
+
+def _simulated_reads(
+    contigs: Sequence[Bases], reads: int, length: int, rng: np.random.Generator
+) -> Iterator[tuple[Bases, Int16[np.ndarray, "samples"]]]:
+    for done in range(0, reads, at_once := max(_BASES_AT_ONCE // length, 1)):
+        templates = [draw_template(contigs, length, rng) for _ in range(min(at_once, reads - done))]
+        yield from zip(templates, simulate_signals(templates, rng), strict=True)
 
 
 def write_signal_run(folder: Path, reads: int, length: int, contigs: Sequence[Bases], seed: int) -> None:
@@ -41,16 +80,16 @@ def write_signal_run(folder: Path, reads: int, length: int, contigs: Sequence[Ba
     except ModuleNotFoundError as error:
         raise GatejaxError("this needs h5py: run pip install '.[nanopore]' in the clone") from error
     claim_folder(folder, FILES)
-    levels, rng = shipped_levels(), np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     contigs = contigs or [random_template(max(RANDOM_GENOME, length), rng)]
     with ExitStack() as stack:
         signal_path, truth_path, reference_path = (stack.enter_context(atomic_path(folder / name)) for name in FILES)
         reference_path.write_text("".join(f">contig_{n + 1}\n{decode(one)}\n" for n, one in enumerate(contigs)))
         file, truth = stack.enter_context(h5py.File(signal_path, "w")), stack.enter_context(truth_path.open("w"))
         file.attrs.update(file_version=np.bytes_("2.2"), file_type=np.bytes_("multi-read"))
-        for number in range(reads):
-            name, template = str(uuid.UUID(bytes=rng.bytes(16), version=4)), draw_template(contigs, length, rng)
-            raw, group = simulate_signal(template, levels, rng), file.create_group(f"read_{name}")
+        for number, (template, raw) in enumerate(_simulated_reads(contigs, reads, length, rng)):
+            name = str(uuid.UUID(bytes=rng.bytes(16), version=4))
+            group = file.create_group(f"read_{name}")
             truth.write(f">{name}\n{decode(template)}\n")
             group.create_dataset("Raw/Signal", data=raw, compression="gzip")
             own = {"duration": len(raw), "read_number": number, "start_mux": 1, "start_time": 0, "median_before": 220.0}

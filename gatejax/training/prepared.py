@@ -96,7 +96,10 @@ class Part:
 
 def upgraded(stored: dict[str, Any], current: dict[str, Any]) -> dict[str, Any]:
     """Stored features under the current version, if theirs is older: every release reads the earlier ones."""
-    return stored | {"version": current["version"]} if 1 <= stored["version"] < current["version"] else stored
+    if not 1 <= stored["version"] < current["version"]:
+        return stored
+    first_scaling = {"scaling": "med_mad"} if "scaling" in current else {}  # Version 1 of signal did not name its own.
+    return first_scaling | stored | {"version": current["version"]}
 
 
 def origin_of(paths: Sequence[Path]) -> str:

@@ -62,7 +62,7 @@ class Workdir:
         wanted = json.loads(json.dumps(settings))
         if "features" in stored and stored["task"] == wanted["task"]:
             # A part that an architecture gained later is off in a run that does not name it.
-            architecture = {name: False for name, value in wanted["architecture"].items() if value is False}
+            architecture = {name: value for name, value in wanted["architecture"].items() if value in (False, 0)}
             stored = stored | {
                 "features": upgraded(stored["features"], wanted["features"]),
                 "architecture": architecture | stored["architecture"],

@@ -13,11 +13,12 @@ import pytest
 import gatejax
 from gatejax import GatejaxError, ReadOutcome
 from gatejax.evaluation.concordance import count_errors
+from gatejax.nanopore import simulation
 from gatejax.nanopore.attention_plot import attend
 from gatejax.nanopore.learning.calls import read_calls
 from gatejax.nanopore.model import thaw
 from gatejax.nanopore.readers.files import read_signals
-from gatejax.nanopore.scaling import scale
+from gatejax.nanopore.scaling import Scaling, scale
 from gatejax.pacbio.headers import fields_of
 from tests.helpers import GATEJAX, call, contents, header, records
 
@@ -42,6 +43,30 @@ def test_simulated_reads_are_called_from_end_to_end(signal_run, called):
     for read in called:
         assert count_errors(read.sequence, truths[read.name]) < 0.35 * len(read.sequence)
         assert read.trimmed >= 100 and read.positions[-1] > len(read.signal.raw) - 60
+
+
+@pytest.mark.parametrize("decoder", ["crf", "ctc"])
+def test_a_stall_and_a_blocked_tail_change_a_call_by_little_and_get_no_base(signal_run, tmp_path, decoder):
+    clean, rng = gatejax.basecall(signal_run, decoder=decoder), np.random.default_rng(0)
+    parts = [np.split(read.signal.raw, [6000]) for read in clean]
+    raws = [[first, rng.normal(first[-1], 10, 2000), rest, rng.normal(250, 10, 7000)] for first, rest in parts]
+    source = with_signals(signal_run / "reads.fast5", tmp_path / "in.fast5", map(np.concatenate, raws))
+    for read, expected in zip(gatejax.basecall(source, decoder=decoder), clean, strict=True):
+        assert count_errors(read.sequence, expected.sequence) < 0.02 * len(read.sequence)
+        assert not ((read.positions > 6030) & (read.positions < 7970)).any()
+        assert read.positions[-1] < len(read.signal.raw) - 6970
+        assert read.qualities[read.positions.searchsorted(7000)] <= 3
+
+
+def test_a_read_of_skewed_composition_is_scaled_to_its_levels(signal_run, tmp_path, monkeypatch):
+    monkeypatch.setattr(simulation, "as_counts", lambda signal, rng: np.rint(500 + 75 * signal))
+    rng = np.random.default_rng(0)
+    raws = simulation.simulate_signals(rng.choice(4, (6, 1000), p=[0.55, 0.05, 0.35, 0.05]).astype(np.uint8), rng)
+    reads = gatejax.basecall(with_signals(signal_run / "reads.fast5", tmp_path / "in.fast5", raws))
+    fitted = np.array([read.scaling for read in reads]) / reads[0].signal.scale - [reads[0].signal.offset, 0]
+    first = [(one.centre, one.spread) for one in (scale(read.signal.raw, Scaling.QUANTILE) for read in reads)]
+    assert {read.scaled_by for read in reads} == {"levels"}
+    assert np.abs(fitted - [500, 75]).mean() < 0.5 * np.abs(np.array(first) - [500, 75]).mean()
 
 
 def test_real_reads_map_with_honest_qualities_and_no_adapter(data):
@@ -157,8 +182,9 @@ def test_a_damaged_file_is_named_the_rest_are_called_and_the_status_is_1(signal_
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"decoder": "viterbi"}, "attention or ctc"), ({"beam_width": 0}, "beam width"), ({"min_quality": 0.9}, "Phred"),
-     ({"decoder": "ctc", "beam_width": 5}, "only for the"), ({"model": "gate-small"}, "is a model to polish")],
+    [({"decoder": "viterbi"}, "crf, attention or ctc"), ({"beam_width": 0}, "beam width"),
+     ({"min_quality": 0.9}, "Phred"),
+     ({"decoder": "ctc", "beam_width": 5}, "not for the ctc"), ({"model": "gate-small"}, "is a model to polish")],
 )  # fmt: skip
 def test_senseless_options_are_refused(signal_run, options, cause):
     with pytest.raises(GatejaxError, match=cause):
@@ -167,7 +193,7 @@ def test_senseless_options_are_refused(signal_run, options, cause):
 
 def test_the_attention_runs_along_the_signal_and_is_drawn(signal_run, called, tmp_path):
     attended = attend(
-        thaw(gatejax.load_model("halcyon-r9-small")), scale(called[0].signal.raw, called[0].signal.scale).values[:3000]
+        thaw(gatejax.load_model("halcyon-r9-small")), scale(called[0].signal.raw, Scaling.QUANTILE).values(0, 3000)
     )
     peaks = attended.attention.argmax(1)
     assert np.mean(np.diff(peaks) >= 0) > 0.98 and peaks[0] < 10 and peaks[-1] > 590

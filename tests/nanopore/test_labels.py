@@ -3,10 +3,11 @@ import pytest
 
 from gatejax import GatejaxError
 from gatejax.nanopore.learning.examples import crop
-from gatejax.nanopore.learning.labels import NO_SPLIT, SEGMENT, Segments, cut_segments, place_bases
+from gatejax.nanopore.learning.labels import NO_SPLIT, SEGMENT, Segments, cut_segments
 from gatejax.nanopore.learning.truths import Reference
 from gatejax.nanopore.levels import read_levels, shipped_levels
-from gatejax.nanopore.scaling import scale, stall_end
+from gatejax.nanopore.resquiggle import fit_line, resquiggle
+from gatejax.nanopore.scaling import Scaling, scale
 from gatejax.sequences import decode, reverse_complement
 from gatejax.training.splits import Split, Splitter, splitter_by_parity
 
@@ -21,41 +22,38 @@ def read():
     return bases, np.append(0, np.cumsum(dwells)), raw
 
 
-def test_the_stall_is_trimmed_and_nothing_else(read):
-    _, _, raw = read
-    assert (stall_end(raw, 0.18), stall_end(raw[700:], 0.18)) == (700, 0)
-    assert scale(np.full(5000, 7, np.int16), 0.18) is None
-    flicker = np.random.default_rng(0).choice([0, 1500], 20_000).astype(np.int16)
-    assert stall_end(np.append(raw, flicker), 0.18) == 700
-
-
 def test_bases_are_placed_on_their_signal_and_a_wrong_stretch_is_marked(read):
     bases, edges, raw = read
     wrong = bases.copy()
     wrong[1000:1100] = np.random.default_rng(1).integers(4, size=100)
-    placement, fits = place_bases(scale(raw, 0.18).values, wrong, shipped_levels())
+    scaled, levels = scale(raw, Scaling.QUANTILE), shipped_levels().means[shipped_levels().kmers(wrong)]
+    fits = (placement := resquiggle(scaled.values(), levels)).fits
     right = np.r_[50:900, 1200:2450]
     assert np.mean(np.abs(placement.edges - edges)[right] <= 4) > 0.85
     assert fits[right].all() and not fits[1000:1100].all()
+    scaled = scaled.fitted(*fit_line(levels, placement.means, placement.steady))
+    assert (scaled.centre, scaled.spread) == pytest.approx((500, 65), abs=1.5)  # A mean takes in its neighbours.
 
 
 def test_a_segment_has_its_own_bases_and_lies_in_one_split(read):
     bases, edges, raw = read
     splits = np.repeat(np.array([Split.TRAIN, NO_SPLIT, Split.TUNE], np.uint8), [1200, 700, 600])
-    labelled = cut_segments("read", "", scale(raw, 0.18).values, bases, edges, splits)
+    labelled = cut_segments("read", "", scale(raw, Scaling.QUANTILE).values(), bases, edges, splits)
     assert set(labelled.splits) == {Split.TRAIN, Split.TUNE}
     for marks, split in zip(labelled.segments.bases, labelled.splits, strict=True):
         assert decode(marks[marks > 0] - 1) in decode(bases[splits == split])
 
 
 @pytest.mark.parametrize("spacing", [4, 9])
-def test_a_cropped_chunk_keeps_each_label_on_its_signal_however_it_is_stretched(spacing):
+def test_a_cropped_chunk_keeps_each_label_on_its_signal_however_it_is_stretched(spacing, monkeypatch):
+    monkeypatch.setattr("gatejax.nanopore.learning.examples._disturbed", lambda signal, rng: signal)
     bases = np.random.default_rng(0).integers(1, 5, (20, SEGMENT // spacing)).astype(np.uint8)
     marks = np.zeros((20, SEGMENT), np.uint8)
     marks[:, spacing // 2 :: spacing] = bases
-    chunks = crop(Segments(100.0 * np.repeat(bases, spacing, 1), marks), 1000, np.random.default_rng(0))
+    chunks = crop(Segments(np.repeat(bases, spacing, 1).astype(float), marks), 1000, np.random.default_rng(0))
     assert not chunks.labels[:, -1].any()
-    for signal, labels, places in zip(chunks.signal, chunks.labels, chunks.places, strict=False):
+    for signal, labels, flanked, places, _ in zip(*chunks, strict=True):
+        assert labels[labels > 0].tobytes() in flanked.tobytes() and 3 <= (flanked > 0).sum() - (labels > 0).sum() <= 6
         assert np.corrcoef(signal[places[labels > 0]], labels[labels > 0])[0, 1] > 0.999
         assert places[labels > 0].max() > 980
 

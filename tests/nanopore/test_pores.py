@@ -5,13 +5,13 @@ from itertools import islice
 import numpy as np
 import pytest
 
+from experiments.plain_signal import plain_signal
 from gatejax import GatejaxError, ReadOutcome
 from gatejax.nanopore.chemistry import Chemistry
 from gatejax.nanopore.inputs import SignalInputs
 from gatejax.nanopore.levels import Levels, shipped_levels
 from gatejax.nanopore.pores import Evidence, r9_log_odds
 from gatejax.nanopore.readers.files import read_signals, signal_files
-from gatejax.nanopore.simulation import simulate_signal
 from gatejax.sequences import encode
 from gatejax.streaming.chunks import Chunk
 from tests.nanopore.writing import reads_of, simulated, write
@@ -75,7 +75,7 @@ def test_the_pore_is_told_whatever_the_composition(data, gc):
     for levels in (shipped_levels(), r10):
         evidence = Evidence()
         for template in rng.choice(4, (4, 300), p=np.array([1 - gc, gc, gc, 1 - gc]) / 2).astype(np.uint8):
-            evidence.add(simulate_signal(template, levels, rng))
+            evidence.add(plain_signal(template, levels, rng))
         assert evidence.reads and evidence.is_r10 == (levels is r10)
 
 
@@ -83,7 +83,7 @@ def test_the_pore_is_told_whatever_the_composition(data, gc):
 def test_r9_reads_of_nothing_but_a_tandem_repeat_are_not_taken_for_r10(unit):
     rng, evidence = np.random.default_rng(0), Evidence()
     for _ in range(10):
-        evidence.add(simulate_signal(encode((unit * 600)[:600]), shipped_levels(), rng))
+        evidence.add(plain_signal(encode((unit * 600)[:600]), shipped_levels(), rng))
     assert not evidence.is_r10
 
 

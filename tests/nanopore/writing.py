@@ -10,8 +10,8 @@ import numpy as np
 import pod5
 import pyslow5
 
+from experiments.plain_signal import plain_signal
 from gatejax.nanopore.levels import shipped_levels
-from gatejax.nanopore.simulation import simulate_signal
 
 FORMATS = ("fast5", "pod5", "slow5", "blow5")
 R9 = {"run_id": "nine", "flow_cell_product_code": "FLO-MIN106"}
@@ -38,7 +38,7 @@ def reads_of(raws, seed=0, **fields):
 
 def simulated(count, length=200, seed=0, levels=None, **fields):
     rng, levels = np.random.default_rng(seed), levels or shipped_levels()
-    raws = [simulate_signal(rng.integers(4, size=length, dtype=np.uint8), levels, rng) for _ in range(count)]
+    raws = [plain_signal(rng.integers(4, size=length, dtype=np.uint8), levels, rng) for _ in range(count)]
     return sorted(reads_of(raws, seed, **fields), key=lambda read: read.name)  # As FAST5 gives them.
 
 

@@ -4,41 +4,70 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float32, Int32
+from scipy.signal import lfilter
 
 from gatejax.nanopore.learning.labels import SEGMENT, Segments
+from gatejax.nanopore.scaling import LIMIT
 
 LONGEST_CHUNK = 3000
-_LEAST_SAMPLES_A_LABEL = 6.5
-_WARP, _SCALE, _OFFSET, _NOISE = 0.12, 0.06, 0.1, 0.12
+_LEAST_SAMPLES_A_LABEL = 6
+_FLANK = 3  # Bases: about half of a CRF's k-mer, and half of the slack that its loss allows.
+_WARPED, _WARP = 0.6, 0.14
+# Half of the chunks are scaled about as well as by their levels, and half as by their percentiles.
+_SCALING_ERRORS = 0.025, 0.07
+_NOISE, _SLOW_NOISE, _LAG, _DRIFT, _SPIKES = 0.12, 0.06, 0.1, 0.03, 1e-4
 
 
 class Chunks(NamedTuple):
+    """A batch for training."""
+
     signal: Float32[np.ndarray, "batch sample"]
     labels: Int32[np.ndarray, "batch label"]  # A, C, G, T as 1 to 4, then at least one 0.
+    flanked: Int32[np.ndarray, "batch flanked"]  # The same, with the few bases before and after the chunk.
     places: Int32[np.ndarray, "batch label"]  # Each label's sample; for a 0, the number of samples.
     guide: Float32[np.ndarray, "batch"]  # The weight of `places` in the loss.
 
 
 def crop(segments: Segments, samples: int, rng: np.random.Generator | None = None, guide: float = 0) -> Chunks:
-    """With no `rng`, the middle of each as it is. A chunk of too many bases is slowed down until they fit."""
+    """Takes a chunk from each segment: at random and disturbed, or with no `rng`, its middle as it is.
+
+    A chunk of too many bases is slowed down until they fit.
+    """
     count, room = len(segments.signal), int(samples / _LEAST_SAMPLES_A_LABEL)
     chunks = Chunks(
         np.empty((count, samples), np.float32),
         np.zeros((count, room + 1), np.int32),
+        np.zeros((count, room + 2 * _FLANK), np.int32),
         np.full((count, room + 1), samples, np.int32),
         np.full(count, guide, np.float32),
     )
     for row, (signal, bases) in enumerate(zip(*segments, strict=True)):
-        warped = rng is not None and rng.random() < 0.6
+        warped = rng is not None and rng.random() < _WARPED
         span = min(int(samples * np.exp(rng.normal(0, _WARP))), SEGMENT) if rng and warped else samples
         start = int(rng.integers(SEGMENT - span + 1)) if rng else (SEGMENT - span) // 2
-        places = np.flatnonzero(bases[start : start + span])
-        span = span if len(places) <= room else int(places[room])
+        places = np.flatnonzero(bases)
+        first, last = places.searchsorted([start, start + span])
+        if last - first > room:
+            last = first + room
+            span = int(places[last]) - start
+        own, flanked = places[first:last], places[max(first - _FLANK, 0) : last + _FLANK]
         chunks.signal[row] = signal[start + np.arange(samples) * span // samples]
-        chunks.labels[row, : min(len(places), room)] = bases[start + places[:room]]
-        chunks.places[row, : min(len(places), room)] = places[:room] * samples // span
-    if rng is None:
-        return chunks
-    noise = rng.standard_normal((count, samples)) * _NOISE * np.maximum(rng.uniform(-1, 1, (count, 1)), 0)
-    disturbed = chunks.signal * np.exp(rng.normal(0, _SCALE, (count, 1))) + rng.normal(0, _OFFSET, (count, 1)) + noise
-    return chunks._replace(signal=disturbed.astype(np.float32))
+        chunks.labels[row, : len(own)], chunks.flanked[row, : len(flanked)] = bases[own], bases[flanked]
+        chunks.places[row, : len(own)] = (own - start) * samples // span
+    return chunks._replace(signal=_disturbed(chunks.signal, rng)) if rng else chunks
+
+
+def _disturbed(
+    signal: Float32[np.ndarray, "batch sample"], rng: np.random.Generator
+) -> Float32[np.ndarray, "batch sample"]:
+    """Returns the chunks as another amplifier, a noisier pore and an imperfect scaling would have given them."""
+    rows = len(signal), 1
+    filtered = signal - rng.normal(0, _LAG, rows) * np.diff(signal, prepend=signal[:, :1])
+    noise = rng.standard_normal(signal.shape, np.float32) * _NOISE * np.maximum(rng.uniform(-1, 1, rows), 0)
+    slow = lfilter([np.sqrt(1 - (memory := rng.uniform(0.5, 0.98)) ** 2)], [1, -memory], np.roll(noise, 1, 0))
+    noise += slow * (_SLOW_NOISE / _NOISE)
+    spikes = rng.integers(signal.size, size=rng.poisson(_SPIKES * signal.size))
+    noise.flat[spikes] += rng.normal(0, 2, len(spikes))
+    error, drift = rng.choice(_SCALING_ERRORS, rows), rng.normal(0, _DRIFT, rows) * np.linspace(-1, 1, signal.shape[1])
+    scaled = filtered * np.exp(error * rng.standard_normal(rows)) + error * rng.standard_normal(rows)
+    return np.clip(scaled + drift + noise, -LIMIT, LIMIT).astype(np.float32)

@@ -14,7 +14,7 @@ from gatejax.nanopore.decoding import BATCH, CHUNK, ChunkCaller
 from gatejax.nanopore.learning.examples import Chunks, crop
 from gatejax.nanopore.learning.labels import Segments
 from gatejax.nanopore.learning.tuning_segments import KEPT_SEGMENTS, read_tuning_segments
-from gatejax.nanopore.model import ATTENTION, CTC, BasecallingModel, freeze, thaw
+from gatejax.nanopore.model import ATTENTION, CRF, CTC, BasecallingModel, freeze, thaw
 from gatejax.sequences import decode
 from gatejax.streaming.workers import available_cores, ordered_map
 from gatejax.training.exporting import Best, reserve_model
@@ -27,7 +27,9 @@ def uncalibrated(best: Best) -> FrozenModel:
     """It offers only the decoders that the run trained."""
     settings = best.settings
     weight = settings.get("ctc_weight", 0)
-    trained = [ATTENTION] * (weight < 1) + [CTC] * (weight > 0)
+    has_crf = bool(settings["architecture"].get("crf_k"))
+    offered = {CRF: weight < 1 and has_crf, ATTENTION: weight < 1 and settings.get("attention", True), CTC: weight > 0}
+    trained = [decoder for decoder, is_trained in offered.items() if is_trained]
     arrays = {f"{own}/{path}": array for root, own in [("params", "params"), ("statistics", "batch_stats")]
               for path, array in best.tree(root).items()}  # fmt: skip
     return FrozenModel(
@@ -48,7 +50,7 @@ def export(
     """Calibrates on about `bases` of the tuning split of `data`, or else of the data that the run trained on."""
     folder, best = reserve_model(output), Best.of(workdir)
     model = thaw(uncalibrated(best))
-    segments = Segments(*map(np.concatenate, zip(*map(read_tuning_segments, best.tuning_files(data)), strict=True)))
+    segments = Segments.joined(map(read_tuning_segments, best.tuning_files(data)))
     count = min(len(segments.signal), max(bases // _BASES_A_CHUNK, 1) if bases else KEPT_SEGMENTS)
     chosen = np.linspace(0, len(segments.signal) - 1, count, dtype=int)
     chunks = crop(Segments(*(column[chosen] for column in segments)), CHUNK)

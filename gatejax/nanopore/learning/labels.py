@@ -6,17 +6,14 @@ from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Float16, Float32, Int64, UInt8
+from jaxtyping import Float16, Float32, Int64, UInt8
 
-from gatejax.nanopore.learning.resquiggle import Placement, resquiggle
-from gatejax.nanopore.levels import Levels
+from gatejax.nanopore.scaling import Scaling
 from gatejax.sequences import Bases
 
 SEGMENT = 3600  # Samples. Training crops its chunks from these, so that it can move and stretch them.
 NO_SPLIT = 255
 MOST_BASES = SEGMENT // 6  # In a segment.
-_SMOOTHING = 40  # Bases.
-_MOST_RESIDUAL = 0.35  # The mean distance of the bases' signal from their levels, in units of the levels' spread.
 
 
 class Dropped(StrEnum):
@@ -28,8 +25,13 @@ class Dropped(StrEnum):
 
 
 class Segments(NamedTuple):
-    signal: Float16[np.ndarray, "segments sample"]  # Scaled as for basecalling.
+    signal: Float16[np.ndarray, "segments sample"]  # Scaled as its dataset says.
     bases: UInt8[np.ndarray, "segments sample"]  # A, C, G, T as 1 to 4, each at its middle sample; 0 elsewhere.
+
+    @classmethod
+    def joined(cls, parts: Iterable["Segments"]) -> "Segments":
+        """Returns the rows of all the parts."""
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -50,21 +52,8 @@ class SignalSource:
     tasks: Iterable[Task]
     origin: str  # The same for every chunk of the same inputs.
     split: str
+    scaling: Scaling
     total: int = 0
-
-
-def place_bases(
-    signal: Float32[np.ndarray, "samples"], bases: Bases, levels: Levels
-) -> tuple[Placement, Bool[np.ndarray, "bases"]]:
-    """Also which bases fit. The alignment gets lost now and then, and a reference can differ from the sample."""
-    expected = levels.means[levels.kmers(bases)]
-    placement = resquiggle(signal, expected)
-    residuals = np.where(np.diff(placement.edges) > 0, np.abs(placement.means - expected), 10)
-    return placement, _smoothed(residuals) < _MOST_RESIDUAL
-
-
-def _smoothed(values: Float[np.ndarray, "length"]) -> Float[np.ndarray, "length"]:
-    return np.convolve(values, np.ones(_SMOOTHING) / _SMOOTHING)[_SMOOTHING // 2 :][: len(values)]
 
 
 def cut_segments(

@@ -16,6 +16,7 @@ from jaxtyping import Array, Float, Integer, PyTree
 from gatejax.nanopore.learning.examples import Chunks, crop
 from gatejax.nanopore.learning.presets import SignalPreset
 from gatejax.nn import Halcyon
+from gatejax.nn.crf import crf_loss
 from gatejax.nn.halcyon import CTC_SLOTS
 from gatejax.training.replication import from_every_host, on_every_device, shard, unshard
 from gatejax.training.requests import MaskedBatches
@@ -24,33 +25,59 @@ from gatejax.training.step import LossFunction, State
 _SAMPLES_A_BASE = 9  # Losses are for about one base, whatever the chunk's length.
 _NEAR, _ATTENTION_GUIDE = 1, 0.3  # Frames either side of a label's own; and the weight of attending there.
 _CTC_GUIDE = 0.5
+# Beside a CRF, the attention decoder learns from one example in so many, since it costs as much as all the rest.
+_ATTENTION_EVERY, _ATTENTION_WEIGHT = 4, 0.2
+_PARTS = "loss", "attention_loss", "ctc_loss", "crf_loss"
 
 
 def _losses(
     preset: SignalPreset, variables: PyTree, batch: Chunks, keys: Array | None
-) -> tuple[Float[Array, "batch 3"], PyTree]:
-    """Each example's whole loss, the decoder's and the CTC head's; and the new statistics. No `keys` is no training."""
-    network, labels = Halcyon(preset.config), jnp.asarray(batch.labels)
-    encoded: Any = network.apply(variables, batch.signal, keys is not None, method="encode", mutable=["batch_stats"])
-    (ctc_logits, memory), changed = encoded
-    attention = ctc = guided = jnp.zeros(len(labels))
-    frames = jnp.asarray(batch.places) // preset.config.stride
-    if preset.ctc_weight < 1:
-        taught: Any = network.apply(variables, memory, labels, preset.sampling, keys, method="teach")
-        counted = jnp.arange(labels.shape[1])[None] <= (labels > 0).sum(1, keepdims=True)  # With the end token.
-        attention = (optax.softmax_cross_entropy_with_integer_labels(taught[0], labels) * counted).sum(1)
-        near = jnp.abs(jnp.arange(memory.shape[1])[None, None] - frames[..., None]) <= _NEAR
-        # The floor keeps the gradient finite where the attention is far off.
-        guided -= _ATTENTION_GUIDE * (jnp.log((taught[1] * near).sum(-1) + 1e-6) * counted).sum(1)
-    if preset.ctc_weight > 0:
-        ctc = _ctc_loss(ctc_logits, labels)
+) -> tuple[Float[Array, "batch 4"], PyTree]:
+    """Returns each example's losses, in the order of _PARTS, and the new statistics. No `keys` is no training."""
+    network, labels = (
+        Halcyon(preset.config, jnp.bfloat16 if preset.bfloat16 else jnp.float32),
+        jnp.asarray(batch.labels),
+    )
+    result: Any = network.apply(variables, batch.signal, keys is not None, method="encode", mutable=["batch_stats"])
+    encoded, changed = result
+    attention = ctc = crf = guided = jnp.zeros(len(labels))
+    if preset.ctc_weight < 1 and preset.attention:
+        rows = slice(None, None, _ATTENTION_EVERY if encoded.crf and keys is not None else 1)
+        own = jax.tree.map(lambda leaf: leaf[rows], (encoded.memory, labels, batch.places, keys))
+        parts = _attention_losses(preset, variables, *own)
+        attention, guided = (attention.at[rows].set(part * len(labels) / len(part)) for part in parts)
+    if preset.ctc_weight < 1 and encoded.crf:
+        crf = crf_loss(encoded.crf, jnp.asarray(batch.flanked))
+    if preset.ctc_weight > 0 and encoded.crf:
+        ctc = crf_loss(encoded.ctc, jnp.asarray(batch.flanked))
+    elif preset.ctc_weight > 0:
+        ctc = _ctc_loss(encoded.ctc, labels)
         slots = jnp.asarray(batch.places) * CTC_SLOTS // preset.config.stride
         by_slot = (
-            jnp.zeros(ctc_logits.shape[:2], int).at[jnp.arange(len(labels))[:, None], slots].max(labels, mode="drop")
+            jnp.zeros(encoded.ctc.shape[:2], int).at[jnp.arange(len(labels))[:, None], slots].max(labels, mode="drop")
         )
-        guided += _CTC_GUIDE * optax.softmax_cross_entropy_with_integer_labels(ctc_logits, by_slot).sum(1)
-    whole = (1 - preset.ctc_weight) * attention + preset.ctc_weight * ctc + batch.guide * guided
-    return jnp.stack([whole, attention, ctc], 1) * _SAMPLES_A_BASE / preset.samples, changed["batch_stats"]
+        guided += _CTC_GUIDE * optax.softmax_cross_entropy_with_integer_labels(encoded.ctc, by_slot).sum(1)
+    share = _ATTENTION_WEIGHT if encoded.crf else 1
+    whole = (1 - preset.ctc_weight) * (crf + share * attention) + preset.ctc_weight * ctc + share * batch.guide * guided
+    return jnp.stack([whole, attention, ctc, crf], 1) * _SAMPLES_A_BASE / preset.samples, changed["batch_stats"]
+
+
+def _attention_losses(
+    preset: SignalPreset,
+    variables: PyTree,
+    memory: Float[Array, "batch frame width"],
+    labels: Integer[Array, "batch label"],
+    places: Integer[Array, "batch label"],
+    keys: Array | None,
+) -> tuple[Float[Array, "batch"], Float[Array, "batch"]]:
+    """Returns the decoder's cross-entropy, and a loss for attending away from the labels' places."""
+    taught: Any = Halcyon(preset.config).apply(variables, memory, labels, preset.sampling, keys, method="teach")
+    counted = jnp.arange(labels.shape[1])[None] <= (labels > 0).sum(1, keepdims=True)  # With the end token.
+    near = jnp.abs(jnp.arange(memory.shape[1])[None, None] - places[..., None] // preset.config.stride) <= _NEAR
+    entropies = optax.softmax_cross_entropy_with_integer_labels(taught[0], labels)
+    # The floor keeps the gradient finite where the attention is far off.
+    strays = -_ATTENTION_GUIDE * jnp.log((taught[1] * near).sum(-1) + 1e-6)
+    return (entropies * counted).sum(1), (strays * counted).sum(1)
 
 
 def _ctc_loss(logits: Float[Array, "batch slot 5"], labels: Integer[Array, "batch label"]) -> Float[Array, "batch"]:
@@ -72,21 +99,17 @@ def make_evaluation(
     preset: SignalPreset, precision: str, batches: Callable[[], MaskedBatches]
 ) -> Callable[[State], dict[str, float]]:
     @on_every_device
-    def forward(params: PyTree, statistics: PyTree, batch: Chunks) -> Float[Array, "batch 3"]:
+    def forward(params: PyTree, statistics: PyTree, batch: Chunks) -> Float[Array, "batch 4"]:
         with jax.default_matmul_precision(precision):
             return _losses(preset, {"params": params, "batch_stats": statistics}, batch, None)[0]
 
     def evaluate(state: State) -> dict[str, float]:
-        sums = np.zeros(4)
+        sums = np.zeros(1 + len(_PARTS))
         for segments, real in batches():
             losses = unshard(forward(state.params, state.statistics, shard(crop(segments, preset.samples))))
             sums += real.sum(), *losses[real].sum(0)
-        count, loss, attention, ctc = from_every_host(sums).sum(0, float).tolist()
-        return {
-            "loss": loss / count,
-            "attention_loss": attention / count,
-            "ctc_loss": ctc / count,
-            "chunks": round(count),
-        }
+        count, *totals = from_every_host(sums).sum(0, float).tolist()
+        means = {name: total / count for name, total in zip(_PARTS, totals, strict=True)}
+        return {name: means[name] for name in _PARTS[: None if preset.config.crf_k else -1]} | {"chunks": round(count)}
 
     return evaluate

@@ -19,12 +19,12 @@ from gatejax.nanopore.learning.labels import (
     SignalSource,
     Task,
     cut_segments,
-    place_bases,
 )
 from gatejax.nanopore.learning.truths import Reference
 from gatejax.nanopore.levels import SHIPPED_PORE, Levels, read_levels, shipped_levels
 from gatejax.nanopore.readers.files import read_signals, signal_files
-from gatejax.nanopore.scaling import scale
+from gatejax.nanopore.resquiggle import fit_line, resquiggle
+from gatejax.nanopore.scaling import Scaling, scale
 from gatejax.nanopore.signals import Signal
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.scratch import scratch_database
@@ -46,6 +46,7 @@ def real_source(
     """`calls` is a file from any basecaller, or gives the names and sequences of our own."""
     files, table = signal_files(inputs), read_levels(levels) if levels else shipped_levels()
     truths = Reference(reference, splitter_for)
+    scaling = Scaling.QUANTILE if levels else Scaling.LEVELS  # A basecaller has only the shipped levels to fit to.
     with scratch_database("the calls") as database:
         database.execute("CREATE TABLE calls (name TEXT PRIMARY KEY, sequence TEXT)")
         found = read_calls(calls) if isinstance(calls, Path) else calls()
@@ -59,10 +60,10 @@ def real_source(
                 if row and not signal.damage:  # The rest are dropped and counted, whatever their chemistry.
                     signal = _with_chemistry(signal, own_levels=levels is not None)
                     database.execute("DELETE FROM calls WHERE name = ?", (signal.name,))
-                yield partial(label_read, signal, row[0] if row else "", truths, table)
+                yield partial(label_read, signal, row[0] if row else "", truths, table, scaling)
 
         others = [path for path in (reference, calls, levels) if isinstance(path, Path)]
-        yield SignalSource(tasks(), origin_of([*others, *files]), truths.splitter.description, total)
+        yield SignalSource(tasks(), origin_of([*others, *files]), truths.splitter.description, scaling, total)
 
 
 def _with_chemistry(signal: Signal, own_levels: bool) -> Signal:
@@ -76,16 +77,23 @@ def _with_chemistry(signal: Signal, own_levels: bool) -> Signal:
     return replace(signal, run=replace(signal.run, chemistry=named))
 
 
-def label_read(signal: Signal, call: str, truths: Reference, levels: Levels) -> LabelledRead | Dropped:
+def label_read(
+    signal: Signal, call: str, truths: Reference, levels: Levels, scaling: Scaling
+) -> LabelledRead | Dropped:
+    """Cuts a read into segments, labelled by the reference that its call maps to."""
     if len(signal.raw) > LONGEST_READ:
         return Dropped.TOO_LONG
-    if len(signal.raw) < SEGMENT or (scaled := scale(signal.raw, signal.scale)) is None:
+    if len(signal.raw) < SEGMENT or (scaled := scale(signal.raw, scaling)) is None or len(scaled.counts) < SEGMENT:
         return Dropped.NO_SIGNAL
     if not call:
         return Dropped.NO_CALL
     if (truth := truths.truth_of(signal.name, call)) is None:
         return Dropped.UNMAPPED
     bases, splits = truth
-    placement, fits = place_bases(scaled.values, bases, levels)
-    splits = np.where(fits, splits, np.uint8(NO_SPLIT))
-    return cut_segments(signal.name, str(signal.run.chemistry), scaled.values, bases, placement.edges, splits)
+    placement = resquiggle(scaled.values(), expected := levels.means[levels.kmers(bases)])
+    if scaling == Scaling.LEVELS:
+        if not (line := fit_line(expected, placement.means, placement.steady)):
+            return Dropped.LOST
+        scaled = scaled.fitted(*line)
+    splits = np.where(placement.fits, splits, np.uint8(NO_SPLIT))
+    return cut_segments(signal.name, str(signal.run.chemistry), scaled.values(), bases, placement.edges, splits)

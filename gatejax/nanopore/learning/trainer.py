@@ -1,9 +1,10 @@
 """Trains a basecaller on prepared datasets."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -14,14 +15,19 @@ from gatejax.nanopore.learning.examples import LONGEST_CHUNK, Chunks, crop
 from gatejax.nanopore.learning.export import uncalibrated
 from gatejax.nanopore.learning.objective import halcyon_loss, make_evaluation
 from gatejax.nanopore.learning.presets import SIGNAL_PRESETS, SignalPreset
-from gatejax.nanopore.model import TASK, BasecallingModel, initial_variables, thaw
+from gatejax.nanopore.model import ATTENTION, TASK, BasecallingModel, config_of, initial_variables, thaw
+from gatejax.nanopore.scaling import Scaling
+from gatejax.nn import HALCYON_PRESETS
 from gatejax.streaming.storage import locate
+from gatejax.training.checkpoints import numbers_in
 from gatejax.training.exporting import Best
 from gatejax.training.loop import Job
-from gatejax.training.prepared import check_disjoint, open_dataset
+from gatejax.training.messages import say
+from gatejax.training.prepared import Part, check_disjoint, open_dataset
 from gatejax.training.replication import check_batch
 from gatejax.training.requests import OpenPipeline, Pipeline, Plan, Progress, Training
 from gatejax.training.step import initial_state, make_step, matmul_precision
+from gatejax.training.workdir import Workdir
 
 TUNING_CHUNKS = 2048
 _SHORTEST_CHUNK = 100
@@ -36,22 +42,49 @@ def train_basecaller(
     samples: int | None = None,
     sampling: float | None = None,
     ctc_weight: float | None = None,
+    attention: bool = True,
+    bfloat16: bool = False,
 ) -> bool:
-    """Every host calls this alike. Returns False if a signal stopped it early."""
+    """Trains or fine-tunes a basecaller, called alike on every host. Returns False if it was stopped early."""
     asked.check()
     frozen = None if asked.init_from is None else _initial(asked.init_from)
-    initial = None if frozen is None else thaw(frozen)
+    initial, workdir = None if frozen is None else thaw(frozen), Workdir(asked.workdir)
     own = {"samples": samples, "sampling": sampling, "ctc_weight": ctc_weight}
-    preset = replace(_preset(asked, initial), **{name: value for name, value in own.items() if value is not None})  # type: ignore[arg-type]
+    preset = _preset(asked, initial, workdir.begun_with())
+    preset = replace(preset, **{name: value for name, value in own.items() if value is not None})  # type: ignore[arg-type]
     _check(preset)
     datasets = [open_dataset(path) for path in asked.data]
     parts = [part for dataset in datasets for part in dataset]
     check_disjoint(parts)
+    attention = attention or not preset.config.crf_k
+    preset = replace(preset, scaling=_scaling(parts, preset), attention=attention, bfloat16=bfloat16)
+    if initial and initial.config != preset.config and not numbers_in(workdir.checkpoints):
+        raise GatejaxError(
+            f"{asked.workdir}: was begun from other weights, and has no checkpoint; give another --workdir"
+        )
+    if initial and initial.scaling != preset.scaling:
+        say(
+            f"{asked.init_from} reads signal scaled by {initial.scaling}, and the data is scaled by {preset.scaling}. "
+            f"The new model will read {preset.scaling}."
+        )
     pipeline = open_pipeline(datasets, preset, jax.process_index(), jax.process_count())
     # A model that is retrained for another pore forgets the old one, so only the data's chemistries count.
     plan = Plan(TASK, asked, preset, parts, pipeline, (frozen and frozen.params) or None, unit="segments")
-    settings = {name: getattr(preset, name) for name in (*own, "beam_width")}
+    names = [*own, "beam_width", *(("attention", "bfloat16") if preset.config.crf_k else ())]
+    settings = {name: getattr(preset, name) for name in names}
     return plan.run(partial(_job, asked, preset, pipeline, initial), progress, **settings)
+
+
+def _scaling(parts: Sequence[Part], preset: SignalPreset) -> Scaling:
+    """Returns the one scaling of all the parts. A segment cannot be scaled again without the rest of its read."""
+    found = {Scaling.of(part.stored_for(preset)["features"]): part.folder.parent for part in parts}
+    if len(found) > 1:
+        (first, one), (second, other), *_ = found.items()
+        raise GatejaxError(
+            f"{one} holds signal scaled by {first}, and {other} by {second}; a model reads one scaling, so train on "
+            "them apart, or prepare them again alike"
+        )
+    return next(iter(found))
 
 
 def _initial(source: str | os.PathLike[str]) -> FrozenModel:
@@ -59,15 +92,19 @@ def _initial(source: str | os.PathLike[str]) -> FrozenModel:
     return uncalibrated(Best.of(source)) if (locate(source) / "run.json").exists() else load_model(source)
 
 
-def _preset(asked: Training, initial: BasecallingModel | None) -> SignalPreset:
-    """A model keeps its own architecture."""
-    own = next((name for name, one in SIGNAL_PRESETS.items() if initial and one.config == initial.config), "small")
-    if (name := asked.preset or own) not in SIGNAL_PRESETS:
-        raise GatejaxError(f"{name}: is not a preset of the basecaller ({', '.join(SIGNAL_PRESETS)})")
-    preset = SIGNAL_PRESETS[name]
-    if initial and asked.preset and initial.config != preset.config:
-        raise GatejaxError(f"{asked.init_from}: is not of the {name} preset")
-    return replace(preset, config=initial.config if initial else preset.config).as_asked(asked)
+def _preset(asked: Training, initial: BasecallingModel | None, begun: dict[str, Any] | None) -> SignalPreset:
+    """Returns the preset that is asked for. A model keeps its own architecture, and so does a run that has begun."""
+    if asked.preset not in (None, *SIGNAL_PRESETS):
+        raise GatejaxError(f"{asked.preset}: is not a preset of the basecaller ({', '.join(SIGNAL_PRESETS)})")
+    config = initial.config if initial else None
+    # Features version 1 had `bidirectional` under the name of `small`, and as the shipped model.
+    if begun and begun["task"] == TASK and config_of(begun["architecture"]) == HALCYON_PRESETS["bidirectional"]:
+        config = HALCYON_PRESETS["bidirectional"]
+    own = next((name for name, one in SIGNAL_PRESETS.items() if one.config == config), "small")
+    preset = SIGNAL_PRESETS[own if (asked.preset, own) == ("small", "bidirectional") else asked.preset or own]
+    if initial and asked.preset and config != preset.config:
+        raise GatejaxError(f"{asked.init_from}: is not of the {asked.preset} preset")
+    return replace(preset, config=config if initial and config else preset.config).as_asked(asked)
 
 
 def _check(preset: SignalPreset) -> None:
@@ -84,11 +121,15 @@ def _job(
 ) -> Job:
     def batches(start: int) -> Iterator[Chunks]:
         for step, segments in enumerate(pipeline.batches(preset.batch, asked.seed, steps, start), start):
-            guide = 0 if initial else max(1 - step / min(steps / 2, _GUIDED_STEPS), 0)
+            guide = 0 if initial and ATTENTION in initial.curves else max(1 - step / min(steps / 2, _GUIDED_STEPS), 0)
             yield crop(segments, preset.samples, np.random.default_rng([asked.seed, step, jax.process_index()]), guide)
 
     optimiser, precision = preset.optimiser.build(steps), matmul_precision(jax.devices()[0])
-    variables = initial.variables if initial else initial_variables(preset.config, asked.seed)
+    variables = (
+        initial.variables
+        if initial and initial.config == preset.config
+        else initial_variables(preset.config, asked.seed)
+    )
     tuning_batch = min(preset.batch, preset.at_once * jax.device_count())
     return Job(
         initial_state(variables["params"], optimiser, variables["batch_stats"]),

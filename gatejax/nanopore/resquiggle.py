@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float32, Int64
+from jaxtyping import Bool, Float32, Int64
 
 from gatejax.compiled import compiled, widen
 
@@ -12,28 +12,50 @@ _BAND = 768
 _NOISE = 0.22  # In units of the levels' spread.
 _WORST = 4.0  # No sample costs more nats than this.
 _OUTSIDE = 1.6  # What a sample costs before the sequence or after it: more than a right level, less than a wrong one.
+_STEADY = 6  # Samples.
+_LEAST_BASES, _LEAST_SPREAD = 20, 0.2  # To fit a line to.
+_SMOOTHING = 40  # Bases.
+_MOST_RESIDUAL = 0.35  # The mean distance of the bases' signal from their levels, in units of the levels' spread.
 
 
 class Placement(NamedTuple):
+    """Where each base lies in a signal, and how well the signal there fits the base's level."""
+
     edges: Int64[np.ndarray, "bases+1"]  # In samples. Bases that the signal never reached are empty.
-    means: Float32[np.ndarray, "bases"]  # Of each base's samples, on the scale of the levels.
+    means: Float32[np.ndarray, "bases"]  # Of each base's samples, in the signal's own units.
+    fits: Bool[np.ndarray, "bases"]  # The alignment gets lost now and then, and the bases may be wrong.
+
+    @property
+    def steady(self) -> Bool[np.ndarray, "bases"]:
+        """The bases that fit, and last long enough for their means to show their levels."""
+        return self.fits & (np.diff(self.edges) >= _STEADY)
 
 
 def resquiggle(signal: Float32[np.ndarray, "samples"], levels: Float32[np.ndarray, "bases"]) -> Placement:
-    """Aligns twice: the first time shows how the signal should be scaled."""
+    """Aligns a signal to the levels of its bases, twice: the first time shows how it should be scaled."""
     pooled = signal[: len(signal) // _POOL * _POOL].reshape(-1, _POOL).mean(1)
-    pooled = ((pooled - pooled.mean()) / pooled.std() * levels.std() + levels.mean()).astype(np.float32)
-    step = float(np.clip(len(levels) / len(pooled), 0.05, 0.5))
+    sums = np.append(0, np.cumsum(pooled, dtype=float))
+    slope = max(pooled.std(), _LEAST_SPREAD) / max(levels.std(), _LEAST_SPREAD)
+    intercept, step = pooled.mean() - slope * levels.mean(), float(np.clip(len(levels) / len(pooled), 0.05, 0.5))
+    costs = np.float32(-np.log(step / (1 - step))), np.float32(_OUTSIDE + np.log(1 - step))
     for last in (False, True):
-        edges = _viterbi(
-            pooled, levels, np.float32(-np.log(step / (1 - step))), np.float32(_OUTSIDE + np.log(1 - step))
-        )
-        sums = np.append(0, np.cumsum(pooled, dtype=float))
+        edges = _viterbi(((pooled - intercept) / slope).astype(np.float32), levels, *costs)
         means = (np.diff(sums[edges]) / np.maximum(np.diff(edges), 1)).astype(np.float32)
-        if not last and (steady := np.diff(edges) >= 3).sum() > 20 and levels[steady].std():
-            slope, intercept = np.polyfit(levels[steady], means[steady], 1)
-            pooled = ((pooled - intercept) / max(slope, 0.5)).astype(np.float32)
-    return Placement(edges * _POOL, means)
+        if not last and (line := fit_line(levels, means, np.diff(edges) * _POOL >= _STEADY)):
+            slope, intercept = max(line[0], slope / 2), line[1]
+    residuals = np.where(np.diff(edges) > 0, np.abs((means - intercept) / slope - levels), 10)
+    smoothed = np.convolve(residuals, np.ones(_SMOOTHING) / _SMOOTHING)[_SMOOTHING // 2 :][: len(residuals)]
+    return Placement(edges * _POOL, means, smoothed < _MOST_RESIDUAL)
+
+
+def fit_line(
+    levels: Float32[np.ndarray, "bases"], means: Float32[np.ndarray, "bases"], used: Bool[np.ndarray, "bases"]
+) -> tuple[float, float] | None:
+    """Returns the slope and the intercept of the used means against their levels, or None if they fix no line."""
+    if used.sum() < _LEAST_BASES or (own := levels[used]).std() < _LEAST_SPREAD:
+        return None
+    slope = float(((own - own.mean()) * means[used]).mean() / own.var())
+    return (slope, float(means[used].mean() - slope * own.mean())) if slope > 0 else None
 
 
 @compiled
