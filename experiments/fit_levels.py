@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
-from experiments.real_signal import SETS, is_held_out, paths_of, published_levels
+from experiments.real_signal import SETS, paths_of, published_levels, signals_in
 from gatejax.nanopore import levels as shipped
 from gatejax.nanopore.learning.calls import read_calls
-from gatejax.nanopore.learning.labels import NO_SPLIT, place_bases
+from gatejax.nanopore.learning.labels import NO_SPLIT
 from gatejax.nanopore.learning.truths import Reference
-from gatejax.nanopore.readers.files import read_signals, signal_files
-from gatejax.nanopore.scaling import scale
+from gatejax.nanopore.resquiggle import fit_line, resquiggle
+from gatejax.nanopore.scaling import Scaling, scale
 from gatejax.training.splits import Splitter
 
 
@@ -27,14 +27,16 @@ def main() -> None:
     for name in SETS:
         path, genome, calls_path = paths_of(name)
         reference, calls = Reference(genome, lambda _: Splitter()), dict(read_calls(calls_path))
-        for signal in (one for file in signal_files([path]) for one in read_signals(file) if not is_held_out(one.name)):
+        for signal in signals_in(path):
             if (truth := reference.truth_of(signal.name, calls.get(signal.name, "A"))) and (
-                scaled := scale(signal.raw, signal.scale)
+                scaled := scale(signal.raw, Scaling.QUANTILE)
             ):
-                placement, fits = place_bases(scaled.values, truth[0], published)
-                used = fits & (truth[1] != NO_SPLIT) & (np.diff(placement.edges) >= 4)
-                np.add.at(totals, published.kmers(truth[0])[used], placement.means[used])
-                np.add.at(counts, published.kmers(truth[0])[used], 1)
+                kmers = published.kmers(truth[0])
+                placement = resquiggle(scaled.values(), published.means[kmers])
+                used = placement.steady & (truth[1] != NO_SPLIT)
+                if line := fit_line(published.means[kmers], placement.means, used):
+                    np.add.at(totals, kmers[used], (placement.means[used] - line[1]) / line[0])
+                    np.add.at(counts, kmers[used], 1)
     middle = totals.reshape(4, -1, 4).sum((0, 2), keepdims=True) / counts.reshape(4, -1, 4).sum((0, 2), keepdims=True)
     means = ((totals.reshape(4, -1, 4) + middle) / (counts.reshape(4, -1, 4) + 1)).ravel()
     save_file({"means": means.astype(np.float32)}, Path(shipped.__file__).with_name(shipped.SHIPPED_TABLE))

@@ -11,7 +11,6 @@ import json
 import re
 import tempfile
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import jax
@@ -20,9 +19,9 @@ import optax
 import typer
 
 from experiments.halcyon_tpu import STAGES
-from experiments.real_signal import labelled_source
+from experiments.real_signal import labelled_segments
 from gatejax.nanopore.learning.examples import crop
-from gatejax.nanopore.learning.labels import SEGMENT, LabelledRead, Segments
+from gatejax.nanopore.learning.labels import SEGMENT, Segments
 from gatejax.nanopore.learning.objective import halcyon_loss
 from gatejax.nanopore.learning.presets import SIGNAL_PRESETS, SignalPreset
 from gatejax.nanopore.learning.trainer import train_basecaller
@@ -34,7 +33,6 @@ from gatejax.training.requests import Training
 from gatejax.training.step import State, initial_state, make_step
 
 PAPER, CORES = SIGNAL_PRESETS["paper"], 128
-TRAINING_READS, VALIDATION_READS, VALIDATION_SEGMENTS = 8, 2, 32
 app = typer.Typer(help=__doc__, add_completion=False)
 
 
@@ -43,14 +41,8 @@ def first_state(optimiser: optax.GradientTransformation) -> State:
     return initial_state(variables["params"], optimiser, variables["batch_stats"])
 
 
-def real_reads(count: int) -> list[LabelledRead]:
-    """Returns the first Klebsiella reads that can be labelled."""
-    with labelled_source("klebsiella") as source:
-        return list(islice((read for task in source.tasks if isinstance(read := task(), LabelledRead)), count))
-
-
-def segments_of(reads: list[LabelledRead], most: int | None = None) -> Segments:
-    return Segments(*(np.concatenate(column)[:most] for column in zip(*(read.segments for read in reads), strict=True)))
+def rows_of(segments: Segments, rows: slice) -> Segments:
+    return Segments(segments.signal[rows], segments.bases[rows])
 
 
 def exported_step(preset: SignalPreset) -> list[jax.export.Exported]:
@@ -83,7 +75,10 @@ def lower() -> None:
 @app.command()
 def overfit(steps: int = 200, samples: int = 200) -> None:
     """Takes steps on the same four chunks, with no guide, and prints their loss."""
-    optimiser, chunks = PAPER.optimiser.build(steps), shard(crop(segments_of(real_reads(1), 4), samples))
+    optimiser, chunks = (
+        PAPER.optimiser.build(steps),
+        shard(crop(rows_of(labelled_segments("sars_cov_2"), slice(4)), samples)),
+    )
     step = make_step(halcyon_loss(replace(PAPER, samples=samples)), optimiser, 0)
     state = replicate(first_state(optimiser))
     for number in range(steps):
@@ -94,13 +89,11 @@ def overfit(steps: int = 200, samples: int = 200) -> None:
 
 @app.command()
 def learn(steps: int = 120, batch: int = 8, samples: int = 200) -> None:
-    """Trains on a few Klebsiella reads, and scores on others."""
-    reads = real_reads(TRAINING_READS + VALIDATION_READS)
-    train = segments_of(reads[:TRAINING_READS])._asdict()
-    validation = segments_of(reads[TRAINING_READS:], VALIDATION_SEGMENTS)._asdict()
+    """Trains on the Klebsiella reads, and scores on the validation reads."""
+    train, validation = labelled_segments("klebsiella")._asdict(), rows_of(labelled_segments(None), slice(0, None, 12))
     with tempfile.TemporaryDirectory() as folder:
         file, run = Path(folder, "examples.zip"), Path(folder, "run")
-        pack_arrays(file, train, validation, features=PAPER.features, chemistries=[reads[0].chemistry])
+        pack_arrays(file, train, validation._asdict(), features=PAPER.features, chemistries=[])
         training = Training([file], run, "paper", batch=batch, steps=steps, evaluate_every=max(steps // 6, 1))
         train_basecaller(training, PortablePipeline, samples=samples)
         rows = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())

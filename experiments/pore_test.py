@@ -14,11 +14,11 @@ import numpy as np
 from jaxtyping import Int16
 from safetensors.numpy import save_file
 
+from experiments.plain_signal import plain_signal
 from experiments.real_molecules import data_folder
 from gatejax.nanopore import pores
 from gatejax.nanopore.levels import Levels, shipped_levels
 from gatejax.nanopore.readers.files import read_signals, signal_files
-from gatejax.nanopore.simulation import simulate_signal
 
 RUN, READS = 5, 20
 REAL = {
@@ -40,7 +40,7 @@ def sets(folder: Path, r10: Levels) -> Iterator[tuple[str, str, list[Int16[np.nd
     for pore, levels in (("R9.4.1", shipped_levels()), ("R10.4.1", r10)):
         for gc in (0.15, 0.8):
             templates = rng.choice(4, (RUN, 700), p=np.array([1 - gc, gc, gc, 1 - gc]) / 2).astype(np.uint8)
-            yield pore, f"simulated, {gc:.0%} GC", [simulate_signal(one, levels, rng) for one in templates]
+            yield pore, f"simulated, {gc:.0%} GC", [plain_signal(one, levels, rng) for one in templates]
 
 
 def main() -> None:

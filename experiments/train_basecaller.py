@@ -1,85 +1,123 @@
-"""Rebuilds the shipped basecaller.
+"""Rebuilds the shipped basecaller, in three steps.
 
-    GATEJAX_DATA=... python -m experiments.train_basecaller
+    GATEJAX_DATA=... python -m experiments.train_basecaller pack
+    python -m experiments.train_basecaller train
+    python -m experiments.train_basecaller export --ship
 
-It prepares, trains and exports with the code of those commands, in stages: on the real reads, and then on those and
-synthetic ones. Two cores and 4 GB; the model card gives the time and the scores to expect. Run again, it resumes, so
-give a changed recipe a new `--work`. It writes WORK/final, and `--ship` copies that into the package.
+`pack` labels the real reads, into one file of 25 MB. `train` needs that file alone, and neither TensorFlow nor pysam,
+so it can run on a borrowed GPU: there, give it `--minutes 8` again and again, and `--longer 10` for ten times the steps
+and the synthetic segments. On two cores it takes two hours and 6 GB. Run again, it resumes, so give a changed recipe a
+new `--work`. The model card gives the scores to expect.
 """
 
 import shutil
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+import time
 from pathlib import Path
 from typing import NamedTuple
 
 import jax
+import numpy as np
 import typer
 
-from data_specs.pipeline import Pipeline
-from data_specs.segments import prepare_signal
-from experiments.real_signal import SETS, labelled_source
-from experiments.synthetic_signal.sources import drawn_source, mosaic_source
+from experiments.synthetic_signal.mixture import mixture
 from gatejax.frozen.format import DEFAULT_BASECALLER, SHIPPED
-from gatejax.nanopore.learning.export import export
-from gatejax.nanopore.learning.labels import SignalSource
+from gatejax.nanopore.learning.labels import Segments
+from gatejax.nanopore.learning.presets import segment_features
 from gatejax.nanopore.learning.trainer import train_basecaller
-from gatejax.streaming.chunks import Chunk
+from gatejax.nanopore.scaling import Scaling
 from gatejax.streaming.storage import locate
-from gatejax.training.prepared import MANIFEST, chunk_folder
+from gatejax.training.packing import pack_arrays
+from gatejax.training.portable_file import read_split
+from gatejax.training.portable_pipeline import PortablePipeline
 from gatejax.training.requests import Training
+
+app = typer.Typer(add_completion=False)
+WORK, REAL = Path("runs/basecaller"), "real.pack"
+_RUNS = "klebsiella", "ecoli", "human_rfc1", "sars_cov_2", "yeast", "human_sup"
+_BATCH, _SAMPLES = 128, 800
+_MOST_GROWTH = 3  # Of a stage's segments under `--longer`, which must still be made within a slice.
 
 
 class Stage(NamedTuple):
     steps: int
     learning_rate: float
     ctc_weight: float
-    mosaics: int = 0  # Reads, beside the real ones.
-    drawn: int = 0
+    attention: bool
+    copies: int  # Of each real segment.
+    mosaics: int
+    drawn: int
 
 
 STAGES = {
-    "first": Stage(9_000, 5e-3, 0.3),
-    "second": Stage(20_000, 4e-3, 0.2, mosaics=2000, drawn=6000),
-    "final": Stage(7_500, 2e-3, 0.2, mosaics=2000, drawn=2000),
+    "first": Stage(10_000, 2.5e-2, 0, attention=False, copies=3, mosaics=24_000, drawn=40_000),
+    "final": Stage(7_000, 1e-2, 0.15, attention=True, copies=3, mosaics=20_000, drawn=20_000),
 }
 
 
-def prepare(folder: Path, open_source: Callable[[], AbstractContextManager[SignalSource]]) -> None:
-    if not (chunk_folder(locate(folder), Chunk()) / MANIFEST).exists():
-        with open_source() as source:
-            print(prepare_signal(source, folder), flush=True)
+def _write(path: Path, train: dict[str, np.ndarray], validation: dict[str, np.ndarray], compact: bool) -> None:
+    features, chemistries = segment_features(Scaling.LEVELS), ["R9.4.1 DNA at 4000 Hz"]
+    pack_arrays(path, train, validation, features=features, chemistries=chemistries, compact=compact)
 
 
-def prepare_stage(stage: Stage, data: Path, seed: int, pore: Path) -> None:
-    """As one dataset, so that a batch mixes the sets."""
-    for name in SETS:
-        prepare(data / name, partial(labelled_source, name))
-    if stage.mosaics:
-        prepare(data / "mosaics", lambda: nullcontext(mosaic_source(stage.mosaics, seed)))
-    if stage.drawn:
-        prepare(data / "drawn", lambda: nullcontext(drawn_source(stage.drawn, seed, pore)))
+@app.command()
+def pack(work: Path = WORK) -> None:
+    """Label the real reads."""
+    from experiments.real_signal import labelled_segments  # It needs mappy.
+
+    runs, validation = [labelled_segments(name) for name in _RUNS], labelled_segments(None)
+    numbers = np.arange(len(runs), dtype=np.uint8).repeat([len(run.signal) for run in runs])
+    work.mkdir(parents=True, exist_ok=True)
+    unnumbered = {"run": np.zeros(len(validation.signal), np.uint8)}
+    _write(work / REAL, Segments.joined(runs)._asdict() | {"run": numbers}, validation._asdict() | unnumbered, True)
+    print(f"{len(numbers):,} training segments, and {len(validation.signal):,} for validation")
 
 
-def main(work: Path = Path("runs/basecaller"), ship: bool = False) -> None:
+def _mix(work: Path, name: str, seed: int, growth: float) -> Path:
+    """Writes a stage's segments, unless they are there."""
+    if not (path := work / f"{name}.pack").exists():
+        real, validation = (read_split(locate(work / REAL), split) for split in ("train", "tune"))
+        runs = {
+            run: Segments(real["signal"][real["run"] == n], real["bases"][real["run"] == n])
+            for n, run in enumerate(_RUNS)
+        }
+        copies, mosaics, drawn = (round(count * growth) for count in STAGES[name][-3:])
+        del validation["run"]
+        _write(path, mixture(runs, copies, mosaics, drawn, seed)._asdict(), validation, False)
+    return path
+
+
+@app.command()
+def train(
+    work: Path = WORK,
+    minutes: float | None = None,
+    longer: float = 1,
+    start_from: str | None = None,
+    bfloat16: bool = True,
+) -> None:
+    """Train each stage from the one before. `--no-bfloat16` is for a CPU that lacks those instructions."""
+    started, initial = time.monotonic(), start_from
     jax.config.update("jax_num_cpu_devices", 2)  # Two small replicas are faster than one on two cores.
-    for number, (name, stage) in enumerate(STAGES.items()):
-        if (work / name / "model.json").exists():
-            continue
-        data = work / f"{name}_data"
-        initial = work / list(STAGES)[number - 1] if number else None
-        prepare_stage(stage, data, number, work / "pore.msgpack")
+    for seed, (name, stage) in enumerate(STAGES.items()):
         training = Training(
-            [data], work / f"{name}_run", "small", initial,
-            steps=stage.steps, learning_rate=stage.learning_rate, evaluate_every=1000 if number else 250,
+            [_mix(work, name, seed, min(longer, _MOST_GROWTH))], work / name, "small", initial, _BATCH,
+            steps=round(stage.steps * longer), learning_rate=stage.learning_rate, seed=seed, evaluate_every=500,
+            minutes=minutes, started=started,
         )  # fmt: skip
-        if not train_basecaller(training, Pipeline, ctc_weight=stage.ctc_weight):
-            raise typer.Exit(1)
-        print(export(training.workdir, work / name).provenance, flush=True)
+        own = {"samples": _SAMPLES, "ctc_weight": stage.ctc_weight, "attention": stage.attention, "bfloat16": bfloat16}
+        if not train_basecaller(training, PortablePipeline, **own):  # type: ignore[arg-type]
+            raise typer.Exit(143)
+        initial = str(work / name)
+
+
+@app.command("export")
+def export_model(work: Path = WORK, ship: bool = False) -> None:
+    """Calibrate the last stage's best checkpoint, into WORK/model. `--ship` copies that into the package."""
+    from gatejax.nanopore.learning.export import export  # It needs edlib.
+
+    print(export(work / list(STAGES)[-1], work / "model").provenance)
     if ship:
-        shutil.copytree(work / "final", SHIPPED / DEFAULT_BASECALLER, dirs_exist_ok=True)
+        shutil.copytree(work / "model", SHIPPED / DEFAULT_BASECALLER, dirs_exist_ok=True)
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    app()

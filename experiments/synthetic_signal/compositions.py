@@ -5,11 +5,8 @@ from typing import TypeAlias
 import numpy as np
 from jaxtyping import Float, Int64, UInt8
 
-from experiments.real_signal import paths_of
-from gatejax.sequences import Bases, encode, reverse_complement
-from gatejax.streaming.fastx import read_fastx
+from gatejax.sequences import Bases
 
-SHARES = {"ecoli": 0.45, "human_rfc1": 0.15, "sars_cov_2": 0.1, None: 0.3}  # Of the new reads. None is uniform.
 _ORDER = 4
 
 Composition: TypeAlias = Float[np.ndarray, "word"]  # The log probability of a word's last base, given the others.
@@ -25,11 +22,6 @@ def composition_of(*strands: Bases) -> Composition:
     size = 4 ** (_ORDER + 1)
     counts = sum((np.bincount(words(one), minlength=size) for one in strands), np.full(size, 5.0))
     return np.log(counts / counts.reshape(-1, 4).sum(1).repeat(4))
-
-
-def genome_composition(name: str | None) -> Composition:
-    contigs = [encode(one.sequence) for one in read_fastx(paths_of(name)[1], has_qualities=False)] if name else []
-    return composition_of(*contigs, *map(reverse_complement, contigs))
 
 
 def draw_bases(

@@ -1,23 +1,18 @@
-"""Reads whose signal is drawn from the pore's model, each with the pace, noise and run of a real segment."""
+"""Segments whose signal is drawn from the pore's model, each with the pace, noise and run of a real segment."""
 
-from collections.abc import Iterator
-from functools import partial
-
-import jax
 import numpy as np
-from jaxtyping import Float32, Integer, PyTree, UInt8
+from jaxtyping import Integer, UInt8
 
 from experiments.synthetic_signal.compositions import Composition, draw_bases
-from experiments.synthetic_signal.placed import AFTER, BEFORE, MEASURED, TRAIT_GAIN
-from experiments.synthetic_signal.pore import Pore
-from experiments.synthetic_signal.reads import SEGMENTS_A_READ, training_read
-from gatejax.nanopore.learning.labels import SEGMENT, LabelledRead
+from experiments.synthetic_signal.placed import MEASURED, TRAIT_GAIN
+from gatejax.nanopore.learning.labels import SEGMENT, Segments
+from gatejax.nanopore.pore import AFTER, BEFORE, draw_signal, shipped_pore
 from gatejax.sequences import Bases
 
-_READS_AT_ONCE = 50
+_AT_ONCE = 200
 _TEMPLATE = BEFORE + SEGMENT // 5 + AFTER  # More bases than a segment has room for.
-_JITTER = 0.075 * TRAIT_GAIN  # Of the measured traits.
-_draw = jax.jit(partial(Pore().apply, method="draw"))
+_GAIN = 1.025  # Scaling to the levels gives real reads so much more spread than the pore's model has.
+_JITTER = np.array([0.12, 0.08, 0.08]) * TRAIT_GAIN  # Of the measured traits.
 
 
 def marks_of(bases: Bases, owners: Integer[np.ndarray, "sample"]) -> UInt8[np.ndarray, "sample"]:
@@ -28,21 +23,13 @@ def marks_of(bases: Bases, owners: Integer[np.ndarray, "sample"]) -> UInt8[np.nd
     return marks
 
 
-def drawn_reads(
-    params: PyTree,
-    traits: Float32[np.ndarray, "segment trait"],
-    chemistry: str,
-    composition: Composition,
-    count: int,
-    rng: np.random.Generator,
-) -> Iterator[LabelledRead]:
-    """A read's segments are drawn independently, but share their traits and their scaling."""
-    rows = _READS_AT_ONCE * SEGMENTS_A_READ
-    for done in range(0, count, _READS_AT_ONCE):
-        own, bases = rng.choice(traits, _READS_AT_ONCE), draw_bases(composition, rows, _TEMPLATE, rng)
-        own[:, :MEASURED] += rng.normal(0, _JITTER, (_READS_AT_ONCE, MEASURED))
-        uniform = rng.uniform(1e-6, 1 - 1e-6, (SEGMENT, 3, rows)).astype(np.float32)
-        signal, owners = jax.device_get(_draw({"params": params}, bases, own.repeat(SEGMENTS_A_READ, 0), uniform))
-        marks = np.stack(list(map(marks_of, bases, owners))).reshape(_READS_AT_ONCE, -1)
-        for values, labels in zip(signal.reshape(marks.shape)[: count - done], marks, strict=False):
-            yield training_read(f"drawn-{rng.bytes(8).hex()}", chemistry, values, labels, rng)
+def drawn_segments(composition: Composition, count: int, rng: np.random.Generator) -> Segments:
+    """Draws segments of new sequence."""
+    real, parts = shipped_pore()["traits"], []
+    for done in range(0, count, _AT_ONCE):
+        traits, bases = rng.choice(real, _AT_ONCE), draw_bases(composition, _AT_ONCE, _TEMPLATE, rng)
+        traits[:, :MEASURED] += rng.normal(0, _JITTER, (_AT_ONCE, MEASURED))
+        signal, owners = draw_signal(bases, traits, SEGMENT, rng)
+        marks = np.stack(list(map(marks_of, bases, owners)))
+        parts.append(Segments((_GAIN * signal[: count - done]).astype(np.float16), marks[: count - done]))
+    return Segments.joined(parts)

@@ -6,8 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Float32, Int64
 
 from experiments.synthetic_signal.compositions import Composition, composition_of, words
-from experiments.synthetic_signal.reads import SEGMENTS_A_READ, training_read
-from gatejax.nanopore.learning.labels import SEGMENT, LabelledRead, Segments
+from gatejax.nanopore.learning.labels import SEGMENT, Segments
 from gatejax.nanopore.levels import Levels
 from gatejax.sequences import Bases
 
@@ -45,8 +44,7 @@ def library_of(segments: Segments, table: Levels) -> Library:
     for row, (signal, marks) in enumerate(zip(segments.signal.astype(np.float32), segments.bases, strict=True)):
         places = np.flatnonzero(marks)
         kmers = table.kmers(bases := marks[places] - 1)
-        slope, intercept = np.polyfit(table.means[kmers], signal[places], 1)
-        signal = ((signal - intercept) / slope).astype(np.float32)
+        signal -= np.median(signal[places] - table.means[kmers])  # The current drifts along a read.
         columns.append((signal, bases, places + row * SEGMENT, kmers, _sure(signal, places, table.means[kmers])))
     signal, bases, places, kmers, sure = map(np.concatenate, zip(*columns, strict=True))
     return Library(signal, bases, places, kmers, np.flatnonzero(sure))
@@ -93,8 +91,11 @@ class Splicer:
         return signal, bases, places
 
 
-def mosaic_read(splicer: Splicer, chemistry: str, rng: np.random.Generator) -> LabelledRead:
-    signal, bases, places = splicer.splice(SEGMENTS_A_READ * SEGMENT, rng)
-    marks = np.zeros(len(signal), np.uint8)
-    marks[places] = bases + 1
-    return training_read(f"mosaic-{rng.bytes(8).hex()}", chemistry, signal, marks, rng)
+def mosaic_segments(library: Library, composition: Composition, count: int, rng: np.random.Generator) -> Segments:
+    """Splices segments that lean to a composition."""
+    splicer = Splicer(library, composition)
+    segments = Segments(np.empty((count, SEGMENT), np.float16), np.zeros((count, SEGMENT), np.uint8))
+    for values, marks in zip(*segments, strict=True):
+        signal, bases, places = splicer.splice(SEGMENT, rng)
+        values[:], marks[places[places < SEGMENT]] = signal[:SEGMENT], bases[places < SEGMENT] + 1
+    return segments

@@ -4,25 +4,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float32, Int32, UInt8
+from jaxtyping import Bool
 
 from gatejax.nanopore.learning.labels import MOST_BASES, SEGMENT, Segments
-from gatejax.nanopore.learning.resquiggle import resquiggle
 from gatejax.nanopore.levels import shipped_levels
+from gatejax.nanopore.pore import AFTER, BEFORE, Placed
+from gatejax.nanopore.resquiggle import resquiggle
 
-BEFORE, AFTER = 8, 18  # The bases that sway one's signal. The motor, which sets the pace, is a dozen ahead.
 _USUAL = np.array([9, 0.24, 0.28])  # Samples a base, the mean step between samples, and their spread about the levels.
 TRAIT_GAIN = 4  # On their logs, which then spread about as widely as the other inputs.
 MEASURED = len(_USUAL)  # The traits after these name the run.
 _SAMPLES, _BASES = 400, 72  # Of an example.
 _ROOM = MOST_BASES + _BASES + AFTER  # For a segment's bases, and an example at their end.
-
-
-class Placed(NamedTuple):
-    signal: Float32[np.ndarray, "row sample"]  # On the scale of the levels.
-    bases: UInt8[np.ndarray, "row base"]
-    owners: Int32[np.ndarray, "row sample"]  # Each sample's base. It stays, or goes up by one.
-    traits: Float32[np.ndarray, "row trait"]  # Pace, noise and misfit, as logs; then the run, one-hot.
 
 
 class Examples(NamedTuple):

@@ -4,15 +4,14 @@ import jax
 import numpy as np
 import pytest
 
-from experiments.synthetic_signal import sources
+from experiments.synthetic_signal import mixture
 from experiments.synthetic_signal.compositions import composition_of, draw_bases
 from experiments.synthetic_signal.mosaics import Splicer, library_of
-from experiments.synthetic_signal.placed import AFTER, BEFORE, draw_examples, place
-from experiments.synthetic_signal.pore import Mixture, Pore
-from gatejax.nanopore.learning.labels import SEGMENT, LabelledRead, Segments
+from experiments.synthetic_signal.placed import draw_examples, place
+from gatejax.nanopore.learning.labels import SEGMENT, Segments
 from gatejax.nanopore.levels import shipped_levels
+from gatejax.nanopore.pore import AFTER, BEFORE, Mixture, Pore
 from gatejax.sequences import decode, encode
-from gatejax.training.splits import Split
 
 DWELL = 9
 TABLE = shipped_levels()
@@ -70,27 +69,19 @@ def test_the_pore_draws_from_the_distributions_that_it_is_fitted_by():
     uniform, variables = rng.random((300, 3, 4), np.float32), jax.jit(Pore().init)(jax.random.key(0), placed)
     signal, owners = jax.jit(partial(Pore().apply, method="draw"))(variables, placed.bases, placed.traits, uniform)
     predict = jax.jit(partial(Pore().apply, method="predict"))
-    mixture, moves = predict(variables, placed._replace(signal=signal, owners=owners))
-    np.testing.assert_allclose(jax.vmap(Mixture.draw)(mixture, uniform[:, :2]).T, signal, atol=1e-4)
+    parts, moves = predict(variables, placed._replace(signal=signal, owners=owners))
+    np.testing.assert_allclose(jax.vmap(Mixture.draw)(parts, uniform[:, :2]).T, signal, atol=1e-4)
     np.testing.assert_array_equal((uniform[:, 2] < jax.nn.sigmoid(moves))[:-1].T, np.diff(owners))
     assert np.diff(owners).sum() > 20
 
 
-@pytest.mark.parametrize("kind", ["mosaics", "drawn"])
-def test_synthetic_reads_follow_their_labels_at_the_pace_of_the_training_reads_alone(kind, monkeypatch, tmp_path):
-    rng = np.random.default_rng(0)
-    training, held_out = steady_segments(100, rng, 0.1), steady_segments(200, rng, 0.1, dwell=2 * DWELL)
-    reads = [
-        LabelledRead("read", "pore", segments, [], [split] * len(segments.signal), 0)
-        for segments, split in [(training, Split.TRAIN), (held_out, Split.TUNE)]
-    ]
-    monkeypatch.setattr(sources, "_labelled", lambda name: reads)
-    monkeypatch.setattr(sources, "SHARES", {None: 1})
-    monkeypatch.setattr(sources, "_PORE_STEPS", 60)
-    source = sources.drawn_source(3, 0, tmp_path / "pore") if kind == "drawn" else sources.mosaic_source(3, 0)
-    made = [task() for task in source.tasks]
-    assert len({read.name for read in made}) == 3
-    for read in made:
-        for signal, marks in zip(*read.segments, strict=True):
-            assert np.corrcoef(signal[marks > 0], levels_of(marks[marks > 0] - 1))[0, 1] > 0.93
-    assert 1 / np.mean([read.segments.bases > 0 for read in made]) == pytest.approx(DWELL, rel=0.2)
+def test_a_mixture_holds_the_real_segments_and_new_ones_that_follow_their_labels(monkeypatch):
+    real = steady_segments(100, np.random.default_rng(0), 0.1)
+    monkeypatch.setattr(mixture, "COMPOSITIONS", {("run",): 1})
+    monkeypatch.setattr(mixture, "MOSAIC_RUNS", {"run": 1})
+    mixed = mixture.mixture({"run": real}, copies=2, mosaics=4, drawn=5, seed=0)
+    assert len(mixed.signal) == 209 and np.array_equal(mixed.signal[100:200], real.signal)
+    for signal, marks in zip(mixed.signal[200:], mixed.bases[200:], strict=True):
+        assert np.corrcoef(signal[marks > 0], levels_of(marks[marks > 0] - 1))[0, 1] > 0.93
+    new = mixed.bases[200:]
+    assert np.isin(new[new > 0], [2, 3]).mean() == pytest.approx(0.64, abs=0.03)
