@@ -9,12 +9,12 @@ import tensorflow_datasets as tfds
 
 from data_specs.records import features_of, rows_of, serialise
 from data_specs.shards import Shards
-from gatejax.pacbio.error_model import ErrorModel
-from gatejax.pacbio.learning.labelled import Dropped, Labelled, Source, Task
-from gatejax.pacbio.learning.labels import label_molecule
-from gatejax.pacbio.learning.presets import TRAINING_PRESETS
+from gatejax.consensus.hmm.error_model import ErrorModel
+from gatejax.consensus.train.labelled import Dropped, Labelled, Source, Task
+from gatejax.consensus.train.labels import label_molecule
+from gatejax.consensus.train.presets import TRAINING_PRESETS
 from gatejax.streaming.workers import available_cores, ordered_map
-from gatejax.training.splits import Split
+from gatejax.training.datasets.splits import Split
 
 # A molecule's records, each with its TFDS split, and its dropped windows by reason.
 Encoded = tuple[list[tuple[Split, int, bytes]], Counter[str]]

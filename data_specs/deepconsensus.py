@@ -16,17 +16,17 @@ import tensorflow as tf
 from google.protobuf.message import DecodeError
 from jaxtyping import Float32, UInt8
 
+from gatejax.consensus.call.windows import LEAST_COVERAGE
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH, Draft, Molecule, Pass, Subread
+from gatejax.consensus.train.labelled import Dropped, Labelled, Sampling, Source, Task, labelled_whole
+from gatejax.dna.sequences import UNKNOWN, Bases, decode, reverse_complement
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.kinetics import levels_of_codes
-from gatejax.pacbio.learning.labelled import Dropped, Labelled, Sampling, Source, Task, labelled_whole
-from gatejax.pacbio.learning.places import Places
-from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Draft, Molecule, Pass, Subread
-from gatejax.pacbio.records import molecule_name
-from gatejax.pacbio.windows import LEAST_COVERAGE
-from gatejax.sequences import UNKNOWN, Bases, decode, reverse_complement
+from gatejax.pacbio.bam.kinetics import levels_of_codes
+from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.truth.places import Places
 from gatejax.streaming.chunks import Chunk
-from gatejax.training.prepared import origin_of
-from gatejax.training.splits import SPLIT_WORDS, Split
+from gatejax.training.datasets.prepared import origin_of
+from gatejax.training.datasets.splits import SPLIT_WORDS, Split
 
 _BASES = np.array([UNKNOWN, 0, 3, 1, 2], np.uint8)  # Of its symbols: gap, A, T, C, G.
 _REVERSE = 2

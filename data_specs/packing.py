@@ -10,12 +10,12 @@ import tensorflow as tf
 from jaxtyping import Int64
 
 from data_specs.pipeline import Parse, Piece, parser_of, pieces_by_split, read_batches, records_of, size_of, split_of
+from gatejax.consensus.train.presets import preset_named
 from gatejax.errors import GatejaxError
-from gatejax.nanopore.learning.presets import SIGNAL_PRESETS
-from gatejax.pacbio.learning.presets import preset_named
-from gatejax.training.packing import BLOCK, Stream, Unpacked, write_portable
-from gatejax.training.portable_file import Columns
-from gatejax.training.prepared import SIGNAL, Manifest, Part, check_disjoint, open_dataset
+from gatejax.nanopore.train.presets import SIGNAL_PRESETS
+from gatejax.training.datasets.packing import BLOCK, Stream, Unpacked, write_portable
+from gatejax.training.datasets.portable_file import Columns
+from gatejax.training.datasets.prepared import SIGNAL, Manifest, Part, check_disjoint, open_dataset
 from gatejax.training.requests import Recipe
 
 

@@ -18,9 +18,9 @@ from data_specs.records import parse_batch
 from data_specs.segments import parse_segments
 from gatejax.errors import GatejaxError
 from gatejax.streaming.workers import ordered_map
-from gatejax.training.prepared import MIXED_DATA, SIGNAL, Part
+from gatejax.training.datasets.prepared import MIXED_DATA, SIGNAL, Part
+from gatejax.training.datasets.splits import Split
 from gatejax.training.requests import Recipe
-from gatejax.training.splits import Split
 
 _FILES_AT_ONCE = 16
 _SHUFFLE = 16_384  # Records. Each file was shuffled when it was written.
@@ -121,7 +121,7 @@ class Pipeline:
         )
         return self._read(chosen, [piece for stream in streams for piece in self._own(stream)])
 
-    def tuning_batches(self, batch: int, limit: int) -> Iterator[tuple[Examples, Bool[np.ndarray, "batch"]]]:
+    def validation_batches(self, batch: int, limit: int) -> Iterator[tuple[Examples, Bool[np.ndarray, "batch"]]]:
         """This host's share of about `limit` tuning windows, which are the same on any number of hosts.
 
         Every host gets as many batches as the others, of the same shapes, with a mask that is false for padding.

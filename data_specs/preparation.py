@@ -7,17 +7,17 @@ from etils import epath
 
 from data_specs.builders import PacbioWindows, SimulatedPacbioWindows, build_together
 from data_specs.writing import LABELLED, Tally, write_chunk
+from gatejax.consensus.call.model import from_frozen, plain_tables
+from gatejax.consensus.hmm.error_model import ErrorModel
+from gatejax.consensus.train.labelled import Dropped, Labelled, Source
+from gatejax.consensus.train.presets import preset_named
+from gatejax.consensus.train.validation_molecules import KEPT_BASES, ValidationMolecules
 from gatejax.frozen.format import load_model
-from gatejax.pacbio.error_model import ErrorModel
-from gatejax.pacbio.learning.labelled import Dropped, Labelled, Source
-from gatejax.pacbio.learning.presets import preset_named
-from gatejax.pacbio.learning.tuning_molecules import KEPT_BASES, TuningMolecules
-from gatejax.pacbio.model import plain_tables, thaw
-from gatejax.pacbio.records import molecule_name
+from gatejax.pacbio.bam.records import molecule_name
 from gatejax.streaming.chunks import Chunk, stable_draw
 from gatejax.streaming.workers import available_cores
-from gatejax.training.prepared import Manifest
-from gatejax.training.splits import Split
+from gatejax.training.datasets.prepared import Manifest
+from gatejax.training.datasets.splits import Split
 
 DEFAULT_PRESETS = ("small", "paper")
 
@@ -37,7 +37,7 @@ def prepare(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Manifest:
     """`source` gives this chunk's molecules alone. The evidence starts from `prior`, or the shipped model's."""
-    names, own_prior = window_names(presets), prior or thaw(load_model()).prior
+    names, own_prior = window_names(presets), prior or from_frozen(load_model()).prior
     return write_chunk(
         output,
         chunk,
@@ -56,7 +56,7 @@ def _write(
     threads: int | None,
     progress: Callable[[int, int], None],
 ) -> Manifest:
-    tally, tuning = Tally(source.origin, source.total, progress), TuningMolecules(folder, KEPT_BASES // chunk.count)
+    tally, tuning = Tally(source.origin, source.total, progress), ValidationMolecules(folder, KEPT_BASES // chunk.count)
 
     def count(one: Labelled | Dropped) -> None:
         if isinstance(one, Dropped):

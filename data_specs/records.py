@@ -8,10 +8,10 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
+from gatejax.consensus.call.windows import blank_windows
+from gatejax.consensus.train.examples import Examples
+from gatejax.consensus.train.labels import LabelledWindows
 from gatejax.nn import GateConfig
-from gatejax.pacbio.learning.examples import Examples
-from gatejax.pacbio.learning.labels import LabelledWindows
-from gatejax.pacbio.windows import blank_windows
 
 
 class Field(NamedTuple):

@@ -13,13 +13,13 @@ from etils import epath
 
 from data_specs.shards import Shards
 from data_specs.writing import LABELLED, Tally, write_chunk
-from gatejax.nanopore.learning.labels import SEGMENT, Dropped, LabelledRead, Segments, SignalSource
-from gatejax.nanopore.learning.presets import segment_features
-from gatejax.nanopore.learning.tuning_segments import KEPT_SEGMENTS, write_tuning_segments
+from gatejax.nanopore.train.labels import SEGMENT, Dropped, LabelledRead, Segments, SignalSource
+from gatejax.nanopore.train.presets import segment_features
+from gatejax.nanopore.train.validation_segments import KEPT_SEGMENTS, write_validation_segments
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.workers import available_cores, ordered_map
-from gatejax.training.prepared import SIGNAL, Manifest
-from gatejax.training.splits import Split
+from gatejax.training.datasets.prepared import SIGNAL, Manifest
+from gatejax.training.datasets.splits import Split
 
 _FIELDS = {
     "signal": (np.float16, "Scaled as the features in prepared.json say."),
@@ -119,7 +119,7 @@ def prepare_signal(
             "kept": dict(builder.kept),
             "dropped": {"unmapped, or far from their levels": unused},
         }
-        files = write_tuning_segments(folder, tuning)
+        files = write_validation_segments(folder, tuning)
         return Manifest(
             source.origin,
             source.split,

@@ -9,9 +9,16 @@ import tensorflow as tf
 from etils import epath
 
 from gatejax.errors import GatejaxError
+from gatejax.io.storage import held, locate, naming
 from gatejax.streaming.chunks import Chunk, stable_draw
-from gatejax.streaming.storage import held, locate, naming
-from gatejax.training.prepared import MANIFEST, Manifest, check_siblings, chunk_folder, chunks_in, write_manifest
+from gatejax.training.datasets.prepared import (
+    MANIFEST,
+    Manifest,
+    check_siblings,
+    chunk_folder,
+    chunks_in,
+    write_manifest,
+)
 
 LABELLED = "labelled"
 _PATIENCE = 10_000  # With no label after this many molecules, the rest will have none either.
@@ -61,8 +68,8 @@ class Tally:
     def sample(self) -> list[str]:
         return [name for _, name in self._drawn]
 
-    def add(self, fate: str, name: str = "") -> None:
-        self.fates[fate] += 1
+    def add(self, zmw_result: str, name: str = "") -> None:
+        self.fates[zmw_result] += 1
         self._progress(self.fates.total(), max(self._total, self.fates.total()))
         if name:
             self._drawn = sorted({*self._drawn, (stable_draw(f"sample {name}", 2**62), name)})[:_SAMPLE]
@@ -76,7 +83,8 @@ class Tally:
 
     def _nothing_labelled(self) -> GatejaxError:
         reasons = (
-            ", ".join(f"{count:,} {fate}" for fate, count in self.fates.most_common() if count) or "there are none"
+            ", ".join(f"{count:,} {zmw_result}" for zmw_result, count in self.fates.most_common() if count)
+            or "there are none"
         )
         hint = "; is the truth from this sample?" * ("not mapped" in reasons)
         return GatejaxError(f"no molecule of {self._origin} could be labelled: {reasons}{hint}")

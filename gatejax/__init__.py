@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from gatejax.merging import merge
     from gatejax.nanopore.attention_plot import plot_attention
     from gatejax.nanopore.basecalling import basecall, iter_basecalled
+    from gatejax.nanopore.call.reads import CalledRead
     from gatejax.nanopore.outcomes import BasecallSummary, ReadOutcome
-    from gatejax.nanopore.reads import CalledRead
     from gatejax.pacbio.outcomes import Outcome, Summary
     from gatejax.pacbio.polishing import iter_polished, polish
     from gatejax.pacbio.reads import Read
@@ -44,7 +44,7 @@ _HOMES = {
     "Evaluation": "evaluation.result",
     "evaluate": "evaluation.evaluating",
     "BasecallSummary": "nanopore.outcomes",
-    "CalledRead": "nanopore.reads",
+    "CalledRead": "nanopore.call.reads",
     "ReadOutcome": "nanopore.outcomes",
     "basecall": "nanopore.basecalling",
     "iter_basecalled": "nanopore.basecalling",

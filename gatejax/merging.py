@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from gatejax.errors import GatejaxError
+from gatejax.io.atomic import atomic_path
+from gatejax.io.bam import header_lines, open_bam, records_of
+from gatejax.io.descriptions import differences
+from gatejax.io.read_files import create_bam, format_of, open_text
 from gatejax.nanopore.outcomes import BasecallSummary
-from gatejax.pacbio.headers import fields_of, program_line
+from gatejax.pacbio.bam.headers import fields_of, program_line
+from gatejax.pacbio.bam.pbi import indexed_bam_path
 from gatejax.pacbio.outcomes import Summary
-from gatejax.pacbio.pbi import indexed_bam_path
 from gatejax.streaming.accounts import Account, read_account, reserve_account, summary_paths
-from gatejax.streaming.atomic import atomic_path
-from gatejax.streaming.bam import header_lines, open_bam, records_of
 from gatejax.streaming.chunks import Chunk
-from gatejax.streaming.descriptions import differences
-from gatejax.streaming.read_files import create_bam, format_of, open_text
 from gatejax.streaming.runs import RunFiles
 from gatejax.streaming.workers import thread_count
 

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 import gatejax
-from gatejax.genomes import random_template
-from gatejax.nanopore.simulation import write_signal_run
-from gatejax.pacbio.learning.sources import simulated_source
-from gatejax.pacbio.model import thaw
+from gatejax.consensus.call.model import from_frozen
+from gatejax.dna.genomes import random_template
+from gatejax.nanopore.signal.simulation import write_signal_run
 from gatejax.pacbio.simulation.chemistry import measured_chemistries
 from gatejax.pacbio.simulation.molecules import simulate_molecule
 from gatejax.pacbio.simulation.run import Run, write_run
+from gatejax.pacbio.truth.sources import simulated_source
 from gatejax.streaming.chunks import Chunk
 
 
@@ -31,7 +31,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def model():
-    return thaw(gatejax.load_model())
+    return from_frozen(gatejax.load_model())
 
 
 @pytest.fixture(scope="session")

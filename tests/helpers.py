@@ -8,8 +8,8 @@ import pysam
 import pytest
 
 from gatejax.evaluation.concordance import count_errors
-from gatejax.pacbio.drafts import sequences_by_molecule
-from gatejax.pacbio.records import molecule_name
+from gatejax.pacbio.bam.drafts import sequences_by_molecule
+from gatejax.pacbio.bam.records import molecule_name
 
 ROOT = Path(__file__).parents[1]
 GATEJAX = [sys.executable, "-m", "gatejax"]
@@ -74,8 +74,8 @@ def in_movie(movie):
     return edit
 
 
-def of_hole(hole, keep=True):
-    return lambda old: [record for record in old if (record.get_tag("zm") == hole) == keep]
+def of_zmw(zmw, keep=True):
+    return lambda old: [record for record in old if (record.get_tag("zm") == zmw) == keep]
 
 
 def drop_tags(*names):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import gatejax
-from gatejax.pacbio.pbi import read_column
+from gatejax.pacbio.bam.pbi import read_column
 from tests.helpers import ROOT, call, header, records
 
 

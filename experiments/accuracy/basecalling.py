@@ -1,6 +1,6 @@
 """The basecaller's accuracy and qualities, as Markdown tables.
 
-    GATEJAX_DATA=... python -m experiments.basecalling validation|test|scaling|stalls|simulator
+    GATEJAX_DATA=... python -m experiments.accuracy.basecalling validation|test|scaling|stalls|simulator
 
 Each takes under a minute. Only `test` reads lambda, so tune with the others. The first two also run scrappie, if it is
 installed.
@@ -20,19 +20,19 @@ import typer
 from jaxtyping import Int16
 
 import gatejax
-from experiments.real_signal import lambda_paths, signals_in, validation_paths
-from experiments.scrappie import scrappie_calls
-from experiments.tables import print_table
+from experiments.common.real_signal import lambda_paths, signals_in, validation_paths
+from experiments.common.scrappie import scrappie_calls
+from experiments.common.tables import print_table
 from gatejax.evaluation.queries import Query
 from gatejax.evaluation.tables import between, shown
 from gatejax.frozen.format import DEFAULT_BASECALLER
-from gatejax.nanopore.calling import call_reads
-from gatejax.nanopore.model import BasecallingModel, thaw
+from gatejax.nanopore.call.calling import call_reads
+from gatejax.nanopore.call.model import BasecallingModel, from_frozen
+from gatejax.nanopore.call.reads import CalledRead
 from gatejax.nanopore.readers.files import signal_files
-from gatejax.nanopore.reads import CalledRead
-from gatejax.nanopore.scaling import Scaled, Scaling, scale
-from gatejax.nanopore.signals import Signal
-from gatejax.nanopore.simulation import write_signal_run
+from gatejax.nanopore.signal.scaling import Scaled, Scaling, scale
+from gatejax.nanopore.signal.signals import Signal
+from gatejax.nanopore.signal.simulation import write_signal_run
 from gatejax.pacbio.simulation.run import contigs_of
 from gatejax.streaming.workers import available_cores
 
@@ -77,7 +77,7 @@ def accuracy_row(title: str, reads: Iterable[Any], reference: Path) -> list[obje
 
 def every_call(signals: list[Signal], model: str) -> dict[str, Sequence[Any]]:
     """Returns the reads of each of a model's decoders, and scrappie's."""
-    own = thaw(gatejax.load_model(model))
+    own = from_frozen(gatejax.load_model(model))
     calls: dict[str, Sequence[Any]] = {f"`{one}`": called(signals, own, one) for one in own.decoders}
     return calls | ({"scrappie": scrappie_calls(signals)} if shutil.which("scrappie") else {})
 
@@ -125,7 +125,7 @@ def _scaled_by(statistics: Callable[[np.ndarray], tuple[Any, Any]], usual: tuple
 @app.command()
 def scaling(model: str = DEFAULT_BASECALLER) -> None:
     """Compare scalings under the same weights: on whole reads, on short pieces, and on a simulated AT-rich genome."""
-    (path, reference), own = validation_paths(), thaw(gatejax.load_model(model))
+    (path, reference), own = validation_paths(), from_frozen(gatejax.load_model(model))
     whole = signals_in(path)
     pieces = [
         replace(one, name=f"{one.name}-{start}", raw=one.raw[start : start + _SHORT])
@@ -144,7 +144,7 @@ def scaling(model: str = DEFAULT_BASECALLER) -> None:
         rows = []
         for title, way in ways.items():
             variant = replace(own, scaling=Scaling.LEVELS if "levels" in title else Scaling.QUANTILE)
-            with patch("gatejax.nanopore.calling.scale", way):
+            with patch("gatejax.nanopore.call.calling.scale", way):
                 rows.append([title, *(identity(called(signals, variant), truth, "mean") for signals, truth in sets)])
     print_table(["Mean identity", "Validation reads", f"Pieces of {_SHORT:,} samples", "Simulated, 20% GC"], rows)
 
@@ -166,7 +166,7 @@ def _stalled(signal: Signal, stall: float, tail: float, rng: np.random.Generator
 @app.command()
 def stalls(model: str = DEFAULT_BASECALLER) -> None:
     """Score the validation reads with simulated stalls and blocked tails."""
-    (path, reference), own, rng = validation_paths(), thaw(gatejax.load_model(model)), np.random.default_rng(0)
+    (path, reference), own, rng = validation_paths(), from_frozen(gatejax.load_model(model)), np.random.default_rng(0)
     kinds = {"None": (0, 0), "A stall of 10%": (0.1, 0), "A blocked tail of 30%": (0, 0.3), "Both": (0.1, 0.3)}
     rows = []
     for title, shares in kinds.items():
@@ -180,7 +180,7 @@ def stalls(model: str = DEFAULT_BASECALLER) -> None:
 @app.command()
 def simulator(model: str = DEFAULT_BASECALLER) -> None:
     """Score simulated reads of the validation reference beside the real ones."""
-    (path, reference), own = validation_paths(), thaw(gatejax.load_model(model))
+    (path, reference), own = validation_paths(), from_frozen(gatejax.load_model(model))
     with TemporaryDirectory() as name:
         write_signal_run(folder := Path(name), 60, 3000, contigs_of(reference), 0)
         sets = {"Real": (signals_in(path), reference), "Simulated": (signals_in(folder), folder / "reference.fasta")}

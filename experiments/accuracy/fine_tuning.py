@@ -1,6 +1,6 @@
 """Whether fine-tuning pays, on a simulated chemistry unlike any that the shipped model saw.
 
-    python -m experiments.fine_tuning
+    python -m experiments.accuracy.fine_tuning
 
 Two cores, four minutes. It simulates a run and its genome as files, and gives them to `gatejax prepare pacbio`,
 `train --init-from`, `export` and `polish`. The score is on a second run, from another genome.
@@ -14,14 +14,14 @@ import numpy as np
 import typer
 
 import gatejax
-from experiments.accuracy import Q20
-from experiments.tables import end_to_end, print_table
-from gatejax.genomes import random_template
-from gatejax.pacbio.molecule import DELETE, INSERT
+from experiments.accuracy.polishing import Q20
+from experiments.common.tables import end_to_end, print_table
+from gatejax.consensus.molecule import DELETE, INSERT
+from gatejax.dna.genomes import random_template
+from gatejax.dna.sequences import decode
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
 from gatejax.pacbio.simulation.polymerase import IP, MOVE, PW
 from gatejax.pacbio.simulation.run import Run, write_run
-from gatejax.sequences import decode
 
 LENGTH, PASSES, GENOME = 5000, 6, 2_000_000
 

@@ -1,6 +1,6 @@
 """How well `gatejax polish` does with no ccs reads, as Markdown tables.
 
-    GATEJAX_DATA=... python -m experiments.from_subreads
+    GATEJAX_DATA=... python -m experiments.accuracy.from_subreads
 
 Two cores, three minutes. `--split validation` reads no test molecule, and is the one to tune with.
 """
@@ -16,20 +16,20 @@ import numpy as np
 import typer
 
 import gatejax
-from experiments.accuracy import Q20
-from experiments.real_molecules import data_folder
-from experiments.simulated_sets import TEST_MOLECULES, simulated
-from experiments.tables import as_reads, end_to_end, errors_in, print_table
+from experiments.accuracy.polishing import Q20
+from experiments.common.real_molecules import data_folder
+from experiments.common.simulated_sets import TEST_MOLECULES, simulated
+from experiments.common.tables import as_reads, end_to_end, errors_in, print_table
+from gatejax.consensus.call.caller import Caller
+from gatejax.consensus.call.model import from_frozen
+from gatejax.consensus.molecule import Undrafted
+from gatejax.dna.genomes import random_template
 from gatejax.evaluation.concordance import compare
 from gatejax.evaluation.tables import between
 from gatejax.frozen.format import DEFAULT_POLISHER, load_model
-from gatejax.genomes import random_template
-from gatejax.pacbio.caller import Caller
-from gatejax.pacbio.drafts import read_drafts, sequences_by_molecule
+from gatejax.pacbio.bam.drafts import read_drafts, sequences_by_molecule
+from gatejax.pacbio.bam.kinetics import FRAMES_OF_CODE
 from gatejax.pacbio.inputs import open_inputs
-from gatejax.pacbio.kinetics import FRAMES_OF_CODE
-from gatejax.pacbio.model import thaw
-from gatejax.pacbio.molecule import Undrafted
 from gatejax.pacbio.outcomes import Outcome, Summary
 from gatejax.pacbio.polisher import Polisher, Settings
 from gatejax.pacbio.reads import Read, finish
@@ -128,7 +128,7 @@ def kinetics(model: str) -> Rows:
 
 
 def on_simulated(polisher: Polisher, model: str, split: str) -> Rows:
-    caller = Caller(thaw(load_model(model)))
+    caller = Caller(from_frozen(load_model(model)))
 
     def both(number: int) -> tuple[Read, Read | None, str]:
         one = simulated(split, number)

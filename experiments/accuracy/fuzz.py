@@ -1,6 +1,6 @@
 """Feeds damaged copies of valid files to the parsers that gatejax has of its own.
 
-    python -m experiments.fuzz --rounds 3000
+    python -m experiments.accuracy.fuzz --rounds 3000
 
 Each must take the file or raise GatejaxError, and a damaged index must never change the molecules. It prints every
 other kind of failure, once, with a seed. About three minutes for 3,000 rounds.
@@ -22,15 +22,15 @@ import numpy as np
 import typer
 
 from gatejax import GatejaxError, load_model
+from gatejax.consensus.call.model import from_frozen
+from gatejax.consensus.molecule import Molecule, Undrafted
 from gatejax.evaluation.masks import mask_variants, restrict
 from gatejax.evaluation.reference import read_reference
 from gatejax.frozen.format import DEFAULT_BASECALLER, DEFAULT_POLISHER, SHIPPED
-from gatejax.nanopore.model import thaw as thaw_basecaller
+from gatejax.nanopore.call.model import from_frozen as basecaller_from_frozen
 from gatejax.pacbio.inputs import open_inputs
-from gatejax.pacbio.learning.places import Places
-from gatejax.pacbio.model import thaw
-from gatejax.pacbio.molecule import Molecule, Undrafted
 from gatejax.pacbio.simulation.run import MOVIE, Run, write_run
+from gatejax.pacbio.truth.places import Places
 from gatejax.streaming.chunks import Chunk
 
 _WORDS = [
@@ -130,7 +130,7 @@ def targets(folder: Path) -> dict[str, Target]:
     def truths() -> None:
         with ExitStack() as cleanup:
             places = Places(folder / "truth.bed", folder / "split.tsv", cleanup)
-            [places.split_of(f"{MOVIE}/{hole}/ccs") for hole in range(3)]
+            [places.split_of(f"{MOVIE}/{zmw}/ccs") for zmw in range(3)]
 
     def masks() -> None:
         restrict(reference := read_reference({"chr1": "ACGT" * 50}), folder / "truth.bed")
@@ -142,8 +142,10 @@ def targets(folder: Path) -> dict[str, Target]:
             folder / "ccs.bam.pbi", damage_gzipped, lambda: molecules("subreads.bam", folder / "ccs.bam")
         ),
         "SubreadSet": Target(folder / "set.xml", damage_text, lambda: molecules("set.xml")),
-        "polisher": Target(polisher / "model.json", damage_json, lambda: thaw(load_model(polisher))),
-        "basecaller": Target(basecaller / "model.json", damage_json, lambda: thaw_basecaller(load_model(basecaller))),
+        "polisher": Target(polisher / "model.json", damage_json, lambda: from_frozen(load_model(polisher))),
+        "basecaller": Target(
+            basecaller / "model.json", damage_json, lambda: basecaller_from_frozen(load_model(basecaller))
+        ),
         "truths' places": Target(folder / "truth.bed", damage_text, truths),
         "splits": Target(folder / "split.tsv", damage_text, truths),
         "regions": Target(folder / "truth.bed", damage_text, masks),

@@ -1,8 +1,8 @@
 """The ablation, the check of qualities and DeepConsensus's two tables, on real and on simulated molecules.
 
-    GATEJAX_DATA=... python -m experiments.accuracy
+    GATEJAX_DATA=... python -m experiments.accuracy.polishing
 
-Two cores, two minutes. The network without evidence is not shipped: `experiments.train_polisher` makes it, and its
+Two cores, two minutes. The network without evidence is not shipped: `experiments.recipes.train_polisher` makes it, and its
 column is left out if it is not there. `--split validation` reads no test molecule, and is the one to tune with.
 """
 
@@ -13,21 +13,21 @@ from pathlib import Path
 import typer
 
 import gatejax
-from experiments.real_molecules import data_folder, real_molecules
-from experiments.simulated_sets import TEST_MOLECULES, simulated
-from experiments.tables import end_to_end, errors_in, print_table
+from experiments.common.real_molecules import data_folder, real_molecules
+from experiments.common.simulated_sets import TEST_MOLECULES, simulated
+from experiments.common.tables import end_to_end, errors_in, print_table
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.call.caller import Caller
+from gatejax.consensus.call.model import from_frozen
+from gatejax.consensus.call.qualities import Source
+from gatejax.consensus.molecule import Draft, Molecule
+from gatejax.dna.sequences import decode, encode
 from gatejax.evaluation import tables
 from gatejax.frozen.format import DEFAULT_POLISHER, load_model
-from gatejax.pacbio.align import align_all
-from gatejax.pacbio.caller import Caller
-from gatejax.pacbio.drafts import sequences_by_molecule
+from gatejax.pacbio.bam.drafts import sequences_by_molecule
+from gatejax.pacbio.bam.records import molecule_name
 from gatejax.pacbio.inputs import open_inputs
-from gatejax.pacbio.model import thaw
-from gatejax.pacbio.molecule import Draft, Molecule
-from gatejax.pacbio.qualities import Source
 from gatejax.pacbio.reads import Read, finish
-from gatejax.pacbio.records import molecule_name
-from gatejax.sequences import decode, encode
 from gatejax.streaming.workers import available_cores, ordered_map
 
 DRAFT, EVIDENCE, WITHOUT, GATE = "Draft", "Evidence alone", "GATE without evidence", "GATE"
@@ -93,9 +93,9 @@ def print_as_the_paper(title: str, evaluation: gatejax.Evaluation) -> None:
 def main(
     model: str = DEFAULT_POLISHER, no_evidence: Path = Path("runs/polisher/no_evidence/model"), split: str = "test"
 ) -> None:
-    gate = thaw(load_model(model))
+    gate = from_frozen(load_model(model))
     callers = {EVIDENCE: Caller(gate, evidence_only=True)}
-    callers |= {WITHOUT: Caller(thaw(load_model(no_evidence)))} if no_evidence.exists() else {}
+    callers |= {WITHOUT: Caller(from_frozen(load_model(no_evidence)))} if no_evidence.exists() else {}
     callers |= {GATE: Caller(gate)}
     columns = ["Molecules", "Bases", DRAFT, *callers, "GATE predicts", "Skipped"]
 

@@ -1,6 +1,6 @@
 """Whether qualities hold at each depth and at heteroduplex sites, and what `--hd-finder` splits, on simulated ZMWs.
 
-    python -m experiments.qualities [--simulator plain] [--peer CHECKOUT]
+    python -m experiments.accuracy.qualities [--simulator plain] [--peer CHECKOUT]
 
 Inserts are 3 kb, from the genomes of `simulated_sets`. `--peer` gives another release's figures in place of this
 one's. Two cores, about five minutes. Tune with `--split validation`.
@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from experiments.hard_zmws import Batch, Called, Insert, Simulator, simulate
-from experiments.simulated_sets import draw_insert
-from experiments.tables import print_table
+from experiments.common.hard_zmws import Batch, Called, Insert, Simulator, simulate
+from experiments.common.simulated_sets import draw_insert
+from experiments.common.tables import print_table
+from gatejax.dna.genomes import with_difference
+from gatejax.dna.sequences import decode
 from gatejax.evaluation.calibration import quality_of
 from gatejax.evaluation.concordance import compare, count_errors, oriented
-from gatejax.genomes import with_difference
-from gatejax.sequences import decode
 
 LENGTH, SITE = 3000, 1500
 AT_SITE = 2  # How many bases from a difference a low quality may lie.

@@ -1,6 +1,6 @@
 """Lengths, yield and qualities in simulated tandem repeats, family by family.
 
-    python -m experiments.repeats [--simulator plain] [--peer CHECKOUT]
+    python -m experiments.accuracy.repeats [--simulator plain] [--peer CHECKOUT]
 
 Each ZMW has 10 passes over a tract of 100 to 3,000 bases between flanks of 500. With `--ccs`, the draft is the truth.
 `--peer` adds another release's figures. Two cores, about five minutes. Tune with `--split validation`.
@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 import typer
 
-from experiments.hard_zmws import Batch, Called, Insert, Simulator, simulate
-from experiments.tables import print_table
+from experiments.common.hard_zmws import Batch, Called, Insert, Simulator, simulate
+from experiments.common.tables import print_table
+from gatejax.dna.genomes import tandem_repeat
+from gatejax.dna.sequences import decode
 from gatejax.evaluation.concordance import count_errors, oriented
-from gatejax.genomes import tandem_repeat
-from gatejax.sequences import decode
 
 
 class Family(NamedTuple):

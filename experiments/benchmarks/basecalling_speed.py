@@ -1,6 +1,6 @@
 """The basecaller's speed and memory beside scrappie's, on one core, as Markdown tables.
 
-    GATEJAX_DATA=... python -m experiments.basecalling_speed
+    GATEJAX_DATA=... python -m experiments.benchmarks.basecalling_speed
 
 It needs Linux, an idle machine, two minutes, and scrappie. A speed is the difference between a run on one read and a
 run on many, so it leaves start-up out.
@@ -15,10 +15,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import typer
 
-from experiments.real_signal import lambda_paths, paths_of, signals_in
-from experiments.scrappie import write_single_reads
-from experiments.speed import measure
-from experiments.tables import print_table
+from experiments.benchmarks.speed import measure
+from experiments.common.real_signal import lambda_paths, paths_of, signals_in
+from experiments.common.scrappie import write_single_reads
+from experiments.common.tables import print_table
 from gatejax.frozen.format import DEFAULT_BASECALLER
 
 _DECODERS = {"crf": 8, "ctc": 12, "attention": 2}  # With how many copies of the reads take a few seconds.

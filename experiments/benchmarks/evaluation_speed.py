@@ -1,6 +1,6 @@
 """The time and memory of `gatejax evaluate` on aligned reads, beside `samtools stats`.
 
-    GATEJAX_DATA=... python -m experiments.evaluation_speed
+    GATEJAX_DATA=... python -m experiments.benchmarks.evaluation_speed
 
 Two cores, three minutes, and 1 GB of temporary disk. The reads are copies of real HiFi reads, under new names.
 """
@@ -13,9 +13,9 @@ from tempfile import TemporaryDirectory
 import pysam
 import typer
 
-from experiments.real_molecules import data_folder
-from experiments.speed import measure
-from experiments.tables import print_table
+from experiments.benchmarks.speed import measure
+from experiments.common.real_molecules import data_folder
+from experiments.common.tables import print_table
 
 
 def write_copies(path: Path, bases: int, reach: int) -> int:

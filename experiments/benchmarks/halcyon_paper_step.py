@@ -1,8 +1,8 @@
 """What can be known of Halcyon's `paper` preset without a TPU.
 
-python -m experiments.halcyon_paper_step lower     # Exports the step of each stage for 128 TPU cores.
-python -m experiments.halcyon_paper_step overfit   # Real steps on a CPU, on four chunks of real signal.
-python -m experiments.halcyon_paper_step learn     # A short run of the trainer on real signal, scored on other reads.
+python -m experiments.benchmarks.halcyon_paper_step lower     # Exports the step of each stage for 128 TPU cores.
+python -m experiments.benchmarks.halcyon_paper_step overfit   # Real steps on a CPU, on four chunks of real signal.
+python -m experiments.benchmarks.halcyon_paper_step learn     # A short run of the trainer on real signal, scored on other reads.
 
 The last two need GATEJAX_DATA, and take a minute or two each on one core.
 """
@@ -18,17 +18,17 @@ import numpy as np
 import optax
 import typer
 
+from experiments.common.real_signal import labelled_segments
 from experiments.halcyon_tpu import STAGES
-from experiments.real_signal import labelled_segments
-from gatejax.nanopore.learning.examples import crop
-from gatejax.nanopore.learning.labels import SEGMENT, Segments
-from gatejax.nanopore.learning.objective import halcyon_loss
-from gatejax.nanopore.learning.presets import SIGNAL_PRESETS, SignalPreset
-from gatejax.nanopore.learning.trainer import train_basecaller
-from gatejax.nanopore.model import initial_variables
-from gatejax.training.packing import pack_arrays
-from gatejax.training.portable_pipeline import PortablePipeline
-from gatejax.training.replication import first_replica, replicate, shard
+from gatejax.nanopore.call.model import initial_variables
+from gatejax.nanopore.train.examples import crop
+from gatejax.nanopore.train.labels import SEGMENT, Segments
+from gatejax.nanopore.train.objective import halcyon_loss
+from gatejax.nanopore.train.presets import SIGNAL_PRESETS, SignalPreset
+from gatejax.nanopore.train.trainer import train_basecaller
+from gatejax.nn.replication import first_replica, replicate, shard
+from gatejax.training.datasets.packing import pack_arrays
+from gatejax.training.datasets.portable_pipeline import PortablePipeline
 from gatejax.training.requests import Training
 from gatejax.training.step import State, initial_state, make_step
 

@@ -1,6 +1,6 @@
 """The input pipeline's windows a second, against the most that the 8 TPU v3 cores of one host could consume.
 
-    python -m experiments.input_speed
+    python -m experiments.benchmarks.input_speed
 
 One minute, on an idle machine. It reads simulated windows of 12 pass rows from the local disk, in a host's batches.
 """
@@ -12,15 +12,15 @@ import typer
 
 from data_specs.pipeline import Pipeline
 from data_specs.preparation import prepare
-from experiments.paper_step import PER_CORE, V3_FLOPS, flops_a_window
-from experiments.tables import print_table
-from gatejax.pacbio.learning.presets import TRAINING_PRESETS
-from gatejax.pacbio.learning.sources import simulated_source
+from experiments.benchmarks.paper_step import PER_CORE, V3_FLOPS, flops_a_window
+from experiments.common.tables import print_table
+from gatejax.consensus.train.presets import TRAINING_PRESETS
+from gatejax.nn.replication import shard
 from gatejax.pacbio.simulation.run import Run
+from gatejax.pacbio.truth.sources import simulated_source
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.workers import available_cores
-from gatejax.training.prepared import open_dataset
-from gatejax.training.replication import shard
+from gatejax.training.datasets.prepared import open_dataset
 
 HOST_CORES = 8
 WARM_UP = 10

@@ -1,8 +1,8 @@
 """What can be known of the `paper` preset's step without a TPU.
 
-python -m experiments.paper_step lower     # Lowers it for TPU, at 128 cores of 256 windows.
-python -m experiments.paper_step cost      # FLOPs and memory for one core, from XLA's CPU compiler.
-python -m experiments.paper_step overfit   # Real steps on a CPU, on four simulated windows. Two minutes.
+python -m experiments.benchmarks.paper_step lower     # Lowers it for TPU, at 128 cores of 256 windows.
+python -m experiments.benchmarks.paper_step cost      # FLOPs and memory for one core, from XLA's CPU compiler.
+python -m experiments.benchmarks.paper_step overfit   # Real steps on a CPU, on four simulated windows. Two minutes.
 """
 
 import re
@@ -14,19 +14,19 @@ import numpy as np
 import typer
 from jaxtyping import PyTree
 
+from gatejax.consensus.call.model import from_frozen
+from gatejax.consensus.call.windows import blank_windows
+from gatejax.consensus.train.examples import Examples
+from gatejax.consensus.train.labelled import Labelled
+from gatejax.consensus.train.labels import label_molecule, take
+from gatejax.consensus.train.objective import gate_loss, initial_params
+from gatejax.consensus.train.presets import TRAINING_PRESETS, Preset
+from gatejax.consensus.train.validation import make_evaluation
 from gatejax.frozen.format import load_model
-from gatejax.pacbio.learning.examples import Examples
-from gatejax.pacbio.learning.labelled import Labelled
-from gatejax.pacbio.learning.labels import label_molecule, take
-from gatejax.pacbio.learning.objective import gate_loss, initial_params
-from gatejax.pacbio.learning.presets import TRAINING_PRESETS, Preset
-from gatejax.pacbio.learning.sources import simulated_source
-from gatejax.pacbio.learning.tuning import make_evaluation
-from gatejax.pacbio.model import thaw
+from gatejax.nn.replication import replicate, shard
 from gatejax.pacbio.simulation.run import Run
-from gatejax.pacbio.windows import blank_windows
+from gatejax.pacbio.truth.sources import simulated_source
 from gatejax.streaming.chunks import Chunk
-from gatejax.training.replication import replicate, shard
 from gatejax.training.step import State, Step, initial_state, make_step
 
 PAPER, CORES = TRAINING_PRESETS["paper"], 128
@@ -98,7 +98,7 @@ def cost() -> None:
 def overfit(steps: int = 600) -> None:
     labelled = next(iter(simulated_source(Run(molecules=1, length=3000, passes=3), Chunk()).tasks))()
     assert isinstance(labelled, Labelled)
-    examples = take(label_molecule(labelled, PAPER, thaw(load_model()).prior).examples, slice(10, 14))
+    examples = take(label_molecule(labelled, PAPER, from_frozen(load_model()).prior).examples, slice(10, 14))
     optimiser = PAPER.optimiser.build(steps)
     step = make_step(gate_loss(PAPER.config), optimiser, 0)
     evaluate = make_evaluation(PAPER.config, "float32", lambda: [(examples, np.ones(4, bool))])

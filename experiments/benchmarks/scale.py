@@ -1,6 +1,6 @@
 """How `gatejax polish` scales with cores, molecules and the header, and where its time goes.
 
-    GATEJAX_DATA=... python -m experiments.scale --tools FOLDER
+    GATEJAX_DATA=... python -m experiments.benchmarks.scale --tools FOLDER
 
 FOLDER holds `tile_molecules.py`. Linux, two idle cores, five minutes, and `pip install py-spy` for the profile. The
 input is copies of `hg002_test`.
@@ -20,8 +20,8 @@ from typing import Annotated
 import pysam
 import typer
 
-from experiments.speed import MODES, Tiles, measure, ours
-from experiments.tables import print_table
+from experiments.benchmarks.speed import MODES, Tiles, measure, ours
+from experiments.common.tables import print_table
 
 # A sample counts under the first of these that its stack holds.
 STAGES = {
@@ -99,7 +99,7 @@ def write_large_header(source: Path, folder: Path) -> None:
     folder.mkdir()
     (folder / "ccs.bam").symlink_to(source / "ccs.bam")
     with pysam.AlignmentFile(str(source / "subreads_to_ccs.bam")) as old:
-        lines = (f"@SQ\tSN:m64062_190803_042216/{100_000_000 + hole}/ccs\tLN:15000\n" for hole in range(HEADER_LINES))
+        lines = (f"@SQ\tSN:m64062_190803_042216/{100_000_000 + zmw}/ccs\tLN:15000\n" for zmw in range(HEADER_LINES))
         header = pysam.AlignmentHeader.from_text(str(old.header).rstrip("\n") + "\n" + "".join(lines))
         with pysam.AlignmentFile(str(folder / "subreads_to_ccs.bam"), "wb", header=header) as new:
             for record in old:
@@ -135,7 +135,7 @@ def main(tools: Annotated[Path, typer.Option()], copies: int = 120) -> None:
         print_table(["Share of the time", *MODES], profile(tiles, copies))
         print(f"Decompression alone: {round(decompression_floor(tiles, copies), -4):,.0f} draft bases a CPU-second")
         # In a process of its own: a child's peak memory is never less than its parent's.
-        script = "import sys, pathlib, experiments.scale as s; s.write_large_header(*map(pathlib.Path, sys.argv[1:]))"
+        script = "import sys, pathlib, experiments.benchmarks.scale as s; s.write_large_header(*map(pathlib.Path, sys.argv[1:]))"
         subprocess.run([sys.executable, "-c", script, tiles[1], large := tiles.work / "large"], check=True)
         for options in ([], ["--chunk", "1/2"]):
             cost = measure(ours("subreads_to_ccs.bam", *options)(large), os.sched_getaffinity(0))

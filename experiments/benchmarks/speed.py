@@ -1,6 +1,6 @@
 """Times `gatejax polish` and DeepConsensus side by side, on one core, on copies of `hg002_test`.
 
-    GATEJAX_DATA=... python -m experiments.speed --tools FOLDER
+    GATEJAX_DATA=... python -m experiments.benchmarks.speed --tools FOLDER
 
 FOLDER holds `tile_molecules.py` and `deepconsensus_peer.sh`. Linux, an idle machine, four minutes. Each program runs
 on a small input and on a large one. The difference in CPU time gives its speed, start-up apart; start-up is the wall
@@ -18,9 +18,9 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from experiments.real_molecules import data_folder
-from experiments.tables import print_table
-from gatejax.pacbio.drafts import read_drafts
+from experiments.common.real_molecules import data_folder
+from experiments.common.tables import print_table
+from gatejax.pacbio.bam.drafts import read_drafts
 
 Command = Callable[[Path], list[str | Path]]
 MODES = {"Aligned, with `--ccs`": ("subreads_to_ccs.bam", True), "From subreads alone": ("subreads.bam", False)}

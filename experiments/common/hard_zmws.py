@@ -12,12 +12,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pysam
 
-from experiments.plain_simulator import plain_subreads
-from experiments.simulated_sets import SPLITS, chemistries
+from experiments.common.plain_simulator import plain_subreads
+from experiments.common.simulated_sets import SPLITS, chemistries
+from gatejax.dna.sequences import Bases, decode
 from gatejax.evaluation.calibration import error_of
 from gatejax.pacbio.simulation.molecules import read_molecule
 from gatejax.pacbio.simulation.run import MOVIE, create_bam, subread_records
-from gatejax.sequences import Bases, decode
 
 
 class Simulator(StrEnum):

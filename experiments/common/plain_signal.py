@@ -6,9 +6,9 @@ It is far plainer than real signal, and serves where a pore has no fitted model.
 import numpy as np
 from jaxtyping import Int16
 
-from gatejax.nanopore.levels import Levels
-from gatejax.nanopore.simulation import as_counts
-from gatejax.sequences import Bases
+from gatejax.dna.sequences import Bases
+from gatejax.nanopore.signal.levels import Levels
+from gatejax.nanopore.signal.simulation import as_counts
 
 _SAMPLES_A_BASE, _DWELL_SHAPE = 9.0, 1.8
 _LEVEL_ERROR, _NOISE = 0.1, 0.14  # In units of the levels' spread: for each base, and for each sample.

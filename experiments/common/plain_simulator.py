@@ -5,9 +5,9 @@ No model is trained on its reads. It shows what gatejax does on a chemistry that
 
 import numpy as np
 
-from gatejax.pacbio.kinetics import levels_of_frames
-from gatejax.pacbio.molecule import Subread
-from gatejax.sequences import Bases, reverse_complement
+from gatejax.consensus.molecule import Subread
+from gatejax.dna.sequences import Bases, reverse_complement
+from gatejax.pacbio.bam.kinetics import levels_of_frames
 
 _INSERTION, _DELETION, _SUBSTITUTION = 0.06, 0.04, 0.01
 _DOUBLING = 0.5  # The share of inserted bases that copy the next one.

@@ -9,18 +9,18 @@ from pathlib import Path
 import numpy as np
 import pysam
 
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.call.windows import Spaced
+from gatejax.consensus.hmm.error_model import Counts, ErrorModel, plain_model, reestimate
+from gatejax.consensus.hmm.evidence import sample_paths
+from gatejax.consensus.hmm.tracks import best_passes, lay_out
+from gatejax.consensus.molecule import Molecule, Pass, Undrafted
+from gatejax.dna.sequences import Bases, decode, encode
 from gatejax.evaluation.concordance import compare, oriented
-from gatejax.pacbio.align import align_all
+from gatejax.pacbio.bam.drafts import sequences_by_molecule
+from gatejax.pacbio.bam.records import molecule_name, subread_of
 from gatejax.pacbio.drafting import Drafter
-from gatejax.pacbio.drafts import sequences_by_molecule
-from gatejax.pacbio.error_model import Counts, ErrorModel, plain_model, reestimate
-from gatejax.pacbio.evidence import sample_paths
-from gatejax.pacbio.molecule import Molecule, Pass, Undrafted
-from gatejax.pacbio.records import molecule_name, subread_of
 from gatejax.pacbio.simulation.molecules import crude_draft
-from gatejax.pacbio.tracks import best_passes, lay_out
-from gatejax.pacbio.windows import Spaced
-from gatejax.sequences import Bases, decode, encode
 
 # Subreads, drafts, and a truth or reference.
 SETS = {

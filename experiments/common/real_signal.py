@@ -8,14 +8,14 @@ import numpy as np
 from jaxtyping import UInt8
 
 import gatejax
-from experiments.real_molecules import data_folder
-from gatejax.nanopore.learning.labels import LabelledRead, Segments
-from gatejax.nanopore.learning.sources import real_source
+from experiments.common.real_molecules import data_folder
 from gatejax.nanopore.readers.files import read_signals, signal_files
-from gatejax.nanopore.signals import Signal
+from gatejax.nanopore.signal.signals import Signal
+from gatejax.nanopore.train.labels import LabelledRead, Segments
+from gatejax.nanopore.train.sources import real_source
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.workers import available_cores, ordered_map
-from gatejax.training.splits import Split, Splitter
+from gatejax.training.datasets.splits import Split, Splitter
 
 # The signal, and its genome. One set has none: its labels are the vendor's most accurate calls.
 SETS = {

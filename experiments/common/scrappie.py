@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 
 from gatejax.evaluation.queries import Query
-from gatejax.nanopore.signals import Signal
+from gatejax.nanopore.signal.signals import Signal
 
 
 def write_single_reads(folder: Path, signals: Iterable[Signal]) -> Path:

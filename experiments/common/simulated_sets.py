@@ -4,13 +4,13 @@ from functools import cache
 
 import numpy as np
 
-from experiments.real_molecules import data_folder
-from gatejax.genomes import draw_template, mutate, other_allele, random_template, with_tandem_repeat
-from gatejax.pacbio.drafts import sequences_by_molecule
-from gatejax.pacbio.molecule import Subread
+from experiments.common.real_molecules import data_folder
+from gatejax.consensus.molecule import Subread
+from gatejax.dna.genomes import draw_template, mutate, other_allele, random_template, with_tandem_repeat
+from gatejax.dna.sequences import Bases, encode
+from gatejax.pacbio.bam.drafts import sequences_by_molecule
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
 from gatejax.pacbio.simulation.molecules import Simulated, draw_pass_count, read_molecule, with_crude_draft
-from gatejax.sequences import Bases, encode
 
 # Each split has its own stretch of every genome.
 SPLITS = {"train": (0.0, 0.8), "validation": (0.8, 0.9), "test": (0.9, 1.0)}

@@ -12,11 +12,11 @@ from pathlib import Path
 import typer
 
 import gatejax
+from experiments.common.tables import print_table
 from experiments.downstream.assembly import COLUMNS, assemble, assembler, assess
 from experiments.downstream.genome import Genome, make_genome
 from experiments.downstream.libraries import at_depth, nanopore_library, pacbio_library
 from experiments.downstream.variants import KINDS, SNP, call_variants, compare_variants
-from experiments.tables import print_table
 from gatejax.evaluation.summary import Figures
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
@@ -30,7 +30,7 @@ def _genome(work: Path, length: int, seed: int) -> Genome:
 
 
 def _call_errors(counts: Counter[tuple[str, str]]) -> list[int]:
-    errors = [counts[kind, fate] for kind in KINDS for fate in _FATES]
+    errors = [counts[kind, zmw_result] for kind in KINDS for zmw_result in _FATES]
     return [*errors, sum(errors)]
 
 
@@ -92,7 +92,7 @@ def snvs(work: Path = WORK, length: int = 150_000, seed: int = 0) -> None:
     reads = nanopore_library(genome)
     for depth in (6, 10, 15, 20):
         counts = compare_variants(call_variants(at_depth(reads, genome, depth), genome, nanopore=True), genome)
-        true, missed, false = (counts[SNP, fate] for fate in ("true", "missed", "false"))
+        true, missed, false = (counts[SNP, zmw_result] for zmw_result in ("true", "missed", "false"))
         found = true - missed
         rows.append([depth, true, found, false, f"{found / true:.0%}", f"{found / max(found + false, 1):.0%}"])
     print_table(["Depth", "True SNVs", "Found", "False", "Recall", "Precision"], rows)

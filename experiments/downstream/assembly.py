@@ -9,11 +9,11 @@ import mappy
 import numpy as np
 
 import gatejax
+from experiments.common.tables import as_reads
 from experiments.downstream.genome import MARGIN, Genome, Variant
 from experiments.downstream.variants import KINDS, compare_variants, run
-from experiments.tables import as_reads
+from gatejax.dna.sequences import decode
 from gatejax.evaluation.tables import between, shown
-from gatejax.sequences import decode
 from gatejax.streaming.workers import available_cores
 
 COLUMNS = ["Contigs", "NG50", "Breaks", "Unaligned bases", "Errors", "Q", "95% interval", "Complete", "Duplicated"]
@@ -114,5 +114,5 @@ def assess(fasta: Path, genome: Genome) -> list[object]:
         summary["errors"]["errors"],
         shown(accuracy["q"], ".1f"), between(accuracy["q_interval"], lambda q: f"{q:.1f}"),
         f"{(copies > 0).mean():.1%}", f"{(copies > 1).mean():.1%}",
-        *(counts[kind, fate] for kind in KINDS for fate in ("false", "missed")),
+        *(counts[kind, zmw_result] for kind in KINDS for zmw_result in ("false", "missed")),
     ]  # fmt: skip

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool
 
-from gatejax.genomes import mutate, random_template
-from gatejax.sequences import Bases, decode, reverse_complement
+from gatejax.dna.genomes import mutate, random_template
+from gatejax.dna.sequences import Bases, decode, reverse_complement
 
 CONTIG = "chr1"
 MARGIN = 25_000  # Coverage falls off towards the ends, so nothing is counted there.

@@ -6,19 +6,19 @@ from pathlib import Path
 import numpy as np
 
 import gatejax
-from experiments.accuracy import Q20
+from experiments.accuracy.polishing import Q20
 from experiments.downstream.genome import Genome
-from gatejax.genomes import draw_template
-from gatejax.nanopore.simulation import write_signal_run
-from gatejax.pacbio.caller import Caller
+from gatejax.consensus.call.caller import Caller
+from gatejax.consensus.call.model import from_frozen
+from gatejax.dna.genomes import draw_template
+from gatejax.dna.sequences import encode
+from gatejax.io.fastx import read_fastx
+from gatejax.io.read_files import Record, reserve_reads
+from gatejax.nanopore.signal.simulation import write_signal_run
 from gatejax.pacbio.drafting import MIN_PASSES
-from gatejax.pacbio.model import thaw
 from gatejax.pacbio.reads import Read, finish
 from gatejax.pacbio.simulation.chemistry import measured_chemistries
 from gatejax.pacbio.simulation.molecules import simulate_molecule
-from gatejax.sequences import encode
-from gatejax.streaming.fastx import read_fastx
-from gatejax.streaming.read_files import Record, reserve_reads
 from gatejax.streaming.workers import available_cores, ordered_map
 
 POLYMERASE, _POLYMERASE_SPREAD = 150_000, 0.45  # The median bases that one reads, whatever the insert.
@@ -40,19 +40,19 @@ def pacbio_library(genome: Genome, insert: int) -> dict[str, Path]:
     if all(path.exists() for path in paths.values()):
         return paths
     haplotypes, chemistries = [encode(genome.haplotype(number)) for number in (0, 1)], measured_chemistries()
-    caller = Caller(thaw(gatejax.load_model()))
+    caller = Caller(from_frozen(gatejax.load_model()))
 
-    def sequence(hole: int) -> tuple[str, Read] | None:
-        rng = np.random.default_rng([len(genome.bases), hole])  # A hole's polymerase is the same for every insert.
+    def sequence(zmw: int) -> tuple[str, Read] | None:
+        rng = np.random.default_rng([len(genome.bases), zmw])  # A hole's polymerase is the same for every insert.
         bases, length = rng.lognormal(np.log(POLYMERASE), _POLYMERASE_SPREAD), int(insert * rng.normal(1, 0.1))
         if (passes := round(bases / length) - 1) < MIN_PASSES:  # The two partial ones come to about one more.
             return None
-        one = simulate_molecule(f"movie/{hole}", draw_template(haplotypes, length, rng), passes, chemistries, rng)
+        one = simulate_molecule(f"movie/{zmw}", draw_template(haplotypes, length, rng), passes, chemistries, rng)
         read = finish(one.molecule, caller)[1]
         return (one.molecule.draft.sequence, read) if read.rq >= Q20 else None
 
-    holes = range(len(genome.bases) // GENOME_A_MOLECULE)
-    kept = [one for one in ordered_map(sequence, holes, available_cores()) if one]
+    zmws = range(len(genome.bases) // GENOME_A_MOLECULE)
+    kept = [one for one in ordered_map(sequence, zmws, available_cores()) if one]
     polished = [Record(read.name, read.sequence, read.qualities, f"np:i:{read.passes}", []) for _, read in kept]
     drafts = (
         record._replace(sequence=draft, qualities=np.full(len(draft), DRAFT_QUALITY, np.uint8))

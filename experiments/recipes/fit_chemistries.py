@@ -1,6 +1,6 @@
 """Measures the simulator's chemistries on the real training molecules.
 
-    GATEJAX_DATA=... python -m experiments.fit_chemistries
+    GATEJAX_DATA=... python -m experiments.recipes.fit_chemistries
 
 One core, under a minute. Rewrites gatejax/pacbio/simulation/chemistries.safetensors.
 """
@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.real_molecules import fit_prior, real_molecules
+from experiments.common.real_molecules import fit_prior, real_molecules
+from gatejax.consensus.draft.refining import weigh
 from gatejax.pacbio import simulation
 from gatejax.pacbio.simulation.chemistry import measure, save_chemistries
-from gatejax.pacbio.weighing import weigh
 
 FAMILIES = {
     "sequel": ("hg002_train", "hg002_grch38", "ecoli"),

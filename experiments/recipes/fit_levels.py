@@ -1,6 +1,6 @@
 """Fits the shipped table of R9.4.1 6-mer levels, which `prepare nanopore` and the simulator use.
 
-    GATEJAX_DATA=... python -m experiments.fit_levels
+    GATEJAX_DATA=... python -m experiments.recipes.fit_levels
 
 Half a minute. The training reads are placed by Oxford Nanopore's published levels. Each 6-mer then takes the mean of
 its own signal, pulled towards that of its middle four bases, since some are rare.
@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
-from experiments.real_signal import SETS, paths_of, published_levels, signals_in
-from gatejax.nanopore import levels as shipped
-from gatejax.nanopore.learning.calls import read_calls
-from gatejax.nanopore.learning.labels import NO_SPLIT
-from gatejax.nanopore.learning.truths import Reference
-from gatejax.nanopore.resquiggle import fit_line, resquiggle
-from gatejax.nanopore.scaling import Scaling, scale
-from gatejax.training.splits import Splitter
+from experiments.common.real_signal import SETS, paths_of, published_levels, signals_in
+from gatejax.nanopore.signal import levels as shipped
+from gatejax.nanopore.signal.resquiggle import fit_line, resquiggle
+from gatejax.nanopore.signal.scaling import Scaling, scale
+from gatejax.nanopore.train.calls import read_calls
+from gatejax.nanopore.train.labels import NO_SPLIT
+from gatejax.nanopore.train.truths import Reference
+from gatejax.training.datasets.splits import Splitter
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """Fits the shipped model of the R9.4.1 pore, which simulates signal, to the training reads.
 
-    GATEJAX_DATA=... python -m experiments.fit_pore
+    GATEJAX_DATA=... python -m experiments.recipes.fit_pore
 
 About ten minutes on one core.
 """
@@ -14,11 +14,11 @@ from flax.traverse_util import flatten_dict
 from jaxtyping import Array, Float, PyTree
 from safetensors.numpy import save_file
 
-from experiments.real_signal import SETS, labelled_segments
-from experiments.synthetic_signal.placed import Examples, draw_examples, place
-from gatejax.nanopore import pore
+from experiments.common.real_signal import SETS, labelled_segments
+from experiments.recipes.synthetic_signal.placed import Examples, draw_examples, place
+from gatejax.nanopore.signal import pore_model as pore
+from gatejax.nn.replication import first_replica, replicate, shard
 from gatejax.training.optimisers import Optimiser
-from gatejax.training.replication import first_replica, replicate, shard
 from gatejax.training.step import initial_state, make_step
 
 _BATCH, _STEPS = 32, 8000

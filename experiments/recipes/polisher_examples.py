@@ -5,23 +5,23 @@ from functools import partial
 
 import numpy as np
 
-from experiments.real_molecules import SETS, Real, model_labelled_truth, real_molecules
-from experiments.simulated_sets import FIRST_VARIED, simulated, subreads_and_truth
+from experiments.common.real_molecules import SETS, Real, model_labelled_truth, real_molecules
+from experiments.common.simulated_sets import FIRST_VARIED, simulated, subreads_and_truth
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.call.windows import space_molecule
+from gatejax.consensus.hmm.error_model import ErrorModel
+from gatejax.consensus.molecule import Draft, Molecule, Subread, Undrafted
+from gatejax.consensus.train.labelled import Dropped, Labelled, Sampling, Source, Task, labelled_whole
+from gatejax.consensus.train.presets import TRAINING_PRESETS
+from gatejax.dna.sequences import decode
 from gatejax.evaluation.concordance import count_errors, oriented
-from gatejax.pacbio.align import align_all
 from gatejax.pacbio.drafting import Drafter
-from gatejax.pacbio.error_model import ErrorModel
-from gatejax.pacbio.learning.labelled import Dropped, Labelled, Sampling, Source, Task, labelled_whole
-from gatejax.pacbio.learning.presets import TRAINING_PRESETS
-from gatejax.pacbio.molecule import Draft, Molecule, Subread, Undrafted
 from gatejax.pacbio.simulation.molecules import crude_draft
-from gatejax.pacbio.windows import space_molecule
-from gatejax.sequences import decode
 from gatejax.streaming.chunks import Chunk
-from gatejax.training.splits import Split
+from gatejax.training.datasets.splits import Split
 
 DEEP_EVERY = 24  # Without some molecules of 12 to 60 passes, the network spoils reads of 30 passes or more.
-# `experiments.accuracy --split validation` scores the molecules before these, so nothing is chosen or fitted on them.
+# `experiments.accuracy.polishing --split validation` scores the molecules before these, so nothing is chosen or fitted on them.
 TUNING = range(400, 2400)
 OWN_TUNING = range(2400, 3000)
 _BY_REGION = "by region: each split has its own stretch of every genome"

@@ -1,8 +1,8 @@
 """Goes on training the shipped polisher on a machine that is lent for minutes, and has no TensorFlow or pysam.
 
-    GATEJAX_DATA=... python -m experiments.train_polisher --start-from gate-small --pack examples.zip  # At home.
-    python -m experiments.polisher_slices examples.zip  # There. Again while its exit status is 143.
-    python -m experiments.train_polisher --start-from gate-small --from-slices runs/slices  # At home, with that folder.
+    GATEJAX_DATA=... python -m experiments.recipes.train_polisher --start-from gate-small --pack examples.zip  # At home.
+    python -m experiments.recipes.polisher_slices examples.zip  # There. Again while its exit status is 143.
+    python -m experiments.recipes.train_polisher --start-from gate-small --from-slices runs/slices  # At home, with that folder.
 
 The first command prepares the last stage's datasets and packs as much of them as fits. The second trains one slice
 from that file alone. The third exports the best checkpoint, calibrates it and lets real molecules veto it, as the

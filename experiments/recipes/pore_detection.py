@@ -1,6 +1,6 @@
 """Makes the table of R10.4.1 5-mer levels, and measures how well signal alone tells R10.4.1 from R9.4.1.
 
-    GATEJAX_DATA=... python -m experiments.pore_test
+    GATEJAX_DATA=... python -m experiments.recipes.pore_detection
 
 Under a minute. The table is the 9-mer model of Uncalled4 (MIT licence), averaged over the bases that matter least.
 Each set is cut into runs of `RUN` reads, and each run is judged as if it did not name its pore.
@@ -14,11 +14,11 @@ import numpy as np
 from jaxtyping import Int16
 from safetensors.numpy import save_file
 
-from experiments.plain_signal import plain_signal
-from experiments.real_molecules import data_folder
-from gatejax.nanopore import pores
-from gatejax.nanopore.levels import Levels, shipped_levels
+from experiments.common.plain_signal import plain_signal
+from experiments.common.real_molecules import data_folder
 from gatejax.nanopore.readers.files import read_signals, signal_files
+from gatejax.nanopore.signal import pore_detection as pores
+from gatejax.nanopore.signal.levels import Levels, shipped_levels
 
 RUN, READS = 5, 20
 REAL = {

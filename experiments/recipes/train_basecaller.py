@@ -1,8 +1,8 @@
 """Rebuilds the shipped basecaller, in three steps.
 
-    GATEJAX_DATA=... python -m experiments.train_basecaller pack
-    python -m experiments.train_basecaller train
-    python -m experiments.train_basecaller export --ship
+    GATEJAX_DATA=... python -m experiments.recipes.train_basecaller pack
+    python -m experiments.recipes.train_basecaller train
+    python -m experiments.recipes.train_basecaller export --ship
 
 `pack` labels the real reads, into one file of 25 MB. `train` needs that file alone, and neither TensorFlow nor pysam,
 so it can run on a borrowed GPU: there, give it `--minutes 8` again and again, and `--longer 10` for ten times the steps
@@ -19,16 +19,16 @@ import jax
 import numpy as np
 import typer
 
-from experiments.synthetic_signal.mixture import mixture
+from experiments.recipes.synthetic_signal.mixture import mixture
 from gatejax.frozen.format import DEFAULT_BASECALLER, SHIPPED
-from gatejax.nanopore.learning.labels import Segments
-from gatejax.nanopore.learning.presets import segment_features
-from gatejax.nanopore.learning.trainer import train_basecaller
-from gatejax.nanopore.scaling import Scaling
-from gatejax.streaming.storage import locate
-from gatejax.training.packing import pack_arrays
-from gatejax.training.portable_file import read_split
-from gatejax.training.portable_pipeline import PortablePipeline
+from gatejax.io.storage import locate
+from gatejax.nanopore.signal.scaling import Scaling
+from gatejax.nanopore.train.labels import Segments
+from gatejax.nanopore.train.presets import segment_features
+from gatejax.nanopore.train.trainer import train_basecaller
+from gatejax.training.datasets.packing import pack_arrays
+from gatejax.training.datasets.portable_file import read_split
+from gatejax.training.datasets.portable_pipeline import PortablePipeline
 from gatejax.training.requests import Training
 
 app = typer.Typer(add_completion=False)
@@ -62,7 +62,7 @@ def _write(path: Path, train: dict[str, np.ndarray], validation: dict[str, np.nd
 @app.command()
 def pack(work: Path = WORK) -> None:
     """Label the real reads."""
-    from experiments.real_signal import labelled_segments  # It needs mappy.
+    from experiments.common.real_signal import labelled_segments  # It needs mappy.
 
     runs, validation = [labelled_segments(name) for name in _RUNS], labelled_segments(None)
     numbers = np.arange(len(runs), dtype=np.uint8).repeat([len(run.signal) for run in runs])
@@ -112,7 +112,7 @@ def train(
 @app.command("export")
 def export_model(work: Path = WORK, ship: bool = False) -> None:
     """Calibrate the last stage's best checkpoint, into WORK/model. `--ship` copies that into the package."""
-    from gatejax.nanopore.learning.export import export  # It needs edlib.
+    from gatejax.nanopore.train.export import export  # It needs edlib.
 
     print(export(work / list(STAGES)[-1], work / "model").provenance)
     if ship:

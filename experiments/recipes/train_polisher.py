@@ -1,6 +1,6 @@
 """Rebuilds the shipped polisher, and the network without evidence that the ablation compares it with.
 
-    GATEJAX_DATA=... python -m experiments.train_polisher
+    GATEJAX_DATA=... python -m experiments.recipes.train_polisher
 
 It prepares, trains and exports with the code of those commands. Two cores and 5 GB; the model card gives the time and
 the scores to expect. Run again, it resumes. WORK/small/model learns from given drafts, and WORK/own/model goes on from
@@ -22,27 +22,27 @@ import typer
 from data_specs import packing
 from data_specs.pipeline import Pipeline
 from data_specs.preparation import prepare
-from experiments.polisher_examples import (
+from experiments.common.real_molecules import PRIOR_SETS, SETS, fit_prior, real_molecules
+from experiments.common.tables import as_reads, errors_in
+from experiments.recipes.polisher_examples import (
     own_drafts_source,
     real_source,
     simulated_source,
     varied_source,
     with_fewer_passes,
 )
-from experiments.polisher_slices import VARIED_BATCH, VARIED_RATE
-from experiments.real_molecules import PRIOR_SETS, SETS, fit_prior, real_molecules
-from experiments.tables import as_reads, errors_in
+from experiments.recipes.polisher_slices import VARIED_BATCH, VARIED_RATE
+from gatejax.consensus.call.caller import Caller
+from gatejax.consensus.call.model import from_frozen
+from gatejax.consensus.hmm.error_model import ErrorModel
+from gatejax.consensus.train.export import export
+from gatejax.consensus.train.labelled import Source
+from gatejax.consensus.train.trainer import train_polisher
 from gatejax.frozen.format import DEFAULT_POLISHER, SHIPPED, load_model
-from gatejax.pacbio.caller import Caller
-from gatejax.pacbio.error_model import ErrorModel
-from gatejax.pacbio.learning.export import export
-from gatejax.pacbio.learning.labelled import Source
-from gatejax.pacbio.learning.trainer import train_polisher
-from gatejax.pacbio.model import thaw
+from gatejax.io.storage import locate
 from gatejax.pacbio.reads import finish
 from gatejax.streaming.chunks import Chunk
-from gatejax.streaming.storage import locate
-from gatejax.training.prepared import MANIFEST, chunk_folder
+from gatejax.training.datasets.prepared import MANIFEST, chunk_folder
 from gatejax.training.requests import Training
 
 CHUNKS = 5
@@ -89,7 +89,7 @@ def first_stages(work: Path, prior: ErrorModel, real: list[Path]) -> Path:
 
 def held_out_errors(model: str | Path, own_drafts: bool) -> tuple[int, int]:
     """Of the evidence alone and of the model, on real molecules that gave no training window, at several depths."""
-    shipped, own = thaw(load_model()), thaw(load_model(model))
+    shipped, own = from_frozen(load_model()), from_frozen(load_model(model))
     callers = Caller(own, evidence_only=True), Caller(own)
     held_out = (real for name in SETS for real in real_molecules(name) if real.held_out)
     molecules = [one for real in held_out for one in with_fewer_passes(real, shipped.prior, 6, own_drafts)]
@@ -114,7 +114,7 @@ def main(
         raise typer.BadParameter("--pack and --from-slices need --start-from, the model that the slices start from")
     jax.config.update("jax_num_cpu_devices", devices)
     if start_from:
-        prior = thaw(load_model(start_from)).prior
+        prior = from_frozen(load_model(start_from)).prior
     else:
         prior = fit_prior([one for source in PRIOR_SETS for one in real_molecules(source)])
     real = [

@@ -24,9 +24,9 @@ def export(
     threads: Threads = None,
 ) -> None:
     """Freeze a run's best checkpoint as a model, and calibrate its qualities."""
-    from gatejax.nanopore.learning import export as of_basecaller
-    from gatejax.nanopore.model import TASK as BASECALL
-    from gatejax.pacbio.learning import export as of_polisher
+    from gatejax.consensus.train import export as of_polisher
+    from gatejax.nanopore.call.model import TASK as BASECALL
+    from gatejax.nanopore.train import export as of_basecaller
     from gatejax.training.workdir import Workdir
 
     allow_cloud_for([workdir, *(data or ([] if "://" in workdir else Workdir(workdir).read()[1]["data"]))])

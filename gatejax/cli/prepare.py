@@ -16,8 +16,8 @@ from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.progress import progress_bar
 
 if TYPE_CHECKING:
-    from gatejax.pacbio.learning.labelled import Source
-    from gatejax.training.prepared import Manifest
+    from gatejax.consensus.train.labelled import Source
+    from gatejax.training.datasets.prepared import Manifest
 
 app = Typer(help="Make a dataset to train on.", no_args_is_help=True)
 
@@ -49,7 +49,7 @@ def pacbio(
     threads: Threads = None,
 ) -> None:
     """Label a PacBio run from its truth."""
-    from gatejax.pacbio.learning.sources import real_source
+    from gatejax.pacbio.truth.sources import real_source
 
     _prepare(lambda chunk: real_source(subreads, ccs, truth, truth_bed, table, chunk), output, presets, share, threads)
 
@@ -87,8 +87,8 @@ def simulated(
     threads: Threads = None,
 ) -> None:
     """Label simulated PacBio molecules."""
-    from gatejax.pacbio.learning.sources import simulated_source
     from gatejax.pacbio.simulation.run import Run
+    from gatejax.pacbio.truth.sources import simulated_source
 
     run = Run(molecules, length, passes, genome, seed)
     _prepare(lambda chunk: nullcontext(simulated_source(run, chunk)), output, presets, share, threads)
@@ -118,8 +118,8 @@ def nanopore(
     from data_specs.segments import prepare_signal
     from data_specs.writing import reserve_chunk
     from gatejax.nanopore.basecalling import iter_basecalled
-    from gatejax.nanopore.learning.sources import real_source
-    from gatejax.training.splits import read_split_table, splitter_by_parity, splitter_by_region
+    from gatejax.nanopore.train.sources import real_source
+    from gatejax.training.datasets.splits import read_split_table, splitter_by_parity, splitter_by_region
 
     def own_calls() -> Iterator[tuple[str, str]]:
         return ((read.name, read.sequence) for read in iter_basecalled(inputs, model, threads=threads, chunk=share))

@@ -20,7 +20,7 @@ def keep_compiled_networks() -> None:
     """In the user's cache folder, unless JAX_COMPILATION_CACHE_DIR names another."""
     import jax
 
-    from gatejax.caches import cache_folder, processor_key
+    from gatejax.kernels.caches import cache_folder, processor_key
 
     if folder := os.environ.get("JAX_COMPILATION_CACHE_DIR") or cache_folder(f"xla-{processor_key()}"):
         jax.config.update("jax_compilation_cache_dir", str(folder))

@@ -42,7 +42,7 @@ def nanopore(
     seed: Seed = 0,
 ) -> None:
     """Simulate R9.4.1 signal."""
-    from gatejax.nanopore.simulation import FILES, write_signal_run
+    from gatejax.nanopore.signal.simulation import FILES, write_signal_run
     from gatejax.pacbio.simulation.run import contigs_of
 
     write_signal_run(output, reads, length, contigs_of(genome), seed)

@@ -48,9 +48,9 @@ def train(
     """Train a polisher or a basecaller, whichever the data is for, or fine-tune one."""
     allow_cloud_for([*data, workdir])
     keep_compiled_networks()
-    from gatejax.nanopore.learning.trainer import train_basecaller
-    from gatejax.pacbio.learning.trainer import train_polisher
-    from gatejax.training.prepared import SIGNAL, open_dataset
+    from gatejax.consensus.train.trainer import train_polisher
+    from gatejax.nanopore.train.trainer import train_basecaller
+    from gatejax.training.datasets.prepared import SIGNAL, open_dataset
     from gatejax.training.requests import Training
 
     asked = Training(
@@ -75,7 +75,7 @@ def train(
 def _pipeline(is_portable: bool) -> "OpenPipeline":
     """Returns the pipeline that reads portable files, or the one that reads folders with TensorFlow."""
     if is_portable:
-        from gatejax.training.portable_pipeline import PortablePipeline
+        from gatejax.training.datasets.portable_pipeline import PortablePipeline
 
         return PortablePipeline
     need_train_extra()

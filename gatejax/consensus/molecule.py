@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from jaxtyping import Float, Int32, Int64, UInt8
 
-from gatejax.pacbio.kinetics import Levels
-from gatejax.sequences import Bases
+from gatejax.dna.sequences import Bases
+from gatejax.io.tags import Tag
 
-if TYPE_CHECKING:  # That module imports pysam, which a machine that only trains may lack.
-    from gatejax.streaming.read_files import Tag
+# Pulse widths or inter-pulse durations: PacBio's 8-bit CodecV1 code plus one, so that 0 can mean "not measured".
+Levels: TypeAlias = UInt8[np.ndarray, "_length"]
 
 MATCH, INSERT, DELETE = 0, 1, 2
 ADAPTER = "ATCTCTCTCAACAACAACAACGGAGGAGGAGGAAAAGAGAGAGAT"  # The SMRTbell hairpin.
@@ -90,7 +90,7 @@ class Draft:
     name: str
     sequence: str
     qualities: UInt8[np.ndarray, "length"] | None = None
-    tags: list["Tag"] = field(default_factory=list)
+    tags: list[Tag] = field(default_factory=list)
 
     def tag(self, name: str, default: Any = None) -> Any:
         return next((value for key, value, _ in self.tags if key == name), default)
@@ -105,7 +105,7 @@ class Molecule:
     unaligned: list[Subread] = field(default_factory=list)
     sn: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
     single_strand: bool = False  # Only passes that read the draft's own strand count.
-    barcodes: list["Tag"] = field(default_factory=list)  # The subreads', for a draft that has none.
+    barcodes: list[Tag] = field(default_factory=list)  # The subreads', for a draft that has none.
 
 
 @dataclass(frozen=True)
@@ -115,5 +115,5 @@ class Undrafted:
     name: str  # movie/hole
     subreads: list[Subread]  # In the order read.
     sn: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
-    tags: list["Tag"] = field(default_factory=list)  # For its read to inherit. `RG` is the subreads' own.
+    tags: list[Tag] = field(default_factory=list)  # For its read to inherit. `RG` is the subreads' own.
     closed: tuple[bool, bool] = (False, False)  # Whether the first subread, and the last, lay between two adapters.

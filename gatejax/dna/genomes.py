@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gatejax.sequences import UNKNOWN, Bases, reverse_complement
+from gatejax.dna.sequences import UNKNOWN, Bases, reverse_complement
 
 
 def random_template(length: int, rng: np.random.Generator) -> Bases:

@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from jaxtyping import UInt8
 
-from gatejax.compiled import compiled
+from gatejax.kernels.compiled import compiled
 
 Bases: TypeAlias = UInt8[np.ndarray, "_length"]
 UNKNOWN = 4

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from jaxtyping import Int64, UInt8
 
-from gatejax.compiled import compiled
-from gatejax.sequences import Bases, decode, encode, reverse_complement
+from gatejax.dna.sequences import Bases, decode, encode, reverse_complement
+from gatejax.kernels.compiled import compiled
 
 # An insertion is a base of the read that the truth lacks. A skip is an intron.
 SAME, MISMATCH, INSERTION, DELETION, SKIP = b"=XIDN"

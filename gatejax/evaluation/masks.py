@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import UInt8
 
-from gatejax.compiled import compiled
+from gatejax.dna.sequences import UNKNOWN, Bases, encode
 from gatejax.errors import GatejaxError
 from gatejax.evaluation.reference import BASE, MASKED, OUTSIDE, Reference
-from gatejax.sequences import UNKNOWN, Bases, encode
-from gatejax.streaming.tables import lines_of, rows_of
+from gatejax.io.tables import lines_of, rows_of
+from gatejax.kernels.compiled import compiled
 
 _NUMBER = re.compile(r"[0-9]{1,18}")
 _PLAIN_ALLELE = re.compile(r"[ACGTN]+")

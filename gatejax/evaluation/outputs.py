@@ -13,8 +13,8 @@ from gatejax.evaluation.placing import Status
 from gatejax.evaluation.result import Evaluation
 from gatejax.evaluation.scores import STATUSES
 from gatejax.evaluation.tally import COUNTS
+from gatejax.io.atomic import atomic_path, claim_folder, refuse_overwriting
 from gatejax.streaming.accounts import open_table
-from gatejax.streaming.atomic import atomic_path, claim_folder, refuse_overwriting
 
 SUMMARY, TABLE, REPORT = FILES = "summary.json", "reads.tsv", "report.html"
 COLUMNS = (
@@ -29,7 +29,7 @@ def reserve_report(folder: Path, inputs: Sequence[Path]) -> Iterator[Callable[[E
     """Claims the files before any work is done. If that fails, an earlier report stays whole."""
     if not find_spec("matplotlib"):
         raise GatejaxError("the report needs matplotlib: run pip install '.[evaluate]' in the clone")
-    from gatejax.evaluation.report import report_html
+    from gatejax.evaluation.report.page import report_html
 
     for name in FILES:
         refuse_overwriting(folder / name, inputs)

@@ -7,12 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, TypeAlias
 
-from gatejax.compiled import compiled
+from gatejax.dna.sequences import UNKNOWN, Bases, decode, encode, reverse_complement
 from gatejax.errors import GatejaxError
 from gatejax.evaluation.concordance import DELETION, INSERTION, SAME, SKIP, Cigar, global_cigar, oriented, parse_cigar
 from gatejax.evaluation.queries import Queries, Query, molecule_key, other_strand_key, unstranded_key
 from gatejax.evaluation.reference import BASE, Reference
-from gatejax.sequences import UNKNOWN, Bases, decode, encode, reverse_complement
+from gatejax.kernels.compiled import compiled
 
 PRESETS = ("map-hifi", "map-ont", "map-pb", "lr:hq")
 LONGEST_BY_NAME = 500_000

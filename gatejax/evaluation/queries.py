@@ -11,9 +11,9 @@ import pysam
 from jaxtyping import UInt8
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.bam import open_bam, qualities_of, records_of, tag_of
-from gatejax.streaming.fastx import read_fastx
-from gatejax.streaming.kinds import kind_of_reads
+from gatejax.io.bam import open_bam, qualities_of, records_of, tag_of
+from gatejax.io.fastx import read_fastx
+from gatejax.io.kinds import kind_of_reads
 
 # What PacBio's tools and Albacore add to the name of a molecule.
 _DECORATION = re.compile(r"(?<=\d)/(ccs|truth|deepconsensus)(?=/|$)|_Basecall_.*")

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import UInt8
 
+from gatejax.dna.sequences import UNKNOWN, encode
 from gatejax.errors import GatejaxError
-from gatejax.sequences import UNKNOWN, encode
-from gatejax.streaming.fastx import read_fastx
-from gatejax.streaming.kinds import kind_of
+from gatejax.io.fastx import read_fastx
+from gatejax.io.kinds import kind_of
 
 # One byte holds a base and its marks, so that a human genome takes 3 GB.
 BASE, OUTSIDE, MASKED = 7, 8, 16

@@ -10,7 +10,7 @@ from gatejax.evaluation.pairing import pair
 from gatejax.evaluation.scores import Scores
 from gatejax.evaluation.summary import Figures, compare_sets, summarise
 from gatejax.evaluation.tables import headline_tables, notes
-from gatejax.streaming.read_files import escaped
+from gatejax.io.read_files import escaped
 from gatejax.version import __version__
 
 

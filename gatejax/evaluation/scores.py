@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int64
 
+from gatejax.dna.sequences import UNKNOWN, encode
 from gatejax.evaluation.calibration import error_of, quality_of
 from gatejax.evaluation.clips import unaligned_bases
 from gatejax.evaluation.concordance import operations_of
@@ -16,7 +17,6 @@ from gatejax.evaluation.placing import Placement, Placer, Status
 from gatejax.evaluation.queries import Queries, Query
 from gatejax.evaluation.reference import BASE, Reference, as_dna
 from gatejax.evaluation.tally import CLASSES, COUNTS, LONGEST_RUN, QUALITIES, RUN_CALLS, Tally, tally
-from gatejax.sequences import UNKNOWN, encode
 from gatejax.streaming.workers import ordered_map
 
 STATUSES = list(Status)

@@ -7,7 +7,7 @@ from gatejax.evaluation.masks import ELSEWHERE
 from gatejax.evaluation.placing import Status
 from gatejax.evaluation.summary import KINDS, MUCH_CLIPPED, YIELDS, Figures, percent_change
 from gatejax.evaluation.tally import CLASSES, LONGEST_RUN
-from gatejax.streaming.read_files import escaped
+from gatejax.io.read_files import escaped
 
 NONE = "n/a"
 FEW_READS = 30

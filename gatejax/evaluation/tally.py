@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int64, UInt8
 
-from gatejax.compiled import compiled
+from gatejax.dna.sequences import Bases
 from gatejax.evaluation.concordance import INSERTION, MISMATCH, SAME, SKIP
 from gatejax.evaluation.reference import BASE, MASKED, OUTSIDE
-from gatejax.sequences import Bases
+from gatejax.kernels.compiled import compiled
 
 # The five classes of error. A read's counts are its matches, these, and its bases that were not scored.
 CLASSES = (

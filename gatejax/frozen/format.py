@@ -12,8 +12,8 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.atomic import atomic_path
-from gatejax.streaming.descriptions import description_text, parse_description
+from gatejax.io.atomic import atomic_path
+from gatejax.io.descriptions import description_text, parse_description
 
 FORMAT_VERSION = 1
 DEFAULT_POLISHER, DEFAULT_BASECALLER = "gate-small", "halcyon-r9-small"

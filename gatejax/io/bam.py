@@ -12,8 +12,8 @@ import pysam
 from jaxtyping import UInt8
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.cram import local_references
-from gatejax.streaming.kinds import is_cram, kind_of, open_bytes
+from gatejax.io.cram import local_references
+from gatejax.io.kinds import is_cram, kind_of, open_bytes
 
 
 @contextmanager

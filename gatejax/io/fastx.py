@@ -10,7 +10,7 @@ import pysam
 from jaxtyping import UInt8
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.bam import quiet_htslib
+from gatejax.io.bam import quiet_htslib
 
 _PASSES = re.compile(r"\bnp:i:(\d{1,9})\b")
 _MOST_QUALITY = 93

@@ -7,20 +7,19 @@ from array import array
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pysam
 from jaxtyping import UInt8
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.atomic import atomic_path
-from gatejax.streaming.bam import quiet_htslib
+from gatejax.io.atomic import atomic_path
+from gatejax.io.bam import quiet_htslib
+from gatejax.io.tags import Tag
 
 STANDARD_OUTPUT = "-"
 _SUFFIXES = {".fastq": "FASTQ", ".fq": "FASTQ", ".fasta": "FASTA", ".fa": "FASTA"}
-
-Tag = tuple[str, Any, str | None]  # A BAM tag as pysam takes it: name, value, type.
 
 
 class Record(NamedTuple):

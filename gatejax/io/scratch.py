@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from gatejax.streaming.atomic import WriteError
+from gatejax.io.atomic import WriteError
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from gatejax.streaming.scratch import scratch_database
+from gatejax.io.scratch import scratch_database
 
 
 @contextmanager

@@ -9,8 +9,8 @@ from typing import Any
 from etils import epath
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.atomic import atomic_path, take_lock
-from gatejax.streaming.descriptions import description_text, parse_description
+from gatejax.io.atomic import atomic_path, take_lock
+from gatejax.io.descriptions import description_text, parse_description
 
 CLOUD = "gs://"
 

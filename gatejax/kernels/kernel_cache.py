@@ -21,9 +21,9 @@ import numba
 import numpy as np
 from numba.core import caching
 
-from gatejax.caches import cache_folder, processor_key, writable
+from gatejax.kernels.caches import cache_folder, processor_key, writable
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 _MOST_VERSIONS = 4  # For one kind of processor.
 _UNUSED_SECONDS = 30 * 24 * 3600
 

@@ -6,7 +6,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from gatejax.pacbio.lanes import WIDTH, address, intrinsic, shuffle, vector_type
+from gatejax.kernels.lanes import WIDTH, address, intrinsic, shuffle, vector_type
 
 _VECTOR = ir.VectorType(ir.IntType(16), WIDTH)
 _ZEROS = ir.Constant(_VECTOR, None)

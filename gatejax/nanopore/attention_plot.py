@@ -12,16 +12,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Float32
 
+from gatejax.dna.sequences import Bases, decode
 from gatejax.errors import GatejaxError
 from gatejax.frozen.format import DEFAULT_BASECALLER, FrozenModel, load_model
-from gatejax.nanopore.calling import scale_reads
-from gatejax.nanopore.decoding import CHUNK, OVERLAP, ChunkCaller
+from gatejax.io.atomic import atomic_path
+from gatejax.nanopore.call.calling import scale_reads
+from gatejax.nanopore.call.decoding import CHUNK, OVERLAP, ChunkCaller
+from gatejax.nanopore.call.model import ATTENTION, BasecallingModel, from_frozen
 from gatejax.nanopore.inputs import SignalInputs
-from gatejax.nanopore.model import ATTENTION, BasecallingModel, thaw
 from gatejax.nanopore.readers.files import signal_files
 from gatejax.nn import Halcyon
-from gatejax.sequences import Bases, decode
-from gatejax.streaming.atomic import atomic_path
 from gatejax.streaming.chunks import Chunk
 
 _COLOURS = {"A": "#009e73", "C": "#0072b2", "G": "#e69f00", "T": "#d55e00"}
@@ -62,7 +62,7 @@ def plot_attention(
     if not _SHORTEST <= samples <= _LONGEST:
         raise GatejaxError(f"a plot shows {_SHORTEST} to {_LONGEST} samples, not {samples}")
     frozen = model if isinstance(model, FrozenModel) else load_model(model)
-    if ATTENTION not in (own := thaw(frozen)).curves:
+    if ATTENTION not in (own := from_frozen(frozen)).curves:
         raise GatejaxError(f"{frozen.source}: its attention decoder was not trained")
     inputs = SignalInputs(signal_files([Path(signal)]), own.chemistries, frozen.source, Chunk(), warnings.warn)
     inputs.survey()

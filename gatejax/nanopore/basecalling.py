@@ -11,16 +11,16 @@ from typing import Any, TypeAlias
 
 from gatejax.errors import GatejaxError
 from gatejax.frozen.format import DEFAULT_BASECALLER, FrozenModel, load_model
-from gatejax.nanopore.calling import Result, call_reads
+from gatejax.io.read_files import Record
+from gatejax.nanopore.call.calling import Result, call_reads
+from gatejax.nanopore.call.model import CTC, DECODERS, BasecallingModel, from_frozen
+from gatejax.nanopore.call.reads import CalledRead
 from gatejax.nanopore.inputs import SignalInputs
-from gatejax.nanopore.model import CTC, DECODERS, BasecallingModel, thaw
 from gatejax.nanopore.outcomes import BasecallSummary, ReadOutcome
 from gatejax.nanopore.outputs import COLUMNS, called_header, record_of, row_of
 from gatejax.nanopore.readers.files import signal_files
-from gatejax.nanopore.reads import CalledRead
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.identity import checksum_of_files
-from gatejax.streaming.read_files import Record
 from gatejax.streaming.runs import Entries, RunFiles
 from gatejax.streaming.workers import thread_count
 
@@ -170,7 +170,7 @@ def _job(
     if decoder not in (None, *DECODERS):
         raise GatejaxError(f"the decoder is {', '.join(DECODERS[:-1])} or {DECODERS[-1]}, not {decoder}")
     files, frozen = signal_files(paths), model if isinstance(model, FrozenModel) else load_model(model)
-    own, name = thaw(frozen), Path(os.path.abspath(frozen.source)).name
+    own, name = from_frozen(frozen), Path(os.path.abspath(frozen.source)).name
     if (decoder := decoder or own.decoders[0]) not in own.decoders:
         raise GatejaxError(f"{frozen.source}: its {decoder} decoder was not trained; use --decoder {own.decoders[0]}")
     if beam_width is not None and (decoder == CTC or not 1 <= beam_width <= MAX_BEAM_WIDTH):

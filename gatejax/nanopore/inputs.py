@@ -9,15 +9,15 @@ import numpy as np
 from jaxtyping import Int16
 
 from gatejax.errors import GatejaxError
-from gatejax.nanopore.chemistry import UNKNOWN_PORE, Chemistry, identify
-from gatejax.nanopore.levels import SHIPPED_PORE
+from gatejax.io.seen import first_visits
 from gatejax.nanopore.outcomes import ReadOutcome
-from gatejax.nanopore.pores import R10_PORE, PoreTest
 from gatejax.nanopore.readers.damage import DamagedFileError
 from gatejax.nanopore.readers.files import read_signals, rules_out
-from gatejax.nanopore.signals import RunInfo, Signal
+from gatejax.nanopore.signal.chemistry import UNKNOWN_PORE, Chemistry, identify
+from gatejax.nanopore.signal.levels import SHIPPED_PORE
+from gatejax.nanopore.signal.pore_detection import R10_PORE, PoreTest
+from gatejax.nanopore.signal.signals import RunInfo, Signal
 from gatejax.streaming.chunks import Chunk
-from gatejax.streaming.seen import first_visits
 
 _PATIENCE = 200  # Reads of other chemistries, before the search for one to call says what it is doing.
 

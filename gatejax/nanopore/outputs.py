@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+from gatejax.io.read_files import Record, escaped, header_line
+from gatejax.io.tags import Tag
+from gatejax.nanopore.call.reads import CalledRead
 from gatejax.nanopore.outcomes import ReadOutcome
-from gatejax.nanopore.reads import CalledRead
-from gatejax.nanopore.signals import RunInfo, Signal
-from gatejax.streaming.read_files import Record, Tag, escaped, header_line
+from gatejax.nanopore.signal.signals import RunInfo, Signal
 from gatejax.version import __version__
 
 COLUMNS = (

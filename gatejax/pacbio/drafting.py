@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from gatejax.pacbio.adapter_tags import adapter_tags
-from gatejax.pacbio.adapters import split_at_adapter, split_at_folds
-from gatejax.pacbio.align import aligned_passes, forward_only
-from gatejax.pacbio.artefacts import strands_differ
-from gatejax.pacbio.consensus import Consensus, one_strand, refine, rough_consensus, usual_length, with_ends
-from gatejax.pacbio.error_model import ErrorModel
-from gatejax.pacbio.headers import group_id, group_key
-from gatejax.pacbio.modifications import MODIFICATION_TAGS, modification_tags
-from gatejax.pacbio.molecule import (
+from gatejax.consensus.align.subreads import aligned_passes, forward_only
+from gatejax.consensus.draft.adapters import split_at_adapter, split_at_folds
+from gatejax.consensus.draft.artefacts import strands_differ
+from gatejax.consensus.draft.backbone import Consensus, one_strand, refine, rough_consensus, usual_length, with_ends
+from gatejax.consensus.hmm.error_model import ErrorModel
+from gatejax.consensus.hmm.tracks import MAX_PASSES
+from gatejax.consensus.molecule import (
     END_SLACK,
     FULL_PASS,
     MAX_DRAFT_LENGTH,
@@ -22,9 +20,11 @@ from gatejax.pacbio.molecule import (
     Undrafted,
     subreads_of,
 )
-from gatejax.pacbio.outcomes import Fate, Outcome
-from gatejax.pacbio.tracks import MAX_PASSES
-from gatejax.sequences import decode, encode, reverse_complement
+from gatejax.dna.sequences import decode, encode, reverse_complement
+from gatejax.pacbio.bam.adapter_tags import adapter_tags
+from gatejax.pacbio.bam.headers import group_id, group_key
+from gatejax.pacbio.bam.modifications import MODIFICATION_TAGS, modification_tags
+from gatejax.pacbio.outcomes import Outcome, ZmwResult
 
 # The defaults of ccs.
 MIN_PASSES, MIN_SNR, MIN_INSERT = 3, 2.5, 10
@@ -39,7 +39,7 @@ class Drafter:
     by_strand: bool = False
     cuts_left: int = _MAX_CUTS
 
-    def __call__(self, molecule: Undrafted) -> list[Molecule | Fate]:
+    def __call__(self, molecule: Undrafted) -> list[Molecule | ZmwResult]:
         """One result, or by strand two: `fwd` is the strand of the first full pass."""
         name, subreads = f"{molecule.name}/ccs", molecule.subreads
         names = _strand_names(name) if self.by_strand else [name]
@@ -47,7 +47,7 @@ class Drafter:
         if refusal := self._refusal(molecule, usual):
             if refusal == Outcome.FEW_PASSES and (pieces := split_at_folds(subreads)):
                 return self._again(molecule, pieces, names)
-            return [Fate(own, refusal) for own in names]
+            return [ZmwResult(own, refusal) for own in names]
         nearest = sorted(range(len(subreads)), key=lambda index: abs(len(subreads[index].bases) - usual))
         chosen = [subreads[index] for index in sorted(nearest[: MAX_PASSES * len(names)])]
         rough = rough_consensus(chosen)
@@ -55,9 +55,9 @@ class Drafter:
             return self._again(molecule, pieces, names)
         ordinary = sum(usual / 2 <= len(one.bases) <= 2 * usual for one in chosen)
         if 2 * len(subreads_of(rough.passes)) <= ordinary:  # As in ccs, most must align.
-            return [Fate(own, Outcome.NO_CONSENSUS) for own in names]
+            return [ZmwResult(own, Outcome.NO_CONSENSUS) for own in names]
         if not self.by_strand and strands_differ(rough.draft, rough.passes):
-            return [Fate(name, Outcome.HETERODUPLEX)]
+            return [ZmwResult(name, Outcome.HETERODUPLEX)]
         # Also by strand: only an accurate draft tells a near palindrome's strands apart.
         both = refine(with_ends(rough, self.prior), self.prior)
         if (pieces := split_at_adapter(*both)) is not None:  # The rough draft was too noisy, or too short, to show it.
@@ -67,7 +67,7 @@ class Drafter:
         drafts = self._strands(both) if self.by_strand else [both]
         return [self._drafted(own, one, molecule) for own, one in zip(names, drafts, strict=True)]
 
-    def split(self, molecule: Molecule) -> list[Molecule | Fate]:
+    def split(self, molecule: Molecule) -> list[Molecule | ZmwResult]:
         """By strand, a given draft of both strands becomes two. They end where it does: it may have been trimmed."""
         draft = molecule.draft
         if not self.by_strand or molecule.single_strand or not (passes := aligned_passes(molecule)):
@@ -83,12 +83,12 @@ class Drafter:
             for name, one, reverse in zip(_strand_names(draft.name), drafts, (False, True), strict=True)
         ]
 
-    def _again(self, molecule: Undrafted, pieces: list[Subread], names: list[str]) -> list[Molecule | Fate]:
+    def _again(self, molecule: Undrafted, pieces: list[Subread], names: list[str]) -> list[Molecule | ZmwResult]:
         """Drafts a ZMW anew, from the pieces that are left of its subreads once adapters are cut out."""
         if not pieces:
-            return [Fate(name, Outcome.TOO_SHORT, "an adapter dimer") for name in names]
+            return [ZmwResult(name, Outcome.TOO_SHORT, "an adapter dimer") for name in names]
         if not self.cuts_left:
-            return [Fate(name, Outcome.NO_CONSENSUS, "adapters in every draft") for name in names]
+            return [ZmwResult(name, Outcome.NO_CONSENSUS, "adapters in every draft") for name in names]
         closed = pieces[0].between_adapters, pieces[-1].between_adapters
         return replace(self, cuts_left=self.cuts_left - 1)(replace(molecule, subreads=pieces, closed=closed))
 
@@ -108,13 +108,13 @@ class Drafter:
             return Outcome.FEW_PASSES
         return Outcome.TOO_SHORT if usual < MIN_INSERT else Outcome.TOO_LONG if usual > MAX_DRAFT_LENGTH else None
 
-    def _drafted(self, name: str, refined: Consensus, molecule: Undrafted) -> Molecule | Fate:
+    def _drafted(self, name: str, refined: Consensus, molecule: Undrafted) -> Molecule | ZmwResult:
         draft, passes, _ = refined
         if passes and len(draft) < MIN_INSERT:
-            return Fate(name, Outcome.TOO_SHORT)
+            return ZmwResult(name, Outcome.TOO_SHORT)
         full = _full_passes(refined, molecule)[:MAX_PASSES]
         if len(full) < self.min_passes or not passes:
-            return Fate(name, Outcome.FEW_PASSES, passes=len(full))
+            return ZmwResult(name, Outcome.FEW_PASSES, passes=len(full))
         tags = [
             (key, group_id(group_key(name, value)) if key == "RG" else value, kind)
             for key, value, kind in molecule.tags
@@ -124,9 +124,9 @@ class Drafter:
         return Molecule(Draft(name, decode(draft), None, tags), passes, [], molecule.sn, self.by_strand)
 
 
-def _with_modifications(strand: Molecule | Fate, both: Draft, reverse: bool) -> Molecule | Fate:
+def _with_modifications(strand: Molecule | ZmwResult, both: Draft, reverse: bool) -> Molecule | ZmwResult:
     """One strand of a given draft, with that draft's modification calls moved to its own bases."""
-    if isinstance(strand, Fate):
+    if isinstance(strand, ZmwResult):
         return strand
     tags = [tag for tag in strand.draft.tags if tag[0] not in MODIFICATION_TAGS]
     if len(tags) < len(strand.draft.tags):

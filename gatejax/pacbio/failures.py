@@ -6,10 +6,10 @@ from functools import cache, partial
 from pathlib import Path
 
 from gatejax.errors import GatejaxError
+from gatejax.io.read_files import escaped
 from gatejax.pacbio.inputs import Item
-from gatejax.pacbio.outcomes import Fate, Outcome
+from gatejax.pacbio.outcomes import Outcome, ZmwResult
 from gatejax.pacbio.polisher import Polisher, Result
-from gatejax.streaming.read_files import escaped
 
 _MOST_PERCENT = 1
 _MARGIN = 100  # Failures over that share before a run stops early, so that chance at its start cannot stop it.
@@ -28,7 +28,7 @@ def polish_or_count(polisher: Polisher, task: Callable[[], Item]) -> list[Result
     except Exception as error:
         if str(error).startswith("RESOURCE_EXHAUSTED"):  # XLA's way to say so.
             raise MemoryError from error
-        return [(Fate(_name_of(task), Outcome.INTERNAL_ERROR, _describe(error)), None)]
+        return [(ZmwResult(_name_of(task), Outcome.INTERNAL_ERROR, _describe(error)), None)]
 
 
 def with_few_failures(zmws: Iterable[list[Result]], total: Callable[[], int]) -> Iterator[list[Result]]:
@@ -38,8 +38,8 @@ def with_few_failures(zmws: Iterable[list[Result]], total: Callable[[], int]) ->
     """
     done, failed, first, total = 0, 0, "", cache(total)
     for done, results in enumerate(zmws, 1):
-        if (fate := results[0][0]).outcome == Outcome.INTERNAL_ERROR:
-            failed, first = failed + 1, first or fate.explanation
+        if (zmw_result := results[0][0]).outcome == Outcome.INTERNAL_ERROR:
+            failed, first = failed + 1, first or zmw_result.explanation
             if 100 * (failed - _MARGIN) > _MOST_PERCENT * max(done, total()):
                 break
         yield results

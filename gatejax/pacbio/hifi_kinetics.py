@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import UInt8
 
-from gatejax.pacbio.align import align_all
-from gatejax.pacbio.error_model import ErrorModel, tabulate
-from gatejax.pacbio.evidence import refit, strand_contexts
-from gatejax.pacbio.hmm import new_band, retrace
-from gatejax.pacbio.kinetics import FRAMES_OF_CODE, Levels, codes_of_frames
-from gatejax.pacbio.molecule import END_SLACK, FULL_PASS, Pass, subreads_of
-from gatejax.pacbio.tracks import Tracks, best_passes, lay_out
-from gatejax.sequences import Bases, reverse_complement
-from gatejax.streaming.read_files import Tag
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.hmm.error_model import ErrorModel, tabulate
+from gatejax.consensus.hmm.evidence import refit, strand_contexts
+from gatejax.consensus.hmm.forward_backward import new_band, retrace
+from gatejax.consensus.hmm.tracks import Tracks, best_passes, lay_out
+from gatejax.consensus.molecule import END_SLACK, FULL_PASS, Levels, Pass, subreads_of
+from gatejax.dna.sequences import Bases, reverse_complement
+from gatejax.io.tags import Tag
+from gatejax.pacbio.bam.kinetics import FRAMES_OF_CODE, codes_of_frames
 
 
 def kinetics_tags(read: Bases, passes: Sequence[Pass], prior: ErrorModel, single_strand: bool) -> list[Tag]:

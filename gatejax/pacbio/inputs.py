@@ -14,16 +14,10 @@ import numpy as np
 import pysam
 from jaxtyping import Int32
 
+from gatejax.consensus.molecule import Draft, Molecule, Undrafted
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.draft_store import DraftStore
-from gatejax.pacbio.drafts import draft_header, read_drafts
-from gatejax.pacbio.gathering import Drafted, Held, hold, undrafted
-from gatejax.pacbio.molecule import Draft, Molecule, Undrafted
-from gatejax.pacbio.outcomes import Fate, Outcome
-from gatejax.pacbio.provenance import DOWNLOAD
-from gatejax.pacbio.records import molecule_name, movie_name
-from gatejax.pacbio.samples import DraftGroups
-from gatejax.pacbio.shares import (
+from gatejax.io.seen import first_visits
+from gatejax.pacbio.bam.chunks import (
     Share,
     count_by_index,
     drafts_by_index,
@@ -34,11 +28,17 @@ from gatejax.pacbio.shares import (
     records_in,
     stale_index,
 )
-from gatejax.pacbio.subread_files import SubreadFile, open_subread_files
+from gatejax.pacbio.bam.draft_store import DraftStore
+from gatejax.pacbio.bam.drafts import draft_header, read_drafts
+from gatejax.pacbio.bam.gathering import Drafted, Held, hold, undrafted
+from gatejax.pacbio.bam.provenance import DOWNLOAD
+from gatejax.pacbio.bam.records import molecule_name, movie_name
+from gatejax.pacbio.bam.samples import DraftGroups
+from gatejax.pacbio.bam.subread_files import SubreadFile, open_subread_files
+from gatejax.pacbio.outcomes import Outcome, ZmwResult
 from gatejax.streaming.chunks import Chunk
-from gatejax.streaming.seen import first_visits
 
-Item: TypeAlias = Molecule | Undrafted | Fate
+Item: TypeAlias = Molecule | Undrafted | ZmwResult
 Records: TypeAlias = list[pysam.AlignedSegment]
 
 
@@ -81,10 +81,10 @@ class Inputs:
                 continue
             group = file.groups.of(held.records)
             if self.drafts and not drafts:
-                yield partial(Fate, name, Outcome.NO_DRAFT, subreads=held.subreads)
+                yield partial(ZmwResult, name, Outcome.NO_DRAFT, subreads=held.subreads)
             elif held.excess:
                 names = [draft.name for draft in drafts] or [name]
-                yield from (partial(Fate, own, held.excess, subreads=held.subreads) for own in names)
+                yield from (partial(ZmwResult, own, held.excess, subreads=held.subreads) for own in names)
             elif drafts:
                 regrouped = [draft_groups.assigned(draft, group, file.groups.has_sample(group)) for draft in drafts]
                 drafted = Drafted(drafts, held.records)

@@ -27,7 +27,7 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Fate:
+class ZmwResult:
     """Of one molecule, or one strand of it. What was never found out is None."""
 
     name: str
@@ -63,17 +63,17 @@ class Summary(Account):
     def molecules(self) -> int:
         return self.outcomes.total()
 
-    def add(self, fate: Fate) -> None:
-        self.outcomes[fate.outcome] += 1
-        if fate.outcome == Outcome.MALFORMED:
-            self.first_malformed = self.first_malformed or fate.reason
-        if fate.outcome == Outcome.INTERNAL_ERROR and len(self.internal_errors) < _MOST_NAMED:
-            self.internal_errors.append(fate.explanation)
-        if fate.written:
+    def add(self, zmw_result: ZmwResult) -> None:
+        self.outcomes[zmw_result.outcome] += 1
+        if zmw_result.outcome == Outcome.MALFORMED:
+            self.first_malformed = self.first_malformed or zmw_result.reason
+        if zmw_result.outcome == Outcome.INTERNAL_ERROR and len(self.internal_errors) < _MOST_NAMED:
+            self.internal_errors.append(zmw_result.explanation)
+        if zmw_result.written:
             self.reads += 1
-            self.bases += fate.length or 0
-            self.lost_modifications += fate.lost_modifications
-            self.without_kinetics += fate.without_kinetics
+            self.bases += zmw_result.length or 0
+            self.lost_modifications += zmw_result.lost_modifications
+            self.without_kinetics += zmw_result.without_kinetics
 
     def details(self) -> dict[str, Any]:
         return {

@@ -1,10 +1,10 @@
 """A polished read as a record, and a molecule's fate as a row of the table."""
 
-from gatejax.pacbio.headers import GroupKey, group_id, group_key, strand_of
-from gatejax.pacbio.outcomes import Fate
+from gatejax.io.read_files import Record
+from gatejax.pacbio.bam.headers import GroupKey, group_id, group_key, strand_of
+from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.outcomes import ZmwResult
 from gatejax.pacbio.reads import Read
-from gatejax.pacbio.records import molecule_name
-from gatejax.streaming.read_files import Record
 
 COLUMNS = ("molecule", "strand", "outcome", "read", "subreads", "passes", "length", "rq", "detail")
 
@@ -19,15 +19,15 @@ def record_of(read: Read, groups: set[GroupKey]) -> Record:
     return Record(read.name, read.sequence, read.qualities, f"np:i:{read.passes}\trq:f:{read.rq:.6f}", tags)
 
 
-def row_of(fate: Fate) -> list[object]:
+def row_of(zmw_result: ZmwResult) -> list[object]:
     return [
-        molecule_name(fate.name),
-        strand_of(fate.name),
-        fate.outcome,
-        fate.name if fate.written else "",
-        fate.subreads,
-        fate.passes,
-        fate.length,
-        None if fate.rq is None else round(fate.rq, 6),
-        fate.reason,
+        molecule_name(zmw_result.name),
+        strand_of(zmw_result.name),
+        zmw_result.outcome,
+        zmw_result.name if zmw_result.written else "",
+        zmw_result.subreads,
+        zmw_result.passes,
+        zmw_result.length,
+        None if zmw_result.rq is None else round(zmw_result.rq, 6),
+        zmw_result.reason,
     ]

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
+from gatejax.consensus.call.caller import Caller
+from gatejax.consensus.call.model import from_frozen
+from gatejax.consensus.call.qualities import MAX_QUALITY
+from gatejax.consensus.draft.artefacts import MOST_DIFFERENCE
+from gatejax.consensus.draft.backbone import usual_length
+from gatejax.consensus.molecule import Molecule, Undrafted
 from gatejax.frozen.format import FrozenModel
-from gatejax.pacbio.artefacts import MOST_DIFFERENCE
-from gatejax.pacbio.caller import Caller
-from gatejax.pacbio.consensus import usual_length
 from gatejax.pacbio.drafting import MIN_PASSES, Drafter
 from gatejax.pacbio.inputs import Item
-from gatejax.pacbio.model import thaw
-from gatejax.pacbio.molecule import Molecule, Undrafted
-from gatejax.pacbio.outcomes import Fate, Outcome
-from gatejax.pacbio.qualities import MAX_QUALITY
+from gatejax.pacbio.outcomes import Outcome, ZmwResult
 from gatejax.pacbio.reads import Finished, Read, finish
 from gatejax.pacbio.settings import Settings
 
-Result: TypeAlias = tuple[Fate, Read | None]
+Result: TypeAlias = tuple[ZmwResult, Read | None]
 _SUBREAD_EXCESS = 1.25  # Insertions make a subread longer than its insert, but by less than this.
 
 
@@ -25,55 +25,57 @@ class Polisher:
     """Safe to share between threads."""
 
     def __init__(self, model: FrozenModel, settings: Settings) -> None:
-        self.settings, self._caller = settings, Caller(thaw(model), settings.evidence_only)
+        self.settings, self._caller = settings, Caller(from_frozen(model), settings.evidence_only)
         least = MIN_PASSES if settings.min_passes is None else settings.min_passes
         self._drafter = Drafter(self._caller.model.prior, least, settings.by_strand)
 
     def __call__(self, item: Item) -> list[Result]:
         """One result or, by strand, two."""
-        if isinstance(item, Fate):
+        if isinstance(item, ZmwResult):
             return [(item, None)]
         subreads = len(item.subreads) if isinstance(item, Undrafted) else len(item.passes) + len(item.unaligned)
         finished = self._finished(item, self._drafter)
         if self.settings.hd_finder and any(_strand_difference(one) for one in finished):
             finished = self._finished(item, replace(self._drafter, by_strand=True))
         elif isinstance(item, Undrafted) and _strand_difference(finished[0]) > MOST_DIFFERENCE:
-            finished = [Fate(f"{item.name}/ccs", Outcome.HETERODUPLEX)]
-        results = ((one, None) if isinstance(one, Fate) else self._filtered(one) for one in finished)
-        return [(replace(fate, subreads=subreads), read) for fate, read in results]
+            finished = [ZmwResult(f"{item.name}/ccs", Outcome.HETERODUPLEX)]
+        results = ((one, None) if isinstance(one, ZmwResult) else self._filtered(one) for one in finished)
+        return [(replace(zmw_result, subreads=subreads), read) for zmw_result, read in results]
 
-    def _finished(self, item: Molecule | Undrafted, drafter: Drafter) -> list[Finished | Fate]:
+    def _finished(self, item: Molecule | Undrafted, drafter: Drafter) -> list[Finished | ZmwResult]:
         """The read of each of the ZMW's drafts, or why there is none."""
         longest = self.settings.longest_draft
-        drafted: Sequence[Molecule | Fate]
+        drafted: Sequence[Molecule | ZmwResult]
         if isinstance(item, Undrafted):
             too_long = usual_length(item.subreads) > _SUBREAD_EXCESS * longest
-            drafted = [Fate(f"{item.name}/ccs", Outcome.TOO_LONG)] if too_long else drafter(item)
+            drafted = [ZmwResult(f"{item.name}/ccs", Outcome.TOO_LONG)] if too_long else drafter(item)
         else:
             drafted = [item] if len(item.draft.sequence) > longest else drafter.split(item)
-        return [one if isinstance(one, Fate) else self._finish(one) for one in drafted]
+        return [one if isinstance(one, ZmwResult) else self._finish(one) for one in drafted]
 
-    def _finish(self, molecule: Molecule) -> Finished | Fate:
+    def _finish(self, molecule: Molecule) -> Finished | ZmwResult:
         if len(molecule.draft.sequence) > self.settings.longest_draft:
-            return Fate(molecule.draft.name, Outcome.TOO_LONG)
+            return ZmwResult(molecule.draft.name, Outcome.TOO_LONG)
         return finish(molecule, self._caller, self.settings.hifi_kinetics)
 
     def _filtered(self, finished: Finished) -> Result:
         settings, read, ambiguity = self.settings, finished.read, finished.ambiguity
-        fate = Fate(read.name, finished.outcome, passes=read.passes, length=len(read.sequence), rq=read.rq)
+        zmw_result = ZmwResult(read.name, finished.outcome, passes=read.passes, length=len(read.sequence), rq=read.rq)
         if read.passes < (settings.min_passes or 0):
-            return replace(fate, outcome=Outcome.FEW_PASSES), None
+            return replace(zmw_result, outcome=Outcome.FEW_PASSES), None
         if len(read.sequence) < max(settings.min_length, 1):
-            return replace(fate, outcome=Outcome.TOO_SHORT), None
+            return replace(zmw_result, outcome=Outcome.TOO_SHORT), None
         # By default, doubt about a length or a strand costs no read: that would lose the long alleles.
         if 0 <= read.rq < settings.min_rq - (ambiguity if settings.min_quality is None else 0):
-            return replace(fate, outcome=Outcome.LOW_QUALITY), None
+            return replace(zmw_result, outcome=Outcome.LOW_QUALITY), None
         bare = settings.hifi_kinetics and not any(len(tag[1]) for tag in read.tags if tag[0] in ("fi", "ri", "ip"))
         read = replace(read, qualities=read.qualities.clip(max=min(settings.max_base_quality, MAX_QUALITY)))
-        return replace(fate, written=True, lost_modifications=finished.lost_modifications, without_kinetics=bare), read
+        return replace(
+            zmw_result, written=True, lost_modifications=finished.lost_modifications, without_kinetics=bare
+        ), read
 
 
-def _strand_difference(result: Finished | Fate) -> int:
+def _strand_difference(result: Finished | ZmwResult) -> int:
     """By about how many bases a ZMW's strands were found to differ."""
     if isinstance(result, Finished):
         return result.strand_difference

@@ -10,26 +10,26 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from gatejax.consensus.call.qualities import MAX_QUALITY
+from gatejax.consensus.molecule import MAX_DRAFT_LENGTH
 from gatejax.errors import GatejaxError
 from gatejax.frozen.format import DEFAULT_POLISHER, FrozenModel, load_model
-from gatejax.pacbio.drafts import draft_header
+from gatejax.io.kinds import kind_of
+from gatejax.io.read_files import is_bam
+from gatejax.pacbio.bam.drafts import draft_header
+from gatejax.pacbio.bam.headers import GroupKey, expected_groups, polished_header
+from gatejax.pacbio.bam.pbi import index_path, indexed_bam_path
+from gatejax.pacbio.bam.subread_files import bam_paths, require_kinetics
 from gatejax.pacbio.failures import polish_or_count, with_few_failures
-from gatejax.pacbio.headers import GroupKey, expected_groups, polished_header
 from gatejax.pacbio.inputs import Inputs, Item, open_inputs
-from gatejax.pacbio.molecule import MAX_DRAFT_LENGTH
-from gatejax.pacbio.outcomes import Fate, Outcome, Summary
+from gatejax.pacbio.outcomes import Outcome, Summary, ZmwResult
 from gatejax.pacbio.outputs import COLUMNS, record_of, row_of
-from gatejax.pacbio.pbi import index_path, indexed_bam_path
 from gatejax.pacbio.polisher import Polisher, Result
-from gatejax.pacbio.qualities import MAX_QUALITY
 from gatejax.pacbio.reads import Read
 from gatejax.pacbio.settings import Settings, quality_threshold
-from gatejax.pacbio.subread_files import bam_paths, require_kinetics
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.identity import checksum_of_files
 from gatejax.streaming.journal import Entry
-from gatejax.streaming.kinds import kind_of
-from gatejax.streaming.read_files import is_bam
 from gatejax.streaming.runs import Entries, RunFiles, Sinks
 from gatejax.streaming.workers import ordered_map, thread_count
 
@@ -116,11 +116,11 @@ def polish(
                 done += results[0][0].outcome != Outcome.NO_DRAFT
                 if progress:
                     progress(done, total)
-                for fate, read in results:
+                for zmw_result, read in results:
                     if target is None:
-                        _warn_of_failure(fate)
-                    summary.add(fate)
-                    sinks.add_row(row_of(fate))
+                        _warn_of_failure(zmw_result)
+                    summary.add(zmw_result)
+                    sinks.add_row(row_of(zmw_result))
                     yield from [read] if read else []
 
         if sinks.open_reads is None:
@@ -155,8 +155,8 @@ def iter_polished(
     )  # fmt: skip
     job = _job(subreads, ccs, model, threads, chunk, settings)
     with job.open() as inputs, closing(job.results(inputs.tasks())) as zmws:
-        for fate, read in chain.from_iterable(with_few_failures(zmws, inputs.total)):
-            _warn_of_failure(fate)
+        for zmw_result, read in chain.from_iterable(with_few_failures(zmws, inputs.total)):
+            _warn_of_failure(zmw_result)
             yield from [read] if read else []
 
 
@@ -220,17 +220,20 @@ class _Job:
 
 
 def _entry_of(results: list[Result]) -> Entry:
-    return [(vars(fate), read and vars(read)) for fate, read in results]
+    return [(vars(zmw_result), read and vars(read)) for zmw_result, read in results]
 
 
 def _results_of(entry: Entry) -> list[Result]:
-    return [(Fate(**fate | {"outcome": Outcome(fate["outcome"])}), read and Read(**read)) for fate, read in entry]
+    return [
+        (ZmwResult(**zmw_result | {"outcome": Outcome(zmw_result["outcome"])}), read and Read(**read))
+        for zmw_result, read in entry
+    ]
 
 
-def _warn_of_failure(fate: Fate) -> None:
+def _warn_of_failure(zmw_result: ZmwResult) -> None:
     """Names a ZMW with an internal error to a caller who gets no summary."""
-    if fate.outcome == Outcome.INTERNAL_ERROR:  # `warnings.warn` would remember every message.
-        warnings.warn_explicit(f"{fate.outcome}: {fate.explanation}", RuntimeWarning, __file__, 0, __name__)
+    if zmw_result.outcome == Outcome.INTERNAL_ERROR:  # `warnings.warn` would remember every message.
+        warnings.warn_explicit(f"{zmw_result.outcome}: {zmw_result.explanation}", RuntimeWarning, __file__, 0, __name__)
 
 
 def _job(

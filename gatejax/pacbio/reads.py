@@ -7,20 +7,20 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import UInt8
 
+from gatejax.consensus.align.subreads import aligned_passes
+from gatejax.consensus.call.caller import Caller
+from gatejax.consensus.call.qualities import MAX_QUALITY, calibrate, read_quality, with_ambiguity
+from gatejax.consensus.call.stitch import restore_draft
+from gatejax.consensus.call.windows import LEAST_COVERAGE
+from gatejax.consensus.hmm.tracks import MAX_PASSES
+from gatejax.consensus.molecule import FULL_PASS, Draft, Molecule, Pass
+from gatejax.dna.sequences import decode, encode
 from gatejax.evaluation.calibration import error_of
-from gatejax.pacbio.align import aligned_passes
-from gatejax.pacbio.caller import Caller
+from gatejax.io.tags import Tag
+from gatejax.pacbio.bam.modifications import MODIFICATION_TAGS, modification_tags
+from gatejax.pacbio.bam.records import hole_number
 from gatejax.pacbio.hifi_kinetics import kinetics_tags
-from gatejax.pacbio.modifications import MODIFICATION_TAGS, modification_tags
-from gatejax.pacbio.molecule import FULL_PASS, Draft, Molecule, Pass
 from gatejax.pacbio.outcomes import Outcome
-from gatejax.pacbio.qualities import MAX_QUALITY, calibrate, read_quality, with_ambiguity
-from gatejax.pacbio.records import hole_number
-from gatejax.pacbio.stitch import restore_draft
-from gatejax.pacbio.tracks import MAX_PASSES
-from gatejax.pacbio.windows import LEAST_COVERAGE
-from gatejax.sequences import decode, encode
-from gatejax.streaming.read_files import Tag
 
 _KINETICS_TAGS = frozenset(["fi", "fp", "fn", "ri", "rp", "rn", "ip", "pw"])
 _PILEUP_TAGS = frozenset(["sa", "sm", "sx", "wl"])

@@ -14,14 +14,14 @@ from typing import NamedTuple
 import edlib
 import numpy as np
 
+from gatejax.consensus.align.orientation import orient
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.draft.backbone import usual_length
+from gatejax.consensus.draft.refining import weigh
+from gatejax.consensus.hmm.error_model import plain_model
+from gatejax.consensus.molecule import Draft, Subread
+from gatejax.dna.sequences import encode, reverse_complement
 from gatejax.evaluation.concordance import parse_cigar
-from gatejax.pacbio.align import align_all
-from gatejax.pacbio.consensus import usual_length
-from gatejax.pacbio.error_model import plain_model
-from gatejax.pacbio.molecule import Draft, Subread
-from gatejax.pacbio.orientation import orient
-from gatejax.pacbio.weighing import weigh
-from gatejax.sequences import encode, reverse_complement
 
 _RANGE = re.compile(r"[^/]+/\d+/ccs(?:/fwd|/rev)?/(\d+)_(\d+)")
 _MOST_ERRORS = 0.33  # For each base. A pass has about 0.12, and unrelated sequence over 0.4.

@@ -4,10 +4,10 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from gatejax.consensus.call.qualities import MAX_QUALITY
+from gatejax.consensus.hmm.tracks import MAX_PASSES
+from gatejax.consensus.molecule import MAX_DRAFT_LENGTH
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.molecule import MAX_DRAFT_LENGTH
-from gatejax.pacbio.qualities import MAX_QUALITY
-from gatejax.pacbio.tracks import MAX_PASSES
 
 DEFAULT_MIN_QUALITY = 20
 _LEAST_ERROR = 1e-10  # Keeps the Phred score of an accuracy of 1 finite. No read reaches it.

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.atomic import atomic_path
+from gatejax.io.atomic import atomic_path
+from gatejax.io.read_files import STANDARD_OUTPUT, BamPath, Open, reserve_reads
 from gatejax.streaming.chunks import Chunk
-from gatejax.streaming.read_files import STANDARD_OUTPUT, BamPath, Open, reserve_reads
 from gatejax.version import __version__
 
 

@@ -20,8 +20,8 @@ from typing import Any, BinaryIO, TypeAlias
 import numpy as np
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.atomic import WriteError, take_lock
-from gatejax.streaming.descriptions import differences
+from gatejax.io.atomic import WriteError, take_lock
+from gatejax.io.descriptions import differences
 
 Entry: TypeAlias = Any  # JSON, which may also hold flat arrays. Tuples come back as lists.
 Fresh: TypeAlias = Callable[[int], Generator[Entry, None, None]]

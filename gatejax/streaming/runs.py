@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from gatejax.errors import GatejaxError
+from gatejax.io.atomic import atomic_path, refuse_overwriting, remove_partials
+from gatejax.io.bam import open_bam, records_of
+from gatejax.io.descriptions import differences
+from gatejax.io.fastx import read_fastx
+from gatejax.io.read_files import STANDARD_OUTPUT, BamPath, Open, format_of, is_bam
 from gatejax.streaming.accounts import Account, open_table, read_account, reserve_run, summary_paths
-from gatejax.streaming.atomic import atomic_path, refuse_overwriting, remove_partials
-from gatejax.streaming.bam import open_bam, records_of
 from gatejax.streaming.chunks import Chunk
-from gatejax.streaming.descriptions import differences
-from gatejax.streaming.fastx import read_fastx
 from gatejax.streaming.journal import Entry, Journal, changed, journal_path, open_journal
-from gatejax.streaming.read_files import STANDARD_OUTPUT, BamPath, Open, format_of, is_bam
 from gatejax.version import __version__
 
 Entries = Generator[Entry, None, None]

@@ -18,8 +18,8 @@ from etils import epath
 from jaxtyping import PyTree
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.storage import naming
-from gatejax.training.replication import from_every_host
+from gatejax.io.storage import naming
+from gatejax.nn.replication import from_every_host
 
 Arrays = dict[str, np.ndarray]
 _KEPT = 3

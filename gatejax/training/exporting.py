@@ -10,10 +10,10 @@ from typing import Any
 from etils import epath
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.storage import locate, naming
+from gatejax.io.storage import locate, naming
 from gatejax.training.checkpoints import Arrays, newest
+from gatejax.training.datasets.prepared import SIGNAL, Part, open_dataset
 from gatejax.training.messages import say
-from gatejax.training.prepared import SIGNAL, Part, open_dataset
 from gatejax.training.workdir import Workdir
 from gatejax.version import __version__
 
@@ -42,14 +42,14 @@ class Best:
         own = (name for name in self.arrays if name.startswith(f"{root}."))
         return {name.removeprefix(f"{root}.").replace(".", "/"): self.arrays[name] for name in own}
 
-    def tuning_files(self, data: Sequence[str | os.PathLike[str]]) -> list[epath.Path]:
+    def validation_files(self, data: Sequence[str | os.PathLike[str]]) -> list[epath.Path]:
         """Of `data`, or else of what the run trained on. A file of each part in turn, so that all have their say."""
         try:
             parts = [part for path in data or self.details["data"] for part in open_dataset(path)]
         except GatejaxError as error:
             hint = "; if the run's data has moved, give it with --data" * (not data)
             raise GatejaxError(f"{error}{hint}") from error
-        files = zip_longest(*map(_tuning_files, parts))
+        files = zip_longest(*map(_validation_files, parts))
         if not (found := list(dict.fromkeys(filter(None, chain.from_iterable(files))))):
             raise GatejaxError(
                 f"{parts[0].folder.parent}: the tuning split is empty, so qualities cannot be calibrated"
@@ -66,7 +66,7 @@ class Best:
         }
 
 
-def _tuning_files(part: Part) -> list[epath.Path]:
+def _validation_files(part: Part) -> list[epath.Path]:
     """Returns the files that calibrate. A portable file serves for signal, but holds no whole PacBio molecules."""
     names, segments = part.manifest.tuning_molecules, part.manifest.windows.get(SIGNAL)
     if part.packed_from is None:

@@ -10,7 +10,7 @@ import jax
 from etils import epath
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.storage import naming, write_whole
+from gatejax.io.storage import naming, write_whole
 from gatejax.training.messages import say
 
 _SECONDS_BETWEEN_WRITES = 30

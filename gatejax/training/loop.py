@@ -11,10 +11,10 @@ import jax
 import numpy as np
 
 from gatejax.errors import GatejaxError
+from gatejax.nn.replication import first_replica, replicate, shard
 from gatejax.training.checkpoints import Saver, flatten, newest, unflatten
 from gatejax.training.logs import Log
 from gatejax.training.messages import say
-from gatejax.training.replication import first_replica, replicate, shard
 from gatejax.training.signals import stop_requests
 from gatejax.training.step import State, Step
 from gatejax.training.workdir import Workdir

@@ -15,12 +15,12 @@ from jaxtyping import Bool
 
 from gatejax.errors import GatejaxError
 from gatejax.frozen.format import shipped_names
-from gatejax.streaming.storage import locate
+from gatejax.io.storage import locate
+from gatejax.training.datasets.prepared import Part
+from gatejax.training.datasets.splits import Split
 from gatejax.training.loop import Job, train
 from gatejax.training.messages import say
 from gatejax.training.optimisers import Optimiser
-from gatejax.training.prepared import Part
-from gatejax.training.splits import Split
 from gatejax.training.workdir import Workdir
 
 FINE_TUNING_RATE = 0.5  # Of the preset's learning rate.
@@ -36,7 +36,7 @@ class Pipeline(Protocol):
 
     def size(self, split: Split) -> int: ...
     def batches(self, batch: int, seed: int, steps: int, start_step: int) -> Iterator[Any]: ...
-    def tuning_batches(self, batch: int, limit: int) -> MaskedBatches: ...
+    def validation_batches(self, batch: int, limit: int) -> MaskedBatches: ...
 
 
 OpenPipeline: TypeAlias = Callable[[list[list[Part]], Any, int, int], Pipeline]  # Datasets, preset, host, hosts.

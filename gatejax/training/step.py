@@ -10,7 +10,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Float, PyTree
 
-from gatejax.training.replication import mean_over_devices, on_every_device, places_in_global_batch
+from gatejax.nn.replication import mean_over_devices, on_every_device, places_in_global_batch
 
 # (parameters, statistics, batch, a random key for each example) -> (each example's loss, new statistics)
 LossFunction = Callable[[PyTree, PyTree, Any, Array], tuple[Float[Array, "batch"], PyTree]]

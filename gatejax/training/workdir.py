@@ -9,11 +9,11 @@ from typing import Any
 import jax
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.descriptions import differences
-from gatejax.streaming.storage import held, locate, naming, read_description, write_description
+from gatejax.io.descriptions import differences
+from gatejax.io.storage import held, locate, naming, read_description, write_description
+from gatejax.nn.replication import from_every_host
 from gatejax.training.checkpoints import numbers_in
-from gatejax.training.prepared import upgraded
-from gatejax.training.replication import from_every_host
+from gatejax.training.datasets.prepared import upgraded
 
 FORMAT_VERSION = 1
 

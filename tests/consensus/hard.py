@@ -3,13 +3,13 @@
 import numpy as np
 
 import gatejax
-from experiments.plain_simulator import plain_subreads
+from experiments.common.plain_simulator import plain_subreads
+from gatejax.consensus.molecule import Draft, Molecule, Undrafted
+from gatejax.dna.sequences import decode, encode
 from gatejax.evaluation.calibration import error_of
 from gatejax.evaluation.concordance import count_errors, oriented
-from gatejax.pacbio.molecule import Draft, Molecule, Undrafted
 from gatejax.pacbio.polisher import Polisher
 from gatejax.pacbio.settings import Settings
-from gatejax.sequences import decode, encode
 
 
 def polisher(min_quality=None, model="gate-small", **options):

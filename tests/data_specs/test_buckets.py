@@ -10,14 +10,14 @@ from etils.epath import backend, gpath
 from data_specs.pipeline import Pipeline
 from data_specs.preparation import prepare
 from gatejax.cli.extras import allow_cloud_for
+from gatejax.consensus.train.presets import TRAINING_PRESETS
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.learning.presets import TRAINING_PRESETS
-from gatejax.pacbio.learning.sources import simulated_source
+from gatejax.io.storage import locate
 from gatejax.pacbio.simulation.run import Run
+from gatejax.pacbio.truth.sources import simulated_source
 from gatejax.streaming.chunks import Chunk
-from gatejax.streaming.storage import locate
 from gatejax.training import checkpoints
-from gatejax.training.prepared import open_dataset
+from gatejax.training.datasets.prepared import open_dataset
 from gatejax.training.workdir import Workdir
 
 BUCKET = "gs://bucket"

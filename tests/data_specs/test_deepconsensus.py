@@ -3,15 +3,15 @@ import tensorflow as tf
 
 from data_specs.deepconsensus import imported_source
 from data_specs.preparation import prepare
+from gatejax.consensus.call.caller import Caller
+from gatejax.dna.sequences import decode, encode
 from gatejax.errors import GatejaxError
 from gatejax.evaluation.concordance import count_errors
-from gatejax.pacbio.caller import Caller
-from gatejax.pacbio.drafts import sequences_by_molecule
+from gatejax.pacbio.bam.drafts import sequences_by_molecule
+from gatejax.pacbio.bam.records import molecule_name
 from gatejax.pacbio.inputs import open_inputs
-from gatejax.pacbio.records import molecule_name
-from gatejax.sequences import decode, encode
 from gatejax.streaming.chunks import Chunk
-from gatejax.training.splits import Split
+from gatejax.training.datasets.splits import Split
 
 
 @pytest.fixture

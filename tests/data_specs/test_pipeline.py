@@ -8,13 +8,13 @@ import pytest
 from data_specs import shards
 from data_specs.pipeline import Pipeline
 from data_specs.preparation import prepare
+from gatejax.consensus.train.presets import TRAINING_PRESETS
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.learning.presets import TRAINING_PRESETS
-from gatejax.pacbio.learning.sources import simulated_source
 from gatejax.pacbio.simulation.run import Run
+from gatejax.pacbio.truth.sources import simulated_source
 from gatejax.streaming.chunks import Chunk
-from gatejax.training.prepared import open_dataset
-from gatejax.training.splits import Split
+from gatejax.training.datasets.prepared import open_dataset
+from gatejax.training.datasets.splits import Split
 from tests.helpers import ROOT, call, damage, windows_in
 
 SMALL = TRAINING_PRESETS["small"]
@@ -56,7 +56,7 @@ def test_hosts_read_disjoint_windows_of_the_same_shapes_and_miss_none(mixed):
     assert len({batch.windows.bases.shape for batch in hosts[0]}) > 2
     seen = [{identity for batch in batches for identity in identities(batch)} for batches in hosts]
     assert len(set.union(*seen)) == sum(map(len, seen)) > 0.97 * pipeline(mixed).size(Split.TRAIN)
-    tuning = {one for batch, _ in pipeline(mixed).tuning_batches(8, 10**6) for one in identities(batch)}
+    tuning = {one for batch, _ in pipeline(mixed).validation_batches(8, 10**6) for one in identities(batch)}
     assert not tuning & set.union(*seen)
 
 
@@ -90,7 +90,7 @@ def test_a_pipeline_can_be_dropped_while_it_reads_ahead(dataset):
 @pytest.mark.parametrize("limit", [10**6, 20])
 def test_tuning_counts_the_same_windows_once_on_any_number_of_hosts(limit, mixed):
     def read(hosts):
-        shares = [list(pipeline(mixed, host, hosts).tuning_batches(4 * hosts, limit)) for host in range(hosts)]
+        shares = [list(pipeline(mixed, host, hosts).validation_batches(4 * hosts, limit)) for host in range(hosts)]
         assert len({tuple(batch.windows.bases.shape for batch, _ in share) for share in shares}) == 1
         return Counter(one for share in shares for batch, mask in share for one in np.array(identities(batch))[mask])
 

@@ -14,16 +14,16 @@ import data_specs
 import gatejax
 from data_specs.builders import SimulatedPacbioWindows
 from data_specs.preparation import prepare
+from gatejax.consensus.call import caller
+from gatejax.consensus.call.model import to_frozen
+from gatejax.consensus.train.objective import initial_params
+from gatejax.consensus.train.presets import TRAINING_PRESETS
+from gatejax.consensus.train.validation_molecules import ValidationMolecules, read_validation_molecules
 from gatejax.errors import GatejaxError
-from gatejax.pacbio import caller
-from gatejax.pacbio.learning.objective import initial_params
-from gatejax.pacbio.learning.presets import TRAINING_PRESETS
-from gatejax.pacbio.learning.sources import real_source, simulated_source
-from gatejax.pacbio.learning.tuning_molecules import TuningMolecules, read_tuning_molecules
-from gatejax.pacbio.model import freeze
 from gatejax.pacbio.simulation.run import Run
+from gatejax.pacbio.truth.sources import real_source, simulated_source
 from gatejax.streaming.chunks import Chunk
-from gatejax.training.prepared import check_disjoint, open_dataset
+from gatejax.training.datasets.prepared import check_disjoint, open_dataset
 from tests.helpers import damage, windows_in
 
 RUN = Run(molecules=8, length=400, passes=5)
@@ -48,7 +48,7 @@ def test_training_and_polishing_give_the_network_the_same_windows(name, subreads
     config = replace(preset.config, layers=0)
     shapes = jax.eval_shape(lambda: initial_params(config, 0))
     params = jax.tree.map(lambda leaf: np.zeros(leaf.shape, np.float32), shapes)
-    frozen = freeze(replace(model, config=config, settings=preset.settings, params=params), [], {})
+    frozen = to_frozen(replace(model, config=config, settings=preset.settings, params=params), [], {})
     gatejax.polish(folder / subreads, folder / "ccs.bam", model=frozen, threads=1)
 
     stored = windows_in(tmp_path, name)
@@ -159,13 +159,13 @@ def test_the_report_accounts_for_every_molecule(data, tmp_path):
 
 
 def test_tuning_molecules_come_back_whole_or_not_at_all(tmp_path):
-    molecules, keeper = [task() for task in simulated_source(RUN, Chunk()).tasks], TuningMolecules(tmp_path, 1000)
+    molecules, keeper = [task() for task in simulated_source(RUN, Chunk()).tasks], ValidationMolecules(tmp_path, 1000)
     for one in molecules:
         keeper.add(one)
     (name,) = keeper.flush()
     np.testing.assert_equal(
-        *([asdict(one) for one in some] for some in (read_tuning_molecules(tmp_path / name), molecules[:3]))
+        *([asdict(one) for one in some] for some in (read_validation_molecules(tmp_path / name), molecules[:3]))
     )
     damage(tmp_path)
     with pytest.raises(GatejaxError, match=name):
-        list(read_tuning_molecules(tmp_path / name))
+        list(read_validation_molecules(tmp_path / name))

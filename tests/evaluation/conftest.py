@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gatejax.sequences import decode
+from gatejax.dna.sequences import decode
 
 
 @pytest.fixture(scope="session")

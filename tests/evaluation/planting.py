@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pysam
 
-from gatejax.sequences import decode, encode, reverse_complement
+from gatejax.dna.sequences import decode, encode, reverse_complement
 
 
 def turned(sequence):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gatejax
-from gatejax.sequences import decode
+from gatejax.dna.sequences import decode
 from tests.evaluation.planting import bam, read, turned
 
 JUNK = decode(np.random.default_rng(1).integers(4, size=3000).astype(np.uint8))

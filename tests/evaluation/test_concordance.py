@@ -1,8 +1,8 @@
 import numpy as np
 
+from gatejax.dna.genomes import mutate, random_template
+from gatejax.dna.sequences import decode
 from gatejax.evaluation.concordance import compare, count_errors
-from gatejax.genomes import mutate, random_template
-from gatejax.sequences import decode
 
 
 def test_errors_are_charged_to_the_start_of_a_homopolymer():

@@ -7,7 +7,7 @@ import pysam
 import pytest
 
 import gatejax
-from experiments.basecalling import guppy_calls, lambda_files
+from experiments.accuracy.basecalling import guppy_calls, lambda_files
 from tests.evaluation.planting import bam, fastq, plant, read, turned
 
 

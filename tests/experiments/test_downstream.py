@@ -7,7 +7,7 @@ from experiments.downstream.assembly import COLUMNS, assess, ng50
 from experiments.downstream.genome import make_genome
 from experiments.downstream.libraries import write_fastq
 from experiments.downstream.variants import KINDS, call_variants, compare_variants
-from gatejax.streaming.read_files import Record
+from gatejax.io.read_files import Record
 from tests.evaluation.planting import other_than, turned
 from tests.helpers import need_programs
 
@@ -23,7 +23,10 @@ def test_perfect_reads_of_one_haplotype_miss_just_the_others_variants(genome):
     reads = (Record(str(at), text[at : at + 5000], np.full(5000, 40, np.uint8), "", []) for at in range(0, 70_000, 500))
     counts = compare_variants(call_variants(write_fastq(genome.folder / "reads.fastq", reads), genome), genome)
     genotypes = [one.genotype for one in genome.variants if genome.counts(one.position)]
-    totals = {fate: sum(counts[kind, fate] for kind in KINDS) for fate in ("true", "false", "missed", "genotype")}
+    totals = {
+        zmw_result: sum(counts[kind, zmw_result] for kind in KINDS)
+        for zmw_result in ("true", "false", "missed", "genotype")
+    }
     assert totals == {
         "true": len(genotypes),
         "false": 0,

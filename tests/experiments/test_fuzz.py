@@ -1,6 +1,6 @@
 import pytest
 
-from experiments.fuzz import failures, targets
+from experiments.accuracy.fuzz import failures, targets
 from gatejax import GatejaxError
 
 

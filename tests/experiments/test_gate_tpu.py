@@ -12,13 +12,13 @@ import pytest
 
 import gatejax
 from data_specs.pipeline import Pipeline
+from gatejax.consensus.call.model import to_frozen
+from gatejax.consensus.train.objective import gate_loss, initial_params
+from gatejax.consensus.train.presets import TRAINING_PRESETS
 from gatejax.frozen.format import save_model
 from gatejax.nn import PRESETS
-from gatejax.pacbio.learning.objective import gate_loss, initial_params
-from gatejax.pacbio.learning.presets import TRAINING_PRESETS
-from gatejax.pacbio.model import freeze
 from gatejax.training.checkpoints import flatten
-from gatejax.training.prepared import open_dataset
+from gatejax.training.datasets.prepared import open_dataset
 from tests.helpers import GATE_TPU, GATEJAX, ROOT, call, flip_bytes
 from tests.hosts import finish, last, launched, wait_for
 
@@ -52,7 +52,7 @@ def test_the_four_commands_on_real_molecules(data, tmp_path):
 def test_two_hosts_read_disjoint_windows_and_get_the_gradients_of_one_device(dataset, model, tmp_path):
     params = initial_params(NARROW_PAPER, seed=3)
     start = replace(model, config=NARROW_PAPER, settings=PAPER.settings, params=params)
-    save_model(freeze(start, [], {}), tmp_path / "start")
+    save_model(to_frozen(start, [], {}), tmp_path / "start")
     options = "--data", dataset, "--workdir", tmp_path / "run", "--init-from", tmp_path / "start"
     with launched([*options, "--batch", 8, "--steps", 1], hosts=2, devices=2) as processes:
         first, second = finish(processes)
@@ -109,7 +109,7 @@ def test_a_killed_run_ends_with_the_parameters_of_an_unbroken_one(dataset, tmp_p
 
 
 def test_the_paper_step_lowers_for_128_tpu_cores():
-    result = call(sys.executable, "-m", "experiments.paper_step", "lower", cwd=ROOT)
+    result = call(sys.executable, "-m", "experiments.benchmarks.paper_step", "lower", cwd=ROOT)
     assert result.returncode == 0, result.stderr
     assert "for tpu on 128 cores, from windows of 128x256x20x100" in result.stdout
     assert re.search(r"All-reduces: [1-9]", result.stdout)

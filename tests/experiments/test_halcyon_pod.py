@@ -47,7 +47,7 @@ def test_two_hosts_that_are_killed_and_then_signalled_end_as_an_unbroken_run_doe
 
 
 def test_both_stages_of_the_paper_preset_lower_for_128_tpu_cores():
-    result = call(sys.executable, "-m", "experiments.halcyon_paper_step", "lower", cwd=ROOT)
+    result = call(sys.executable, "-m", "experiments.benchmarks.halcyon_paper_step", "lower", cwd=ROOT)
     assert result.returncode == 0, result.stderr
     found = re.findall(r"for tpu on 128 cores, from signal of 128x8x(\d+); all-reduces: [1-9]", result.stdout)
     assert found == ["1000", "3000"]

@@ -9,10 +9,10 @@ import pytest
 import gatejax
 from data_specs.pipeline import Pipeline
 from gatejax import GatejaxError
+from gatejax.consensus.train.trainer import train_polisher
 from gatejax.evaluation.concordance import count_errors
-from gatejax.nanopore.learning.calls import read_calls
-from gatejax.nanopore.learning.trainer import train_basecaller
-from gatejax.pacbio.learning.trainer import train_polisher
+from gatejax.nanopore.train.calls import read_calls
+from gatejax.nanopore.train.trainer import train_basecaller
 from gatejax.training.exporting import Best
 from gatejax.training.requests import Training
 from tests.helpers import GATEJAX, ROOT, call

@@ -4,14 +4,14 @@ import jax
 import numpy as np
 import pytest
 
-from experiments.synthetic_signal import mixture
-from experiments.synthetic_signal.compositions import composition_of, draw_bases
-from experiments.synthetic_signal.mosaics import Splicer, library_of
-from experiments.synthetic_signal.placed import draw_examples, place
-from gatejax.nanopore.learning.labels import SEGMENT, Segments
-from gatejax.nanopore.levels import shipped_levels
-from gatejax.nanopore.pore import AFTER, BEFORE, Mixture, Pore
-from gatejax.sequences import decode, encode
+from experiments.recipes.synthetic_signal import mixture
+from experiments.recipes.synthetic_signal.compositions import composition_of, draw_bases
+from experiments.recipes.synthetic_signal.mosaics import Splicer, library_of
+from experiments.recipes.synthetic_signal.placed import draw_examples, place
+from gatejax.dna.sequences import decode, encode
+from gatejax.nanopore.signal.levels import shipped_levels
+from gatejax.nanopore.signal.pore_model import AFTER, BEFORE, Mixture, Pore
+from gatejax.nanopore.train.labels import SEGMENT, Segments
 
 DWELL = 9
 TABLE = shipped_levels()

@@ -1,7 +1,7 @@
 import pytest
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.atomic import atomic_path
+from gatejax.io.atomic import atomic_path
 
 
 def test_an_interrupted_write_keeps_the_old_file_and_leaves_nothing_else(tmp_path):

@@ -1,7 +1,7 @@
 import os
 import tempfile
 
-from gatejax.caches import cache_folder
+from gatejax.kernels.caches import cache_folder
 
 
 def test_with_no_home_the_cache_is_a_temporary_folder_that_nobody_else_can_write(tmp_path, monkeypatch):

@@ -8,13 +8,13 @@ import time
 
 import pytest
 
-from gatejax.caches import processor_key
+from gatejax.kernels.caches import processor_key
 from tests.helpers import ROOT
 
-MODULES = ("__init__", "errors", "version", "caches", "kernel_cache", "compiled")
-STEP = "from gatejax.compiled import inlined\n@inlined\ndef step(x):\n    return x + {}\n"
+MODULES = ("__init__", "errors", "version", "kernels/__init__", "kernels/caches", "kernels/kernel_cache", "kernels/compiled")
+STEP = "from gatejax.kernels.compiled import inlined\n@inlined\ndef step(x):\n    return x + {}\n"
 KERNEL = (
-    "from gatejax.compiled import compiled\nfrom gatejax.step import step\n"
+    "from gatejax.kernels.compiled import compiled\nfrom gatejax.step import step\n"
     "@compiled\ndef kernel(x):\n    return step(x)\n"
 )
 REPORT = "from gatejax.kernel import kernel; print(kernel({}), 'loaded' if kernel.stats.cache_hits else 'compiled')"
@@ -22,9 +22,9 @@ REPORT = "from gatejax.kernel import kernel; print(kernel({}), 'loaded' if kerne
 
 @pytest.fixture
 def package(tmp_path):
-    (folder := tmp_path / "gatejax").mkdir()
+    ((folder := tmp_path / "gatejax") / "kernels").mkdir(parents=True)
     for name in MODULES:
-        shutil.copy(ROOT / "gatejax" / f"{name}.py", folder)
+        shutil.copy(ROOT / "gatejax" / f"{name}.py", folder / f"{name}.py")
     (folder / "step.py").write_text(STEP.format(1))
     (folder / "kernel.py").write_text(KERNEL)
     return folder
@@ -54,8 +54,8 @@ def test_a_change_in_another_file_is_compiled_and_a_mere_reinstall_is_not(packag
 
 def test_another_processor_or_numba_shares_no_file(package):
     others = [
-        "import gatejax.caches as c; c.get_host_cpu_name = lambda: 'other'",
-        "import gatejax.caches as c; fewer = c.get_host_cpu_features(); fewer.popitem()\n"
+        "import gatejax.kernels.caches as c; c.get_host_cpu_name = lambda: 'other'",
+        "import gatejax.kernels.caches as c; fewer = c.get_host_cpu_features(); fewer.popitem()\n"
         "c.get_host_cpu_features = lambda: fewer",
         "import numba; numba.__version__ += '.1'",
     ]

@@ -13,13 +13,13 @@ import pytest
 import gatejax
 from gatejax import GatejaxError, ReadOutcome
 from gatejax.evaluation.concordance import count_errors
-from gatejax.nanopore import simulation
 from gatejax.nanopore.attention_plot import attend
-from gatejax.nanopore.learning.calls import read_calls
-from gatejax.nanopore.model import thaw
+from gatejax.nanopore.call.model import from_frozen
 from gatejax.nanopore.readers.files import read_signals
-from gatejax.nanopore.scaling import Scaling, scale
-from gatejax.pacbio.headers import fields_of
+from gatejax.nanopore.signal import simulation
+from gatejax.nanopore.signal.scaling import Scaling, scale
+from gatejax.nanopore.train.calls import read_calls
+from gatejax.pacbio.bam.headers import fields_of
 from tests.helpers import GATEJAX, call, contents, header, records
 
 
@@ -193,7 +193,8 @@ def test_senseless_options_are_refused(signal_run, options, cause):
 
 def test_the_attention_runs_along_the_signal_and_is_drawn(signal_run, called, tmp_path):
     attended = attend(
-        thaw(gatejax.load_model("halcyon-r9-small")), scale(called[0].signal.raw, Scaling.QUANTILE).values(0, 3000)
+        from_frozen(gatejax.load_model("halcyon-r9-small")),
+        scale(called[0].signal.raw, Scaling.QUANTILE).values(0, 3000),
     )
     peaks = attended.attention.argmax(1)
     assert np.mean(np.diff(peaks) >= 0) > 0.98 and peaks[0] < 10 and peaks[-1] > 590

@@ -20,14 +20,14 @@ import gatejax
 from gatejax import GatejaxError, ReadOutcome
 from gatejax.evaluation.concordance import count_errors
 from gatejax.nanopore import inputs
-from gatejax.nanopore.chemistry import Chemistry
-from gatejax.nanopore.learning.labels import Dropped
-from gatejax.nanopore.learning.sources import real_source
 from gatejax.nanopore.readers.damage import DamagedFileError
 from gatejax.nanopore.readers.files import read_signals, signal_files
+from gatejax.nanopore.signal.chemistry import Chemistry
+from gatejax.nanopore.train.labels import Dropped
+from gatejax.nanopore.train.sources import real_source
 from gatejax.pacbio.inputs import open_inputs
 from gatejax.streaming.chunks import Chunk
-from gatejax.training.splits import splitter_by_parity
+from gatejax.training.datasets.splits import splitter_by_parity
 from tests.helpers import header, records
 from tests.nanopore.writing import FORMATS, R9, R10, simulated, write
 

@@ -10,13 +10,13 @@ import gatejax
 from data_specs.pipeline import Pipeline
 from gatejax import GatejaxError
 from gatejax.frozen.format import save_model
-from gatejax.nanopore.learning.export import export
-from gatejax.nanopore.learning.labels import SEGMENT, Segments
-from gatejax.nanopore.learning.presets import segment_features
-from gatejax.nanopore.learning.trainer import _preset, train_basecaller
-from gatejax.nanopore.model import thaw
-from gatejax.nanopore.scaling import Scaling
-from gatejax.training.packing import pack_arrays
+from gatejax.nanopore.call.model import from_frozen
+from gatejax.nanopore.signal.scaling import Scaling
+from gatejax.nanopore.train.export import export
+from gatejax.nanopore.train.labels import SEGMENT, Segments
+from gatejax.nanopore.train.presets import segment_features
+from gatejax.nanopore.train.trainer import _preset, train_basecaller
+from gatejax.training.datasets.packing import pack_arrays
 from gatejax.training.requests import Training
 from tests.helpers import ROOT
 from tests.nanopore.writing import simulated, write
@@ -66,8 +66,8 @@ def test_a_model_that_is_fine_tuned_on_a_stored_dataset_takes_its_scaling_and_sa
 
 @pytest.mark.parametrize("preset", [None, "small"])
 def test_a_run_that_began_as_the_first_small_preset_keeps_its_network_and_its_settings(preset):
-    first, shipped = gatejax.load_model(FIRST_SHIPPED), thaw(gatejax.load_model("halcyon-r9-small"))
+    first, shipped = gatejax.load_model(FIRST_SHIPPED), from_frozen(gatejax.load_model("halcyon-r9-small"))
     begun = {"task": "basecall", "architecture": first.architecture}
-    for initial, run in [(None, begun), (shipped, begun), (thaw(first), None)]:
+    for initial, run in [(None, begun), (shipped, begun), (from_frozen(first), None)]:
         found = _preset(Training([], "run", preset), initial, run)
-        assert (found.config, found.ctc_weight, found.beam_width) == (thaw(first).config, 0.3, 5)
+        assert (found.config, found.ctc_weight, found.beam_width) == (from_frozen(first).config, 0.3, 5)

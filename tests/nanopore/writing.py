@@ -10,8 +10,8 @@ import numpy as np
 import pod5
 import pyslow5
 
-from experiments.plain_signal import plain_signal
-from gatejax.nanopore.levels import shipped_levels
+from experiments.common.plain_signal import plain_signal
+from gatejax.nanopore.signal.levels import shipped_levels
 
 FORMATS = ("fast5", "pod5", "slow5", "blow5")
 R9 = {"run_id": "nine", "flow_cell_product_code": "FLO-MIN106"}

@@ -6,20 +6,20 @@ import numpy as np
 import pytest
 
 from gatejax import Outcome
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.call.caller import Caller
+from gatejax.consensus.hmm.evidence import converge
+from gatejax.consensus.hmm.multi_base_edits import leap
+from gatejax.consensus.hmm.tracks import lay_out
+from gatejax.consensus.molecule import ADAPTER, Subread, Undrafted
+from gatejax.dna.sequences import decode, encode, reverse_complement
 from gatejax.evaluation.concordance import count_errors, oriented
 from gatejax.pacbio import drafting
-from gatejax.pacbio.align import align_all
-from gatejax.pacbio.caller import Caller
 from gatejax.pacbio.drafting import Drafter
-from gatejax.pacbio.evidence import converge
-from gatejax.pacbio.leaps import leap
-from gatejax.pacbio.molecule import ADAPTER, Subread, Undrafted
 from gatejax.pacbio.reads import finish
 from gatejax.pacbio.simulation.chemistry import measured_chemistries, vary
 from gatejax.pacbio.simulation.molecules import read_once
-from gatejax.pacbio.tracks import lay_out
-from gatejax.sequences import decode, encode, reverse_complement
-from tests.pacbio.hard import distance
+from tests.consensus.hard import distance
 
 CONDITIONS = vary(measured_chemistries(), np.random.default_rng(3))
 

@@ -8,9 +8,9 @@ import pytest
 
 import gatejax
 from gatejax import GatejaxError, Outcome
-from gatejax.pacbio import gathering
+from gatejax.pacbio.bam import gathering
 from gatejax.pacbio.failures import with_few_failures
-from gatejax.pacbio.outcomes import Fate, Summary
+from gatejax.pacbio.outcomes import Summary, ZmwResult
 from gatejax.pacbio.polisher import Polisher
 from tests.helpers import call, contents, rewrite
 
@@ -119,7 +119,9 @@ def test_what_is_not_the_zmws_doing_ends_the_run_and_it_resumes(subreads, tmp_pa
 
 
 def results(count, fails):
-    return ([(Fate(str(at), Outcome.INTERNAL_ERROR if fails(at) else Outcome.POLISHED), None)] for at in range(count))
+    return (
+        [(ZmwResult(str(at), Outcome.INTERNAL_ERROR if fails(at) else Outcome.POLISHED), None)] for at in range(count)
+    )
 
 
 @pytest.mark.parametrize(("burst", "total"), [(100, 0), (500, 50_000)])
@@ -137,7 +139,7 @@ def test_merged_summaries_count_every_failure_and_name_the_first_ten():
     for first in (0, 7):
         chunk = Summary()
         for zmw in range(first, first + 7):
-            chunk.add(Fate(f"m/{zmw}", Outcome.INTERNAL_ERROR, "Error"))
+            chunk.add(ZmwResult(f"m/{zmw}", Outcome.INTERNAL_ERROR, "Error"))
         merged.absorb({"outcomes": chunk.outcomes, "reads": 0, "bases": 0} | chunk.details())
     assert merged.internal_errors == [f"m/{zmw} (Error)" for zmw in range(10)]
     assert merged.molecules == 14 and "4 more ZMWs" in str(merged)

@@ -9,13 +9,13 @@ import pytest
 
 import gatejax
 from gatejax import GatejaxError, Outcome
+from gatejax.dna.sequences import decode, encode, reverse_complement
 from gatejax.evaluation.concordance import compare, count_errors, oriented
-from gatejax.pacbio.drafts import read_drafts, sequences_by_molecule
-from gatejax.pacbio.headers import GroupKey, description_of, fields_of, group_id
-from gatejax.pacbio.kinetics import FRAMES_OF_CODE
-from gatejax.pacbio.records import molecule_name
-from gatejax.sequences import decode, encode, reverse_complement
-from tests.helpers import contents, drop_tags, header, in_movie, of_hole, records, rewrite, with_header
+from gatejax.pacbio.bam.drafts import read_drafts, sequences_by_molecule
+from gatejax.pacbio.bam.headers import GroupKey, description_of, fields_of, group_id
+from gatejax.pacbio.bam.kinetics import FRAMES_OF_CODE
+from gatejax.pacbio.bam.records import molecule_name
+from tests.helpers import contents, drop_tags, header, in_movie, of_zmw, records, rewrite, with_header
 
 
 def errors(reads, truths):
@@ -66,7 +66,7 @@ def test_kinetics_lie_on_the_bases_of_their_own_strand(run, tmp_path, by_strand)
     def mark(record):
         record.set_tag("ip", array("B", (10 + 10 * encode(record.query_sequence)).tolist()))
 
-    marked = rewrite(run / "subreads.bam", tmp_path / "in.bam", mark, of_hole(0))
+    marked = rewrite(run / "subreads.bam", tmp_path / "in.bam", mark, of_zmw(0))
     gatejax.polish(
         marked, None, tmp_path / "out.bam", min_quality=0, hifi_kinetics=True, by_strand=by_strand, evidence_only=True
     )
@@ -151,7 +151,7 @@ def test_barcodes_and_their_read_groups_are_kept(run, tmp_path):
 def test_two_movies_can_share_a_hole_even_if_the_header_names_only_one(run, drafted, tmp_path):
     def two(old):
         again = records(run / "subreads.bam")
-        return of_hole(0)(old) + [in_movie("other")(record) or record for record in of_hole(0)(again)]
+        return of_zmw(0)(old) + [in_movie("other")(record) or record for record in of_zmw(0)(again)]
 
     gatejax.polish(rewrite(run / "subreads.bam", tmp_path / "in.bam", select=two), None, tmp_path / "out.bam")
     first, second = records(tmp_path / "out.bam")
@@ -164,11 +164,11 @@ def test_two_movies_can_share_a_hole_even_if_the_header_names_only_one(run, draf
 
 def test_every_molecule_is_in_the_summaries_and_the_table(run, tmp_path):
     def spoil(old):
-        for record in of_hole(1)(old):
+        for record in of_zmw(1)(old):
             record.set_tag("sn", array("f", [9, 9, 1, 9]))
-        for record in of_hole(2)(old):
+        for record in of_zmw(2)(old):
             in_movie("=1+1")(record)
-        return [record for record in old if record.get_tag("zm") != 3] + of_hole(3)(old)[:3]
+        return [record for record in old if record.get_tag("zm") != 3] + of_zmw(3)(old)[:3]
 
     source = rewrite(run / "subreads.bam", tmp_path / "in.bam", select=spoil)
     summary = gatejax.polish(source, None, tmp_path / "out.fq", table=tmp_path / "table.tsv")

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import gatejax
-from gatejax.pacbio.align import align_all
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.molecule import Subread
+from gatejax.dna.sequences import reverse_complement
 from gatejax.pacbio.hifi_kinetics import kinetics_tags
-from gatejax.pacbio.molecule import Subread
 from gatejax.pacbio.simulation.run import Run, write_run
-from gatejax.sequences import reverse_complement
 from tests.helpers import call, need_programs, records
 
 READ = np.random.default_rng(0).integers(4, size=1000).astype(np.uint8)

@@ -9,11 +9,11 @@ import pytest
 
 import gatejax
 from gatejax import GatejaxError, Outcome
-from gatejax.pacbio import gathering
-from gatejax.pacbio.drafts import read_drafts
-from gatejax.pacbio.kinetics import FRAMES_OF_CODE
-from gatejax.sequences import decode, encode, reverse_complement
-from tests.helpers import contents, drop_tags, errors, of_hole, records, rewrite
+from gatejax.dna.sequences import decode, encode, reverse_complement
+from gatejax.pacbio.bam import gathering
+from gatejax.pacbio.bam.drafts import read_drafts
+from gatejax.pacbio.bam.kinetics import FRAMES_OF_CODE
+from tests.helpers import contents, drop_tags, errors, of_zmw, records, rewrite
 
 
 @pytest.fixture
@@ -83,14 +83,14 @@ def test_unknown_bases_are_called(run, aligned, ccs, polished, tmp_path):
 
 
 def test_a_draft_without_subreads_is_passed_through(aligned, ccs, tmp_path):
-    summary = gatejax.polish(rewrite(aligned, tmp_path / "in.bam", select=of_hole(1, False)), ccs, tmp_path / "out.bam")
+    summary = gatejax.polish(rewrite(aligned, tmp_path / "in.bam", select=of_zmw(1, False)), ccs, tmp_path / "out.bam")
     assert summary.outcomes == {Outcome.POLISHED: 3, Outcome.NO_SUBREADS: 1}
     assert records(tmp_path / "out.bam")[-1].query_sequence == records(ccs)[1].query_sequence
 
 
 def test_unaligned_subreads_without_a_draft_are_counted(run, ccs, tmp_path):
     summary = gatejax.polish(
-        run / "subreads.bam", rewrite(ccs, tmp_path / "in.bam", select=of_hole(1)), tmp_path / "o.fq"
+        run / "subreads.bam", rewrite(ccs, tmp_path / "in.bam", select=of_zmw(1)), tmp_path / "o.fq"
     )
     assert summary.outcomes == {Outcome.POLISHED: 1, Outcome.NO_DRAFT: 3}
 
@@ -151,7 +151,7 @@ BAD = {
     "bad.fa: .* is not DNA": lambda a, c, bad: (a, saved(bad.with_suffix(".fa"), b">m/1/ccs\nPEPTIDE\n")),
     "ccs.bam: holds CCS reads": lambda a, c, bad: (c, a),
     "to_ccs.bam: holds subreads": lambda a, c, bad: (a, a),
-    "bad.bam: has no draft .*/2/ccs": lambda a, c, bad: (a, rewrite(c, bad, select=of_hole(2, False))),
+    "bad.bam: has no draft .*/2/ccs": lambda a, c, bad: (a, rewrite(c, bad, select=of_zmw(2, False))),
     "bad.bam: two drafts": lambda a, c, bad: (a, rewrite(c, bad, select=lambda old: old * 2)),
     "bad.bam: .* was aligned to a draft of": lambda a, c, bad: (a, rewrite(c, bad, shorten)),
     "bad.bam: .* not together": lambda a, c, bad: (rewrite(a, bad, select=lambda old: old[1:] + old[:1]), c),

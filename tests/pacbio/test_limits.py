@@ -5,9 +5,10 @@ import pytest
 
 import gatejax
 from gatejax import Outcome
-from gatejax.pacbio import caller, gathering
-from gatejax.pacbio.windows import blank_windows, space_molecule
-from gatejax.sequences import encode
+from gatejax.consensus.call import caller
+from gatejax.consensus.call.windows import blank_windows, space_molecule
+from gatejax.dna.sequences import encode
+from gatejax.pacbio.bam import gathering
 from tests.helpers import contents, records, rewrite
 
 

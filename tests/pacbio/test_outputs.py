@@ -8,7 +8,7 @@ import pytest
 
 import gatejax
 from gatejax import GatejaxError, Outcome
-from gatejax.pacbio.headers import GroupKey, fields_of, group_id
+from gatejax.pacbio.bam.headers import GroupKey, fields_of, group_id
 from tests.helpers import header, records, rewrite
 
 

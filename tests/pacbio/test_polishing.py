@@ -6,10 +6,10 @@ import pytest
 import gatejax
 from gatejax import GatejaxError, Outcome
 from gatejax.evaluation.concordance import count_errors
-from gatejax.pacbio.drafts import read_drafts
+from gatejax.pacbio.bam.drafts import read_drafts
 from gatejax.pacbio.simulation.run import Run, write_run
-from tests.helpers import contents, errors, of_hole, records, rewrite
-from tests.pacbio.hard import distance, flanked, polisher, zmw
+from tests.consensus.hard import distance, flanked, polisher, zmw
+from tests.helpers import contents, errors, of_zmw, records, rewrite
 
 
 def predicted_errors(reads):
@@ -36,7 +36,7 @@ def test_each_stage_removes_errors_and_the_qualities_count_the_rest(tmp_path):
 def test_a_read_depends_on_neither_threads_nor_other_molecules(run, polished, tmp_path):
     for threads in (1, 5):
         assert contents(polish_folder(run, threads=threads)) == contents(polished)
-    alone = [rewrite(run / name, tmp_path / name, select=of_hole(2)) for name in ("subreads_to_ccs.bam", "ccs.bam")]
+    alone = [rewrite(run / name, tmp_path / name, select=of_zmw(2)) for name in ("subreads_to_ccs.bam", "ccs.bam")]
     assert contents(gatejax.iter_polished(*alone)) == contents(polished[2:3])
 
 

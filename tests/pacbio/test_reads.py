@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from gatejax import Outcome
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.call.caller import Caller
+from gatejax.consensus.molecule import Draft, Molecule
+from gatejax.dna.sequences import encode
 from gatejax.evaluation.concordance import count_errors
-from gatejax.pacbio.align import align_all
-from gatejax.pacbio.caller import Caller
-from gatejax.pacbio.molecule import Draft, Molecule
 from gatejax.pacbio.reads import finish
-from gatejax.sequences import encode
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import gatejax
+from gatejax.consensus.molecule import ADAPTER, Draft, Subread
+from gatejax.dna.sequences import decode, encode, reverse_complement
 from gatejax.evaluation.concordance import count_errors
 from gatejax.pacbio import segments
-from gatejax.pacbio.molecule import ADAPTER, Draft, Subread
 from gatejax.pacbio.segments import cut_segments
-from gatejax.sequences import decode, encode, reverse_complement
 
 LINKER = 16  # Bases of skera's adapter, before each segment and after the last.
 

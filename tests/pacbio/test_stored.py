@@ -6,15 +6,15 @@ import pytest
 
 import gatejax
 from data_specs.pipeline import Pipeline
+from gatejax.consensus.call.model import from_frozen, with_conflict
+from gatejax.consensus.call.windows import cut_windows, place_windows, space_molecule
+from gatejax.consensus.train.export import export
+from gatejax.consensus.train.trainer import train_polisher
+from gatejax.dna.sequences import encode
 from gatejax.nn import Gate
-from gatejax.pacbio.learning.export import export
-from gatejax.pacbio.learning.trainer import train_polisher
-from gatejax.pacbio.model import thaw, with_conflict
-from gatejax.pacbio.windows import cut_windows, place_windows, space_molecule
-from gatejax.sequences import encode
 from gatejax.training.requests import Training
+from tests.consensus.hard import distance, flanked, polisher, predicted, zmw
 from tests.helpers import ROOT
-from tests.pacbio.hard import distance, flanked, polisher, predicted, zmw
 
 STORED = ROOT / "tests" / "stored"
 POLISHER = STORED / "polisher_features_1"
@@ -31,7 +31,7 @@ def test_a_stored_polisher_keeps_its_accuracy_and_its_calibration():
 
 
 def test_giving_a_stored_polisher_strand_conflict_changes_no_logit(simulate):
-    old, molecule = thaw(gatejax.load_model(POLISHER)), simulate().molecule
+    old, molecule = from_frozen(gatejax.load_model(POLISHER)), simulate().molecule
     new = with_conflict(old)
     spaced = space_molecule(encode(molecule.draft.sequence), molecule.passes, old.prior, old.settings, 60)
     windows = cut_windows(spaced, place_windows(spaced, old.config, old.settings), molecule.sn, old.config.columns)

@@ -15,9 +15,9 @@ import pytest
 import tensorflow as tf
 
 from gatejax.errors import GatejaxError
+from gatejax.nn.replication import first_replica
 from gatejax.training.checkpoints import Saver, newest
 from gatejax.training.loop import Job, train
-from gatejax.training.replication import first_replica
 from gatejax.training.step import initial_state, make_step
 from gatejax.training.workdir import Workdir
 from tests.helpers import damage

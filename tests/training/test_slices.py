@@ -10,16 +10,16 @@ import pytest
 
 from data_specs.packing import pack
 from data_specs.pipeline import Pipeline
+from gatejax.consensus.train.export import export as export_polisher
+from gatejax.consensus.train.objective import window_errors
+from gatejax.consensus.train.presets import TRAINING_PRESETS
 from gatejax.errors import GatejaxError
 from gatejax.evaluation.concordance import count_errors
-from gatejax.nanopore.learning.export import export as export_basecaller
-from gatejax.nanopore.learning.presets import SIGNAL_PRESETS
-from gatejax.pacbio.learning.export import export as export_polisher
-from gatejax.pacbio.learning.objective import window_errors
-from gatejax.pacbio.learning.presets import TRAINING_PRESETS
-from gatejax.training.portable_pipeline import PortablePipeline
-from gatejax.training.prepared import open_dataset
-from gatejax.training.splits import Split
+from gatejax.nanopore.train.export import export as export_basecaller
+from gatejax.nanopore.train.presets import SIGNAL_PRESETS
+from gatejax.training.datasets.portable_pipeline import PortablePipeline
+from gatejax.training.datasets.prepared import open_dataset
+from gatejax.training.datasets.splits import Split
 from tests.helpers import GATEJAX, ROOT, call, damage
 from tests.hosts import bare_python, last
 
@@ -31,7 +31,7 @@ def rows(pipeline, split):
     if split == Split.TRAIN:
         batches = pipeline.batches(2, 0, 2 * pipeline.size(split), 0)
     else:
-        batches = (batch for batch, _ in pipeline.tuning_batches(2, 10**6))
+        batches = (batch for batch, _ in pipeline.validation_batches(2, 10**6))
     return {b"".join(leaf[row].tobytes() for leaf in jax.tree.leaves(batch)) for batch in batches for row in range(2)}
 
 

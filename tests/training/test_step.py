@@ -6,10 +6,10 @@ import numpy as np
 import optax
 import pytest
 
-from experiments.paper_step import abstract_step
+from experiments.benchmarks.paper_step import abstract_step
+from gatejax.consensus.train.presets import TRAINING_PRESETS
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.learning.presets import TRAINING_PRESETS
-from gatejax.training.replication import check_batch, first_replica, replicate, shard
+from gatejax.nn.replication import check_batch, first_replica, replicate, shard
 from gatejax.training.step import initial_state, make_step, matmul_precision
 
 BATCH = np.random.default_rng(0).normal(size=(8, 3)).astype(np.float32)

@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from jaxtyping import Float, Int64, UInt8
 
-from gatejax.sequences import Bases
+from gatejax.dna.sequences import Bases
 
 _ORDER = 4
 

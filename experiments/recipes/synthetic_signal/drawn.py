@@ -3,11 +3,11 @@
 import numpy as np
 from jaxtyping import Integer, UInt8
 
-from experiments.synthetic_signal.compositions import Composition, draw_bases
-from experiments.synthetic_signal.placed import MEASURED, TRAIT_GAIN
-from gatejax.nanopore.learning.labels import SEGMENT, Segments
-from gatejax.nanopore.pore import AFTER, BEFORE, draw_signal, shipped_pore
-from gatejax.sequences import Bases
+from experiments.recipes.synthetic_signal.compositions import Composition, draw_bases
+from experiments.recipes.synthetic_signal.placed import MEASURED, TRAIT_GAIN
+from gatejax.dna.sequences import Bases
+from gatejax.nanopore.signal.pore_model import AFTER, BEFORE, draw_signal, shipped_pore
+from gatejax.nanopore.train.labels import SEGMENT, Segments
 
 _AT_ONCE = 200
 _TEMPLATE = BEFORE + SEGMENT // 5 + AFTER  # More bases than a segment has room for.

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from experiments.synthetic_signal.compositions import composition_of
-from experiments.synthetic_signal.drawn import drawn_segments
-from experiments.synthetic_signal.mosaics import library_of, mosaic_segments
-from gatejax.nanopore.learning.labels import Segments
-from gatejax.nanopore.levels import shipped_levels
+from experiments.recipes.synthetic_signal.compositions import composition_of
+from experiments.recipes.synthetic_signal.drawn import drawn_segments
+from experiments.recipes.synthetic_signal.mosaics import library_of, mosaic_segments
+from gatejax.nanopore.signal.levels import shipped_levels
+from gatejax.nanopore.train.labels import Segments
 
 # The shares of new segments whose sequence has the composition of these runs' labels. That of none is uniform.
 COMPOSITIONS = {

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Float32, Int64
 
-from experiments.synthetic_signal.compositions import Composition, composition_of, words
-from gatejax.nanopore.learning.labels import SEGMENT, Segments
-from gatejax.nanopore.levels import Levels
-from gatejax.sequences import Bases
+from experiments.recipes.synthetic_signal.compositions import Composition, composition_of, words
+from gatejax.dna.sequences import Bases
+from gatejax.nanopore.signal.levels import Levels
+from gatejax.nanopore.train.labels import SEGMENT, Segments
 
 # How far the choice of pieces leans to a composition. At 1, a tenth of the library would make most of every mosaic,
 # and the basecaller would learn that tenth by heart.

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool
 
-from gatejax.nanopore.learning.labels import MOST_BASES, SEGMENT, Segments
-from gatejax.nanopore.levels import shipped_levels
-from gatejax.nanopore.pore import AFTER, BEFORE, Placed
-from gatejax.nanopore.resquiggle import resquiggle
+from gatejax.nanopore.signal.levels import shipped_levels
+from gatejax.nanopore.signal.pore_model import AFTER, BEFORE, Placed
+from gatejax.nanopore.signal.resquiggle import resquiggle
+from gatejax.nanopore.train.labels import MOST_BASES, SEGMENT, Segments
 
 _USUAL = np.array([9, 0.24, 0.28])  # Samples a base, the mean step between samples, and their spread about the levels.
 TRAIT_GAIN = 4  # On their logs, which then spread about as widely as the other inputs.

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int16, UInt8
 
-from gatejax.compiled import compiled, inlined, widen
-from gatejax.pacbio.lanes import WIDTH, Lanes
-from gatejax.pacbio.molecule import DELETE, INSERT, MATCH
-from gatejax.pacbio.score_lanes import add, if_above, if_equal, load, splat, store
-from gatejax.sequences import UNKNOWN, Bases
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH
+from gatejax.dna.sequences import UNKNOWN, Bases
+from gatejax.kernels.compiled import compiled, inlined, widen
+from gatejax.kernels.lanes import WIDTH, Lanes
+from gatejax.kernels.score_lanes import add, if_above, if_equal, load, splat, store
 
 SAME, DIFFERENT, OPEN, EXTEND = 2, -4, -3, -1  # A gap of k bases scores OPEN + k * EXTEND.
 # A cell's trace holds its best last move, and whether an insertion, or a deletion, there continues one.

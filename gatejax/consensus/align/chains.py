@@ -5,9 +5,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from jaxtyping import Bool, Int32, Int64
 
-from gatejax.compiled import compiled
-from gatejax.pacbio.tracts import MAX_PERIOD
-from gatejax.sequences import UNKNOWN, Bases
+from gatejax.consensus.align.tracts import MAX_PERIOD
+from gatejax.dna.sequences import UNKNOWN, Bases
+from gatejax.kernels.compiled import compiled
 
 SEED = 10
 _MAX_COPIES = 12  # Seeds that the template holds more often are skipped.

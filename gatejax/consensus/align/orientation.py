@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Bool, Float
 
-from gatejax.pacbio.molecule import ADAPTER, Subread
+from gatejax.consensus.molecule import ADAPTER, Subread
 
 # Two scores this near are alike: a few errors in the draft could part them.
 _ALIKE_BASES, _ALIKE_SHARE = 20, 0.015

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int64
 
-from gatejax.compiled import compiled, inlined
-from gatejax.sequences import Bases
+from gatejax.dna.sequences import Bases
+from gatejax.kernels.compiled import compiled, inlined
 
 FREE_BASE = float(np.log(4))
 _EXTENSION_PENALTY, _DROP = 5.0, 18.0

@@ -9,13 +9,13 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Int32, Int64, UInt8
 
-from gatejax.compiled import compiled
-from gatejax.pacbio.affine import DIFFERENT, EXTEND, OPEN, SAME, best_end, fill, space_for
-from gatejax.pacbio.chains import ACCURATE, SEED, Chain, Index, best_chains, index_seeds, shared_seeds
-from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Molecule, Pass, Subread
-from gatejax.pacbio.orientation import orient
-from gatejax.pacbio.tracts import covered, find_tracts
-from gatejax.sequences import Bases, encode, reverse_complement
+from gatejax.consensus.align.affine import DIFFERENT, EXTEND, OPEN, SAME, best_end, fill, space_for
+from gatejax.consensus.align.chains import ACCURATE, SEED, Chain, Index, best_chains, index_seeds, shared_seeds
+from gatejax.consensus.align.orientation import orient
+from gatejax.consensus.align.tracts import covered, find_tracts
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH, Molecule, Pass, Subread
+from gatejax.dna.sequences import Bases, encode, reverse_complement
+from gatejax.kernels.compiled import compiled
 
 _BAND = 400  # Either side of the straight line between two seeds.
 _SEEDLESS_BAND = 200  # Narrower, since it runs the whole length of a pass.

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int64
 
-from gatejax.compiled import compiled
-from gatejax.pacbio.periodic import FREE_BASE, Cycles, extent
-from gatejax.sequences import UNKNOWN, Bases
+from gatejax.consensus.align.periodic import FREE_BASE, Cycles, extent
+from gatejax.dna.sequences import UNKNOWN, Bases
+from gatejax.kernels.compiled import compiled
 
 MAX_PERIOD = 500
 # Up to this period, a pass's errors can pass for whole units, so no single alignment through a tract can be trusted.

@@ -6,15 +6,15 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float32, PyTree
 
+from gatejax.consensus.call.model import PolishingModel
+from gatejax.consensus.call.qualities import Calls, Source
+from gatejax.consensus.call.stitch import stitch
+from gatejax.consensus.call.windows import cut_windows, place_windows, space_molecule
+from gatejax.consensus.hmm.tracks import MAX_PASSES
+from gatejax.consensus.molecule import Pass
+from gatejax.dna.sequences import Bases
 from gatejax.nn import Gate, GateConfig, Windows
-from gatejax.nn.windows import SYMBOLS
-from gatejax.pacbio.model import PolishingModel
-from gatejax.pacbio.molecule import Pass
-from gatejax.pacbio.qualities import Calls, Source
-from gatejax.pacbio.stitch import stitch
-from gatejax.pacbio.tracks import MAX_PASSES
-from gatejax.pacbio.windows import cut_windows, place_windows, space_molecule
-from gatejax.sequences import Bases
+from gatejax.nn.gate.windows import SYMBOLS
 from gatejax.streaming.workers import FirstAlone
 
 # Batches have a fixed size and hold one molecule, so a read never depends on the molecules beside it.

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8
 
-from gatejax.compiled import compiled, indices_of, inlined, widen
-from gatejax.nn.windows import SYMBOLS, UNLIKELY
-from gatejax.pacbio.edits import (
+from gatejax.consensus.hmm.edits import (
     ADDED,
     COPY_UNIT,
     DELETE_BASE,
@@ -19,9 +17,11 @@ from gatejax.pacbio.edits import (
     UNSCORED,
     added_base,
 )
-from gatejax.pacbio.evidence import Evidence
-from gatejax.pacbio.pileup import Pileup
-from gatejax.sequences import Bases
+from gatejax.consensus.hmm.evidence import Evidence
+from gatejax.consensus.hmm.pileup import Pileup
+from gatejax.dna.sequences import Bases
+from gatejax.kernels.compiled import compiled, indices_of, inlined, widen
+from gatejax.nn.gate.windows import SYMBOLS, UNLIKELY
 
 _PLAUSIBLE = -11.0  # An insertion with better log-odds gets a column.
 _MAX_INSERTION_COLUMNS = 5

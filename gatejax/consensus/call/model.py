@@ -8,15 +8,15 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Float, PyTree
 
+from gatejax.consensus.call.qualities import CLASSES, Source
+from gatejax.consensus.call.windows import FEATURES_VERSION, FeatureSettings, blank_windows
+from gatejax.consensus.hmm.error_model import ErrorModel, plain_model
+from gatejax.consensus.hmm.tracks import MAX_PASSES
 from gatejax.errors import GatejaxError
 from gatejax.evaluation.calibration import KNOTS
 from gatejax.frozen.format import FrozenModel
 from gatejax.nn import Gate, GateConfig
-from gatejax.nn.conflict import CONFLICT_FEATURES
-from gatejax.pacbio.error_model import ErrorModel, plain_model
-from gatejax.pacbio.qualities import CLASSES, Source
-from gatejax.pacbio.tracks import MAX_PASSES
-from gatejax.pacbio.windows import FEATURES_VERSION, FeatureSettings, blank_windows
+from gatejax.nn.gate.conflict import CONFLICT_FEATURES
 
 TASK = "polish"
 
@@ -35,7 +35,7 @@ def plain_tables(prior: ErrorModel) -> dict[str, Any]:
     return {name: table.tolist() for name, table in prior._asdict().items()}
 
 
-def freeze(model: PolishingModel, chemistries: list[str], provenance: dict[str, Any]) -> FrozenModel:
+def to_frozen(model: PolishingModel, chemistries: list[str], provenance: dict[str, Any]) -> FrozenModel:
     return FrozenModel(
         task=TASK,
         architecture=asdict(model.config),
@@ -48,7 +48,7 @@ def freeze(model: PolishingModel, chemistries: list[str], provenance: dict[str, 
     )
 
 
-def thaw(frozen: FrozenModel) -> PolishingModel:
+def from_frozen(frozen: FrozenModel) -> PolishingModel:
     """Checks everything that the kernels, which check nothing, rely on."""
     try:
         if frozen.task != TASK:

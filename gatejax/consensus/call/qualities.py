@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int64, UInt8
 
+from gatejax.dna.sequences import Bases
 from gatejax.evaluation.calibration import KNOTS, error_of, quality_of
-from gatejax.sequences import Bases
 
 MAX_QUALITY = 60
 # Classes 0 and 1 are bases that at most one, or two, passes cover. The rest go by their molecule's raw quality.

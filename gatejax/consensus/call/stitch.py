@@ -3,13 +3,13 @@
 import numpy as np
 from jaxtyping import Float32, Int64, UInt8
 
-from gatejax.compiled import compiled, widen
+from gatejax.consensus.call.qualities import MAX_QUALITY, PATCHED, Calls, Source, read_quality
+from gatejax.consensus.call.windows import Spaced
+from gatejax.consensus.hmm.patches import charge
+from gatejax.dna.sequences import UNKNOWN, Bases, decode
 from gatejax.evaluation.calibration import quality_of
 from gatejax.evaluation.concordance import compare
-from gatejax.pacbio.patches import charge
-from gatejax.pacbio.qualities import MAX_QUALITY, PATCHED, Calls, Source, read_quality
-from gatejax.pacbio.windows import Spaced
-from gatejax.sequences import UNKNOWN, Bases, decode
+from gatejax.kernels.compiled import compiled, widen
 
 _UNSEEN_ERROR = 0.1  # For a base that no pass covers: a single pass's error rate.
 

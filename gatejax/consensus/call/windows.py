@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float32, Int64
 
-from gatejax.compiled import compiled, indices_of, widen
-from gatejax.nn.config import GateConfig
-from gatejax.nn.windows import ABSENT, FORWARD, NO_PASS, REVERSE, SYMBOLS, UNLIKELY, VOTE_UNIT, Windows
-from gatejax.pacbio.columns import Columns, space, supported_insertions
-from gatejax.pacbio.edits import UNSCORED
-from gatejax.pacbio.error_model import ErrorModel
-from gatejax.pacbio.evidence import Evidence, no_evidence
-from gatejax.pacbio.molecule import Pass
-from gatejax.pacbio.pileup import Pileup, base_at, index_of, pile_up
-from gatejax.pacbio.tracks import Tracks, best_passes, coverage_of, lay_out
-from gatejax.pacbio.weighing import weigh
-from gatejax.sequences import Bases
+from gatejax.consensus.call.columns import Columns, space, supported_insertions
+from gatejax.consensus.draft.refining import weigh
+from gatejax.consensus.hmm.edits import UNSCORED
+from gatejax.consensus.hmm.error_model import ErrorModel
+from gatejax.consensus.hmm.evidence import Evidence, no_evidence
+from gatejax.consensus.hmm.pileup import Pileup, base_at, index_of, pile_up
+from gatejax.consensus.hmm.tracks import Tracks, best_passes, coverage_of, lay_out
+from gatejax.consensus.molecule import Pass
+from gatejax.dna.sequences import Bases
+from gatejax.kernels.compiled import compiled, indices_of, widen
+from gatejax.nn.gate.config import GateConfig
+from gatejax.nn.gate.windows import ABSENT, FORWARD, NO_PASS, REVERSE, SYMBOLS, UNLIKELY, VOTE_UNIT, Windows
 
 # Raise this when a change alters what a trained network reads. Models and datasets record it, and newer ones are
 # refused. Version 2 adds strand conflict, which the network computes from the votes that version 1 already stored.

@@ -14,9 +14,9 @@ from typing import NamedTuple, TypeAlias
 import edlib
 import numpy as np
 
+from gatejax.consensus.molecule import ADAPTER, ADAPTER_AFTER, ADAPTER_BEFORE, FULL_PASS, Pass, Subread
+from gatejax.dna.sequences import Bases, decode, reverse_complement
 from gatejax.evaluation.concordance import count_errors
-from gatejax.pacbio.molecule import ADAPTER, ADAPTER_AFTER, ADAPTER_BEFORE, FULL_PASS, Pass, Subread
-from gatejax.sequences import Bases, decode, reverse_complement
 
 _BOTH_STRANDS = ADAPTER, ADAPTER[::-1].translate(str.maketrans("ACGT", "TGCA"))
 # The edits allowed in an adapter: the less else speaks for one, the fewer. Real ones often lack part of their stem.

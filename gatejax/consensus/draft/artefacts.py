@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from gatejax.pacbio.chains import VOTED, index_seeds
-from gatejax.pacbio.molecule import Pass
-from gatejax.pacbio.tracts import covered, find_tracts
-from gatejax.sequences import Bases
+from gatejax.consensus.align.chains import VOTED, index_seeds
+from gatejax.consensus.align.tracts import covered, find_tracts
+from gatejax.consensus.molecule import Pass
+from gatejax.dna.sequences import Bases
 
 _STEP, _REACH = 50, 2  # The strands are compared over stretches of 100 bases.
 MOST_DIFFERENCE = 20

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from statistics import median_low
 from typing import NamedTuple
 
-from gatejax.pacbio.align import align_all, forward_only
-from gatejax.pacbio.chains import ACCURATE, ONE_PASS, VOTED
-from gatejax.pacbio.ends import settle_ends
-from gatejax.pacbio.error_model import ErrorModel
-from gatejax.pacbio.evidence import converge, refit
-from gatejax.pacbio.gaps import fill_gaps
-from gatejax.pacbio.leaps import leap
-from gatejax.pacbio.majority import majority
-from gatejax.pacbio.molecule import Pass, Subread, subreads_of
-from gatejax.pacbio.tandem import settle_repeats
-from gatejax.pacbio.tracks import best_passes, lay_out
-from gatejax.sequences import Bases
+from gatejax.consensus.align.chains import ACCURATE, ONE_PASS, VOTED
+from gatejax.consensus.align.subreads import align_all, forward_only
+from gatejax.consensus.draft.ends import settle_ends
+from gatejax.consensus.draft.gaps import fill_gaps
+from gatejax.consensus.draft.majority import majority
+from gatejax.consensus.draft.tandem import settle_repeats
+from gatejax.consensus.hmm.error_model import ErrorModel
+from gatejax.consensus.hmm.evidence import converge, refit
+from gatejax.consensus.hmm.multi_base_edits import leap
+from gatejax.consensus.hmm.tracks import best_passes, lay_out
+from gatejax.consensus.molecule import Pass, Subread, subreads_of
+from gatejax.dna.sequences import Bases
 
 _BACKBONES = 4  # How many subreads are tried as the start.
 _MAX_ROUNDS = 4

@@ -10,13 +10,13 @@ from statistics import median_low
 
 import numpy as np
 
-from gatejax.pacbio.align import end_to_end
-from gatejax.pacbio.error_model import ErrorModel
-from gatejax.pacbio.evidence import converge
-from gatejax.pacbio.majority import majority
-from gatejax.pacbio.molecule import Pass, Subread
-from gatejax.pacbio.tracks import lay_out
-from gatejax.sequences import Bases, encode, reverse_complement
+from gatejax.consensus.align.subreads import end_to_end
+from gatejax.consensus.draft.majority import majority
+from gatejax.consensus.hmm.error_model import ErrorModel
+from gatejax.consensus.hmm.evidence import converge
+from gatejax.consensus.hmm.tracks import lay_out
+from gatejax.consensus.molecule import Pass, Subread
+from gatejax.dna.sequences import Bases, encode, reverse_complement
 
 _INSIDE = 30
 _MOST_TAILS = 24

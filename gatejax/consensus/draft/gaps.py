@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gatejax.pacbio.molecule import Pass
-from gatejax.sequences import Bases, reverse_complement
+from gatejax.consensus.molecule import Pass
+from gatejax.dna.sequences import Bases, reverse_complement
 
 _STEP = 12
 _REACH = 3  # Steps. An aligner may spread one long insertion over this many.

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Int64
 
-from gatejax.compiled import compiled
-from gatejax.pacbio.molecule import Pass
-from gatejax.pacbio.pileup import Pileup, base_at, pile_up
-from gatejax.pacbio.tracks import MAX_INSERTION, Tracks, coverage_of, lay_out
-from gatejax.sequences import Bases
+from gatejax.consensus.hmm.pileup import Pileup, base_at, pile_up
+from gatejax.consensus.hmm.tracks import MAX_INSERTION, Tracks, coverage_of, lay_out
+from gatejax.consensus.molecule import Pass
+from gatejax.dna.sequences import Bases
+from gatejax.kernels.compiled import compiled
 
 # Under a half, since alignments scatter the passes that agree on a gap over neighbouring columns.
 _GAP_SHARE = 0.45

@@ -6,21 +6,21 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Bool
 
-from gatejax.pacbio.align import align_all
-from gatejax.pacbio.chains import VOTED, index_seeds
-from gatejax.pacbio.edits import KINDS, surroundings
-from gatejax.pacbio.error_model import ErrorModel
-from gatejax.pacbio.evidence import Evidence, converge, refit
-from gatejax.pacbio.gaps import fill_gaps
-from gatejax.pacbio.molecule import Pass, subreads_of
-from gatejax.pacbio.patches import Doubt
-from gatejax.pacbio.pieces import cut_pieces
-from gatejax.pacbio.strands import kept_strand, suspect_conflict, unequal_lengths
-from gatejax.pacbio.stretches import call_stretch, unless_in_doubt
-from gatejax.pacbio.tandem import UNSPANNED, Settled, settle_repeats
-from gatejax.pacbio.tracks import best_passes, lay_out
-from gatejax.pacbio.tracts import covered, runs_of
-from gatejax.sequences import UNKNOWN, Bases
+from gatejax.consensus.align.chains import VOTED, index_seeds
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.align.tracts import covered, runs_of
+from gatejax.consensus.draft.gaps import fill_gaps
+from gatejax.consensus.draft.stretches import call_stretch, unless_in_doubt
+from gatejax.consensus.draft.tandem import UNSPANNED, Settled, settle_repeats
+from gatejax.consensus.hmm.edits import KINDS, surroundings
+from gatejax.consensus.hmm.error_model import ErrorModel
+from gatejax.consensus.hmm.evidence import Evidence, converge, refit
+from gatejax.consensus.hmm.patches import Doubt
+from gatejax.consensus.hmm.pieces import cut_pieces
+from gatejax.consensus.hmm.strands import kept_strand, suspect_conflict, unequal_lengths
+from gatejax.consensus.hmm.tracks import best_passes, lay_out
+from gatejax.consensus.molecule import Pass, subreads_of
+from gatejax.dna.sequences import UNKNOWN, Bases
 
 _MAX_REALIGNMENTS = 3
 _SITE_MARGIN = 10  # Bases either side of a suspected heteroduplex site that are called with it.

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from gatejax.evaluation.concordance import count_errors
-from gatejax.pacbio.climbing import Climber, Scored
-from gatejax.pacbio.counting import (
+from gatejax.consensus.align.tracts import Tract, short_units
+from gatejax.consensus.hmm.climbing import Climber, Scored
+from gatejax.consensus.hmm.counting import (
     EDGE_VARIANCE,
     WORST_RATE_ERROR,
     count_bases,
@@ -17,13 +17,13 @@ from gatejax.pacbio.counting import (
     length_bias,
     usual_lengths,
 )
-from gatejax.pacbio.error_model import ErrorModel, tabulate
-from gatejax.pacbio.patches import Doubt, Patch
-from gatejax.pacbio.pieces import Pieces
-from gatejax.pacbio.strands import conflict_of, errors_against, heteroduplex_chance, suspect_conflict
-from gatejax.pacbio.tracts import Tract, short_units
-from gatejax.pacbio.wide import log_likelihoods
-from gatejax.sequences import Bases, decode
+from gatejax.consensus.hmm.error_model import ErrorModel, tabulate
+from gatejax.consensus.hmm.patches import Doubt, Patch
+from gatejax.consensus.hmm.pieces import Pieces
+from gatejax.consensus.hmm.strands import conflict_of, errors_against, heteroduplex_chance, suspect_conflict
+from gatejax.consensus.hmm.wide import log_likelihoods
+from gatejax.dna.sequences import Bases, decode
+from gatejax.evaluation.concordance import count_errors
 
 _TRUST = 0.8  # Log-odds are scaled by this, since the model misses some of what the passes have in common.
 _ERROR_FLOOR = 3e-6

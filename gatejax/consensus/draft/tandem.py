@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from gatejax.pacbio.align import align_all
-from gatejax.pacbio.counting import WORST_RATE_ERROR, count_bases, length_bias
-from gatejax.pacbio.error_model import ErrorModel, tabulate
-from gatejax.pacbio.molecule import DELETE, INSERT, Pass, Subread, subreads_of
-from gatejax.pacbio.patches import Doubt
-from gatejax.pacbio.pieces import Pieces, cut_pieces, pieces_of
-from gatejax.pacbio.strands import kept_strand
-from gatejax.pacbio.tracks import best_passes
-from gatejax.pacbio.tracts import MAX_SHORT_LENGTH, Tract, covered, find_tracts
-from gatejax.pacbio.votes import VOTE_LIMIT
-from gatejax.pacbio.wide import log_likelihoods
-from gatejax.sequences import Bases
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.align.tracts import MAX_SHORT_LENGTH, Tract, covered, find_tracts
+from gatejax.consensus.hmm.counting import WORST_RATE_ERROR, count_bases, length_bias
+from gatejax.consensus.hmm.edit_scores import VOTE_LIMIT
+from gatejax.consensus.hmm.error_model import ErrorModel, tabulate
+from gatejax.consensus.hmm.patches import Doubt
+from gatejax.consensus.hmm.pieces import Pieces, cut_pieces, pieces_of
+from gatejax.consensus.hmm.strands import kept_strand
+from gatejax.consensus.hmm.tracks import best_passes
+from gatejax.consensus.hmm.wide import log_likelihoods
+from gatejax.consensus.molecule import DELETE, INSERT, Pass, Subread, subreads_of
+from gatejax.dna.sequences import Bases
 
 _MAX_ROUNDS = 4
 _ANCHOR = 20  # Bases outside a tract at which the passes are cut.

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int64
 
-from gatejax.compiled import compiled
-from gatejax.pacbio.error_model import Tables
-from gatejax.pacbio.periodic import Cycles, cycles_of, prefix_costs, take_base
-from gatejax.pacbio.pieces import Pieces
-from gatejax.pacbio.tracts import runs_of
-from gatejax.pacbio.wide import Edits, log_likelihoods, strand_votes
-from gatejax.sequences import Bases
+from gatejax.consensus.align.periodic import Cycles, cycles_of, prefix_costs, take_base
+from gatejax.consensus.align.tracts import runs_of
+from gatejax.consensus.hmm.error_model import Tables
+from gatejax.consensus.hmm.pieces import Pieces
+from gatejax.consensus.hmm.wide import Edits, log_likelihoods, strand_votes
+from gatejax.dna.sequences import Bases
+from gatejax.kernels.compiled import compiled
 
 _MAX_ROUNDS = 30
 _LEAST_GAIN = 0.05

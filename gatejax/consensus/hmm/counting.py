@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
-from gatejax.compiled import compiled, inlined
-from gatejax.pacbio.error_model import (
+from gatejax.consensus.hmm.error_model import (
     BURST_GOES_ON,
     BURST_STARTS,
     MAX_RUN,
@@ -24,10 +23,11 @@ from gatejax.pacbio.error_model import (
     reestimate,
     tabulate,
 )
-from gatejax.pacbio.hmm import choose_second
-from gatejax.pacbio.molecule import DELETE, INSERT, MATCH
-from gatejax.pacbio.pieces import Pieces
-from gatejax.sequences import Bases, reverse_complement
+from gatejax.consensus.hmm.forward_backward import choose_second
+from gatejax.consensus.hmm.pieces import Pieces
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH
+from gatejax.dna.sequences import Bases, reverse_complement
+from gatejax.kernels.compiled import compiled, inlined
 
 _SAMPLES = 5  # Paths drawn through each piece.
 _MOST_DELETED = 6  # In a row, across the end of the unit.

@@ -5,13 +5,13 @@ from typing import TypeAlias
 import numpy as np
 from jaxtyping import Float32, Int64, UInt8
 
-from gatejax.compiled import compiled, indices_of, widen
-from gatejax.pacbio.edits import ADDED, REMOVED, added_base
-from gatejax.pacbio.error_model import MAX_RUN, Tables, context_at
-from gatejax.pacbio.hmm import Band, advance, backward, forward, own_range
-from gatejax.pacbio.lanes import WIDTH, load, mul, slide, total
-from gatejax.pacbio.tracks import Tracks
-from gatejax.sequences import Bases
+from gatejax.consensus.hmm.edits import ADDED, REMOVED, added_base
+from gatejax.consensus.hmm.error_model import MAX_RUN, Tables, context_at
+from gatejax.consensus.hmm.forward_backward import Band, advance, backward, forward, own_range
+from gatejax.consensus.hmm.tracks import Tracks
+from gatejax.dna.sequences import Bases
+from gatejax.kernels.compiled import compiled, indices_of, widen
+from gatejax.kernels.lanes import WIDTH, load, mul, slide, total
 
 # No pass is trusted further than this: the model misses rare events.
 VOTE_LIMIT = 6.0

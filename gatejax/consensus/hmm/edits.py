@@ -7,11 +7,11 @@ leftmost is ever used.
 import numpy as np
 from jaxtyping import Bool, Int32, Int64
 
-from gatejax.compiled import compiled, inlined, widen
-from gatejax.pacbio.error_model import PER_BASE
-from gatejax.pacbio.hmm import own_range
-from gatejax.pacbio.tracks import Tracks
-from gatejax.sequences import Bases
+from gatejax.consensus.hmm.error_model import PER_BASE
+from gatejax.consensus.hmm.forward_backward import own_range
+from gatejax.consensus.hmm.tracks import Tracks
+from gatejax.dna.sequences import Bases
+from gatejax.kernels.compiled import compiled, inlined, widen
 
 # Kinds. SUBSTITUTE and INSERT_BASE are followed by one kind a base; insertions go before the position.
 # DROP_UNIT and COPY_UNIT are followed by one a period from 2: single bases cannot cross a tandem repeat's valley.

@@ -9,10 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Float32, UInt8
 
-from gatejax.compiled import compiled, inlined, widen
-from gatejax.pacbio.kinetics import binning
-from gatejax.pacbio.molecule import MATCH, Subread
-from gatejax.sequences import Bases
+from gatejax.consensus.molecule import MATCH, Subread
+from gatejax.dna.sequences import Bases
+from gatejax.kernels.compiled import compiled, inlined, widen
+
+
+def binning(cuts: tuple[int, ...]) -> UInt8[np.ndarray, "256"]:
+    """A bin for each level. A cut is the first code of a bin; "not measured" gets an extra, last bin."""
+    return np.append(len(cuts) + 1, np.searchsorted(cuts, np.arange(255), side="right")).astype(np.uint8)
+
 
 MAX_RUN = 4
 CONTEXTS = 16 + 4 * (MAX_RUN - 2)

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Bool, Float32, Int32, Int64, UInt8
 
-from gatejax.compiled import compiled, indices_of
-from gatejax.pacbio import edits as editing
-from gatejax.pacbio.edits import ADDED, KINDS, REMOVED, UNSCORED
-from gatejax.pacbio.error_model import (
+from gatejax.consensus.align.tracts import runs_of
+from gatejax.consensus.hmm import edits as editing
+from gatejax.consensus.hmm.edit_scores import as_replacements, vote
+from gatejax.consensus.hmm.edits import ADDED, KINDS, REMOVED, UNSCORED
+from gatejax.consensus.hmm.error_model import (
     PSEUDO_COUNTS,
     Counts,
     ErrorModel,
@@ -20,13 +21,12 @@ from gatejax.pacbio.error_model import (
     rescaled,
     tabulate,
 )
-from gatejax.pacbio.hmm import count_paths, new_band, retrace
-from gatejax.pacbio.patches import Doubt, Patch
-from gatejax.pacbio.strands import conflict_of
-from gatejax.pacbio.tracks import Tracks, coverage_of
-from gatejax.pacbio.tracts import runs_of
-from gatejax.pacbio.votes import as_replacements, vote
-from gatejax.sequences import Bases, reverse_complement
+from gatejax.consensus.hmm.forward_backward import count_paths, new_band, retrace
+from gatejax.consensus.hmm.patches import Doubt, Patch
+from gatejax.consensus.hmm.strands import conflict_of
+from gatejax.consensus.hmm.tracks import Tracks, coverage_of
+from gatejax.dna.sequences import Bases, reverse_complement
+from gatejax.kernels.compiled import compiled, indices_of
 
 # The bases that each round of a fit reads. Only the last sets its precision.
 _FIT_SAMPLES, _THOROUGH_SAMPLES = (15_000, 25_000, 60_000), (15_000, 15_000, 15_000, 25_000, 25_000, 60_000)

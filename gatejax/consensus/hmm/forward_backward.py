@@ -16,9 +16,11 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8
 
-from gatejax.compiled import compiled, inlined, widen
-from gatejax.pacbio.error_model import OBSERVATIONS, Counts, Tables
-from gatejax.pacbio.lanes import (
+from gatejax.consensus.hmm.error_model import OBSERVATIONS, Counts, Tables
+from gatejax.consensus.hmm.tracks import Tracks
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH
+from gatejax.kernels.compiled import compiled, inlined, widen
+from gatejax.kernels.lanes import (
     WIDTH,
     Lanes,
     down1,
@@ -36,8 +38,6 @@ from gatejax.pacbio.lanes import (
     up2,
     up4,
 )
-from gatejax.pacbio.molecule import DELETE, INSERT, MATCH
-from gatejax.pacbio.tracks import Tracks
 
 _CENTRE = WIDTH // 2 - 1
 _RESCALE_EVERY = 4

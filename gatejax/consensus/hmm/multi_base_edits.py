@@ -7,15 +7,15 @@ worse. But some pass reads the place without error, so each pass's own version o
 import numpy as np
 from jaxtyping import Bool, Int64
 
-from gatejax.compiled import compiled, widen
-from gatejax.pacbio.edits import surroundings
-from gatejax.pacbio.error_model import ErrorModel, tabulate
-from gatejax.pacbio.evidence import strand_contexts
-from gatejax.pacbio.hmm import new_band
-from gatejax.pacbio.pileup import Pileup, base_at, pile_up
-from gatejax.pacbio.tracks import MAX_INSERTION, Tracks, coverage_of
-from gatejax.pacbio.votes import vote
-from gatejax.sequences import Bases
+from gatejax.consensus.hmm.edit_scores import vote
+from gatejax.consensus.hmm.edits import surroundings
+from gatejax.consensus.hmm.error_model import ErrorModel, tabulate
+from gatejax.consensus.hmm.evidence import strand_contexts
+from gatejax.consensus.hmm.forward_backward import new_band
+from gatejax.consensus.hmm.pileup import Pileup, base_at, pile_up
+from gatejax.consensus.hmm.tracks import MAX_INSERTION, Tracks, coverage_of
+from gatejax.dna.sequences import Bases
+from gatejax.kernels.compiled import compiled, widen
 
 _WIDTH, _STRIDE = 10, 3  # Of the stretches. With a pass's insertions, one must fit in `votes.MAX_ADDED`.
 _PASSES_A_SUPPORTER = 24  # With fewer passes than this, one is enough to propose an edit.

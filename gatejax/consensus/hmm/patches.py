@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from gatejax.sequences import Bases
+from gatejax.dna.sequences import Bases
 
 _MOST_ERROR = 0.5  # For one base.
 

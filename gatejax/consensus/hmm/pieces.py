@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int64, UInt8
 
-from gatejax.pacbio.error_model import PER_BASE, observations_of
-from gatejax.pacbio.molecule import Pass, Subread
-from gatejax.sequences import Bases, reverse_complement
+from gatejax.consensus.hmm.error_model import PER_BASE, observations_of
+from gatejax.consensus.molecule import Pass, Subread
+from gatejax.dna.sequences import Bases, reverse_complement
 
 
 class Pieces(NamedTuple):

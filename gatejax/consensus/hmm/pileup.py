@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8
 
-from gatejax.compiled import compiled, inlined
-from gatejax.pacbio.error_model import PER_BASE
-from gatejax.pacbio.tracks import Tracks, draft_spans
+from gatejax.consensus.hmm.error_model import PER_BASE
+from gatejax.consensus.hmm.tracks import Tracks, draft_spans
+from gatejax.kernels.compiled import compiled, inlined
 
 _LOG_LEVEL = np.log(np.maximum(np.arange(256), 1)).astype(np.float32)
 

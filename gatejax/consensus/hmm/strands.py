@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Bool, Float
 
+from gatejax.consensus.hmm.patches import charge
+from gatejax.consensus.hmm.tracks import Tracks
+from gatejax.consensus.molecule import Pass
+from gatejax.dna.sequences import Bases, decode
 from gatejax.evaluation.concordance import compare
-from gatejax.pacbio.molecule import Pass
-from gatejax.pacbio.patches import charge
-from gatejax.pacbio.tracks import Tracks
-from gatejax.sequences import Bases, decode
 
 # The conflict that makes a heteroduplex as likely as not. Few passes agree by chance more often, and so do the versions
 # of a stretch that are several edits apart, since there are more of those to choose from.

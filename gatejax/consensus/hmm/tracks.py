@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int32, Int64, UInt8
 
-from gatejax.compiled import compiled
-from gatejax.pacbio.error_model import PER_BASE, observations_of
-from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass
-from gatejax.sequences import UNKNOWN, Bases
+from gatejax.consensus.hmm.error_model import PER_BASE, observations_of
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH, Pass
+from gatejax.dna.sequences import UNKNOWN, Bases
+from gatejax.kernels.compiled import compiled
 
 MAX_PASSES = 60
 MAX_INSERTION = 6  # Longer ones are bursts, and would leave the band.

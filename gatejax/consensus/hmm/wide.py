@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int64, UInt8
 
-from gatejax.compiled import compiled, inlined
-from gatejax.pacbio.error_model import (
+from gatejax.consensus.hmm.error_model import (
     BURST_GOES_ON,
     BURST_STARTS,
     MAX_RUN,
@@ -23,9 +22,10 @@ from gatejax.pacbio.error_model import (
     context_at,
     contexts_of,
 )
-from gatejax.pacbio.molecule import INSERT, MATCH
-from gatejax.pacbio.pieces import Pieces
-from gatejax.sequences import Bases, reverse_complement
+from gatejax.consensus.hmm.pieces import Pieces
+from gatejax.consensus.molecule import INSERT, MATCH
+from gatejax.dna.sequences import Bases, reverse_complement
+from gatejax.kernels.compiled import compiled, inlined
 
 # A matched base gains about a nat over the background. Taking that back changes no ratio, and keeps the far ends of a
 # column within the range of a float.

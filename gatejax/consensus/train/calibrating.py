@@ -6,14 +6,14 @@ from itertools import starmap
 import numpy as np
 from jaxtyping import Float
 
+from gatejax.consensus.call.caller import Caller
+from gatejax.consensus.call.model import PolishingModel
+from gatejax.consensus.call.qualities import Calls, curve_numbers, uncalibrated
+from gatejax.consensus.train.labelled import Labelled
+from gatejax.dna.sequences import decode, encode
 from gatejax.evaluation.calibration import KNOTS, fit_curve
-from gatejax.pacbio.caller import Caller
-from gatejax.pacbio.learning.labelled import Labelled
-from gatejax.pacbio.model import PolishingModel
-from gatejax.pacbio.qualities import Calls, curve_numbers, uncalibrated
-from gatejax.sequences import decode, encode
 from gatejax.streaming.workers import ordered_map
-from gatejax.training.splits import Split
+from gatejax.training.datasets.splits import Split
 
 _THIN_EVERY = 40  # Few molecules have only one or two passes, so some are also called from that many.
 _NO_AMBIGUITY = 1e-5

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import UInt8
 
-from gatejax.nn.windows import Windows
-from gatejax.pacbio.windows import blank_windows
+from gatejax.consensus.call.windows import blank_windows
+from gatejax.nn.gate.windows import Windows
 
 
 class Examples(NamedTuple):

@@ -7,12 +7,12 @@ from itertools import chain
 
 from etils import epath
 
+from gatejax.consensus.call.model import from_frozen, to_frozen
+from gatejax.consensus.call.windows import FeatureSettings
+from gatejax.consensus.train.calibrating import fit_curves
+from gatejax.consensus.train.labelled import Labelled
+from gatejax.consensus.train.validation_molecules import KEPT_BASES, read_validation_molecules
 from gatejax.frozen.format import FrozenModel, load_model, save_model
-from gatejax.pacbio.learning.calibrating import fit_curves
-from gatejax.pacbio.learning.labelled import Labelled
-from gatejax.pacbio.learning.tuning_molecules import KEPT_BASES, read_tuning_molecules
-from gatejax.pacbio.model import freeze, thaw
-from gatejax.pacbio.windows import FeatureSettings
 from gatejax.streaming.workers import available_cores
 from gatejax.training.exporting import Best, reserve_model
 
@@ -36,13 +36,13 @@ def export(
     folder, best = reserve_model(output), Best.of(workdir)
     settings, details = best.settings, best.details
     shipped, names = load_model(), ["version", *(field.name for field in fields(FeatureSettings))]
-    model = thaw(
+    model = from_frozen(
         FrozenModel(
             settings["task"], settings["architecture"], {name: settings["features"][name] for name in names},
             details["error_model"], shipped.calibration, [], {}, best.tree("params"), str(best.folder),
         )
     )  # fmt: skip
-    files = best.tuning_files(data)
+    files = best.validation_files(data)
     limit, done = bases or (KEPT_BASES if model.config.pass_width else _STACKED_BASES), []
 
     def count(own_bases: int) -> None:
@@ -52,13 +52,13 @@ def export(
     fallback = model.curves if shipped_fallback else None
     curves = fit_curves(model, _molecules(files, limit), fallback, threads or available_cores(), count)
     provenance = best.provenance() | {"calibration_molecules": len(done)}
-    frozen = freeze(replace(model, curves=curves), details["chemistries"], provenance)
+    frozen = to_frozen(replace(model, curves=curves), details["chemistries"], provenance)
     save_model(frozen, folder)
     return frozen
 
 
 def _molecules(files: Sequence[epath.Path], bases: int) -> Iterator[Labelled]:
-    for one in chain.from_iterable(map(read_tuning_molecules, files)):
+    for one in chain.from_iterable(map(read_validation_molecules, files)):
         yield one
         if (bases := bases - len(one.truth.sequence)) <= 0:
             return

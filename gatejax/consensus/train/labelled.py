@@ -7,9 +7,9 @@ from enum import Enum, StrEnum, auto
 import numpy as np
 from jaxtyping import Int64, UInt8
 
+from gatejax.consensus.molecule import Molecule
 from gatejax.evaluation.concordance import Concordance, compare
-from gatejax.pacbio.molecule import Molecule
-from gatejax.training.splits import Split
+from gatejax.training.datasets.splits import Split
 
 
 class Dropped(StrEnum):

@@ -8,12 +8,12 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int64, UInt8
 
-from gatejax.pacbio.error_model import ErrorModel
-from gatejax.pacbio.learning.examples import Examples
-from gatejax.pacbio.learning.labelled import Labelled, Sampling
-from gatejax.pacbio.learning.presets import Preset
-from gatejax.pacbio.windows import Spaced, cut_windows, place_windows, space_molecule
-from gatejax.sequences import UNKNOWN, decode, encode
+from gatejax.consensus.call.windows import Spaced, cut_windows, place_windows, space_molecule
+from gatejax.consensus.hmm.error_model import ErrorModel
+from gatejax.consensus.train.examples import Examples
+from gatejax.consensus.train.labelled import Labelled, Sampling
+from gatejax.consensus.train.presets import Preset
+from gatejax.dna.sequences import UNKNOWN, decode, encode
 
 
 class LabelledWindows(NamedTuple):

@@ -6,11 +6,11 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Int64, Integer, PyTree, UInt8
 
-from gatejax.compiled import compiled
+from gatejax.consensus.call.windows import blank_windows
+from gatejax.consensus.train.examples import Examples
+from gatejax.kernels.compiled import compiled
 from gatejax.nn import Gate, GateConfig, Windows, alignment_loss_from_logits
-from gatejax.nn.windows import ABSENT
-from gatejax.pacbio.learning.examples import Examples
-from gatejax.pacbio.windows import blank_windows
+from gatejax.nn.gate.windows import ABSENT
 from gatejax.training.step import LossFunction
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from gatejax.consensus.call.windows import FEATURES_VERSION, FeatureSettings
+from gatejax.consensus.train.examples import Examples, examples_of
 from gatejax.errors import GatejaxError
 from gatejax.nn import PRESETS, GateConfig
-from gatejax.pacbio.learning.examples import Examples, examples_of
-from gatejax.pacbio.windows import FEATURES_VERSION, FeatureSettings
 from gatejax.training.optimisers import Optimiser
 from gatejax.training.requests import Recipe
 

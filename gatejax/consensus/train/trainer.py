@@ -5,28 +5,28 @@ from functools import partial
 
 import jax
 
+from gatejax.consensus.call.model import TASK, PolishingModel, from_frozen, with_conflict
+from gatejax.consensus.train.objective import gate_loss, initial_params
+from gatejax.consensus.train.presets import TRAINING_PRESETS, Preset, preset_named
+from gatejax.consensus.train.validation import make_evaluation
 from gatejax.errors import GatejaxError
 from gatejax.frozen.format import load_model
-from gatejax.pacbio.learning.objective import gate_loss, initial_params
-from gatejax.pacbio.learning.presets import TRAINING_PRESETS, Preset, preset_named
-from gatejax.pacbio.learning.tuning import make_evaluation
-from gatejax.pacbio.model import TASK, PolishingModel, thaw, with_conflict
-from gatejax.streaming.descriptions import differences
+from gatejax.io.descriptions import differences
+from gatejax.nn.replication import check_batch
+from gatejax.training.datasets.prepared import Part, check_disjoint, open_dataset
 from gatejax.training.loop import Job
-from gatejax.training.prepared import Part, check_disjoint, open_dataset
-from gatejax.training.replication import check_batch
 from gatejax.training.requests import OpenPipeline, Pipeline, Plan, Progress, Training
 from gatejax.training.step import initial_state, make_step, matmul_precision
 from gatejax.training.workdir import Workdir
 
-TUNING_WINDOWS = 32_768
-_LEAST_TUNING_BATCH = 32  # For each device.
+VALIDATION_WINDOWS = 32_768
+_LEAST_VALIDATION_BATCH = 32  # For each device.
 
 
 def train_polisher(asked: Training, open_pipeline: OpenPipeline, progress: Progress = lambda done, total: None) -> bool:
     """Trains, on every host alike. Returns False if a signal or the time limit stopped it early."""
     frozen = None if asked.init_from is None else load_model(asked.init_from)
-    initial = None if frozen is None else with_conflict(thaw(frozen))
+    initial = None if frozen is None else with_conflict(from_frozen(frozen))
     asked.check()
     preset = (preset_named(asked.preset or "small") if initial is None else _preset_of(initial, asked)).as_asked(asked)
     begun = Workdir(asked.workdir).begun_with()
@@ -46,12 +46,14 @@ def train_polisher(asked: Training, open_pipeline: OpenPipeline, progress: Progr
 def _job(asked: Training, preset: Preset, pipeline: Pipeline, initial: PolishingModel | None, steps: int) -> Job:
     optimiser, precision = preset.optimiser.build(steps), matmul_precision(jax.devices()[0])
     devices = jax.device_count()
-    tuning_batch = min(max(preset.batch, _LEAST_TUNING_BATCH * devices), preset.at_once * devices)
+    validation_batch = min(max(preset.batch, _LEAST_VALIDATION_BATCH * devices), preset.at_once * devices)
     return Job(
         initial_state(initial.params if initial else initial_params(preset.config, asked.seed), optimiser),
         make_step(gate_loss(preset.config), optimiser, asked.seed, precision, preset.at_once),
         partial(pipeline.batches, preset.batch, asked.seed, steps),
-        make_evaluation(preset.config, precision, partial(pipeline.tuning_batches, tuning_batch, TUNING_WINDOWS)),
+        make_evaluation(
+            preset.config, precision, partial(pipeline.validation_batches, validation_batch, VALIDATION_WINDOWS)
+        ),
         *asked.cadence(steps),
     )
 

@@ -6,10 +6,10 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Integer, PyTree
 
+from gatejax.consensus.train.examples import Examples
+from gatejax.consensus.train.objective import window_errors
 from gatejax.nn import Gate, GateConfig, alignment_loss_from_logits
-from gatejax.pacbio.learning.examples import Examples
-from gatejax.pacbio.learning.objective import window_errors
-from gatejax.training.replication import from_every_host, on_every_device, shard, unshard
+from gatejax.nn.replication import from_every_host, on_every_device, shard, unshard
 from gatejax.training.requests import MaskedBatches
 from gatejax.training.step import State
 

@@ -10,16 +10,16 @@ from etils import epath
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from gatejax.consensus.molecule import Draft, Molecule, Pass, Subread
+from gatejax.consensus.train.labelled import Labelled, Truth
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.learning.labelled import Labelled, Truth
-from gatejax.pacbio.molecule import Draft, Molecule, Pass, Subread
-from gatejax.streaming.storage import naming, write_whole
+from gatejax.io.storage import naming, write_whole
 
 KEPT_BASES = 12_000_000  # In a dataset. More would barely change the curves.
 _MOLECULES_A_FILE = 100
 
 
-class TuningMolecules:
+class ValidationMolecules:
     """Keeps the first molecules that it is given, up to `bases` of their truths."""
 
     def __init__(self, folder: epath.Path, bases: int) -> None:
@@ -63,7 +63,7 @@ def _pack(molecules: Sequence[Labelled]) -> bytes:
     return gzip.compress(save(arrays), 1, mtime=0)  # For its checksum as much as its size: the kernels check nothing.
 
 
-def read_tuning_molecules(path: epath.Path) -> Iterator[Labelled]:
+def read_validation_molecules(path: epath.Path) -> Iterator[Labelled]:
     try:
         with naming(path, "read"):
             arrays = load(gzip.decompress(path.read_bytes()))

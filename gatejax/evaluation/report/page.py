@@ -7,13 +7,14 @@ from importlib.resources import files
 
 import numpy as np
 
-from gatejax.evaluation import plots, tables
+from gatejax.evaluation import tables
 from gatejax.evaluation.clips import FREE_CLIP
 from gatejax.evaluation.placing import Status
+from gatejax.evaluation.report import plots
 from gatejax.evaluation.result import Evaluation
 from gatejax.evaluation.summary import Figures, percent_change
 from gatejax.evaluation.tables import Table, change, identity, shown
-from gatejax.streaming.read_files import escaped
+from gatejax.io.read_files import escaped
 
 _WORST_READS = 10
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -225,7 +226,7 @@ def _method(summary: Figures) -> Iterator[str]:
     if method["regions"]:
         facts["Regions"] = f"{method['regions']}; {method['region_counts']['bases']:,} bases"
     if records := method["variant_records"]:
-        fates = ", ".join(f"{count:,} {tables.in_words(fate)}" for fate, count in records.items() if count)
+        fates = ", ".join(f"{count:,} {tables.in_words(zmw_result)}" for zmw_result, count in records.items() if count)
         facts["Variants"] = f"{method['variants']}; {fates or 'no records'}"
     for name, fact in (facts | _DEFINITIONS | {"Software": f"gatejax {summary['gatejax']}"}).items():
         yield f"<dt>{name}</dt><dd>{_text(fact)}</dd>\n"

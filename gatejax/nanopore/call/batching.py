@@ -9,8 +9,8 @@ from typing import Generic, TypeAlias, TypeVar
 import numpy as np
 from jaxtyping import Float32
 
-from gatejax.nanopore.decoding import BATCH, CHUNK
-from gatejax.nanopore.scaling import Scaled
+from gatejax.nanopore.call.decoding import BATCH, CHUNK
+from gatejax.nanopore.signal.scaling import Scaled
 from gatejax.streaming.workers import ordered_map
 
 Read = TypeVar("Read")

@@ -7,15 +7,15 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gatejax.nanopore.batching import map_chunks
-from gatejax.nanopore.decoding import ChunkCaller
-from gatejax.nanopore.joining import chunk_starts, join
-from gatejax.nanopore.level_fitting import Prober, fitted, probe_starts
-from gatejax.nanopore.model import CTC, BasecallingModel
+from gatejax.nanopore.call.batching import map_chunks
+from gatejax.nanopore.call.decoding import ChunkCaller
+from gatejax.nanopore.call.joining import chunk_starts, join
+from gatejax.nanopore.call.level_fitting import Prober, fitted, probe_starts
+from gatejax.nanopore.call.model import CTC, BasecallingModel
+from gatejax.nanopore.call.reads import CalledRead, finish
 from gatejax.nanopore.outcomes import ReadOutcome
-from gatejax.nanopore.reads import CalledRead, finish
-from gatejax.nanopore.scaling import Scaled, Scaling, scale
-from gatejax.nanopore.signals import Signal
+from gatejax.nanopore.signal.scaling import Scaled, Scaling, scale
+from gatejax.nanopore.signal.signals import Signal
 
 LEAST_SAMPLES, MOST_SAMPLES = 200, 100_000_000
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int64
 
-from gatejax.compiled import compiled, widen
-from gatejax.nn.crf import MOST_SCORE, PathSums
+from gatejax.kernels.compiled import compiled, widen
+from gatejax.nn.halcyon.crf import MOST_SCORE, PathSums
 
 _NEGLIGIBLE = 1e-3  # Of the best hypothesis's probability.
 _MEMORY = 2**32 - 1  # Masks a hypothesis's last 16 bases.

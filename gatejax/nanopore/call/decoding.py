@@ -9,14 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Float32, Int64, PyTree
 
+from gatejax.dna.sequences import Bases
 from gatejax.evaluation.calibration import quality_of
-from gatejax.nanopore.crf_search import search
-from gatejax.nanopore.model import ATTENTION, CTC, BasecallingModel
+from gatejax.nanopore.call.crf_search import search
+from gatejax.nanopore.call.model import ATTENTION, CTC, BasecallingModel
 from gatejax.nn import Halcyon, HalcyonConfig, beam_search
-from gatejax.nn.beam_search import Decoded
-from gatejax.nn.crf import MoveScores, PathSums, path_sums
-from gatejax.nn.halcyon import CTC_SLOTS, first_state
-from gatejax.sequences import Bases
+from gatejax.nn.halcyon.beam_search import Decoded
+from gatejax.nn.halcyon.crf import MoveScores, PathSums, path_sums
+from gatejax.nn.halcyon.network import CTC_SLOTS, first_state
 from gatejax.streaming.workers import FirstAlone
 
 CHUNK, OVERLAP = 3000, 800  # Samples, as in the paper.

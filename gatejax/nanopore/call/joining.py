@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Int64
 
-from gatejax.compiled import compiled, widen
-from gatejax.nanopore.decoding import CHUNK, OVERLAP, Call
-from gatejax.sequences import Bases
+from gatejax.dna.sequences import Bases
+from gatejax.kernels.compiled import compiled, widen
+from gatejax.nanopore.call.decoding import CHUNK, OVERLAP, Call
 
 _SAME, _DIFFERENT, _OPEN, _EXTEND = 4.0, -4.5, -5.0, -3.0  # The paper's scores.
 _MOST_APART = 40  # Samples between two calls of one base. Further apart, they are two copies in a repeat.

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float32
 
-from gatejax.nanopore.decoding import CHUNK, ChunkCaller
-from gatejax.nanopore.levels import shipped_levels
-from gatejax.nanopore.resquiggle import fit_line, resquiggle
-from gatejax.nanopore.scaling import Scaled
+from gatejax.nanopore.call.decoding import CHUNK, ChunkCaller
+from gatejax.nanopore.signal.levels import shipped_levels
+from gatejax.nanopore.signal.resquiggle import fit_line, resquiggle
+from gatejax.nanopore.signal.scaling import Scaled
 
 _PROBES = 3  # Chunks of a read that get a first call.
 _LEAST_BASES = 30

@@ -11,8 +11,8 @@ from jaxtyping import Float, PyTree
 from gatejax.errors import GatejaxError
 from gatejax.evaluation.calibration import KNOTS
 from gatejax.frozen.format import FrozenModel
-from gatejax.nanopore.chemistry import Chemistry
-from gatejax.nanopore.scaling import FEATURES_VERSION, Scaling
+from gatejax.nanopore.signal.chemistry import Chemistry
+from gatejax.nanopore.signal.scaling import FEATURES_VERSION, Scaling
 from gatejax.nn import Halcyon, HalcyonConfig
 
 TASK = "basecall"
@@ -47,7 +47,7 @@ def initial_variables(config: HalcyonConfig, seed: int) -> PyTree:
     return jax.jit(Halcyon(config).init)(jax.random.key(seed), signal, labels)
 
 
-def freeze(model: BasecallingModel, provenance: dict[str, Any]) -> FrozenModel:
+def to_frozen(model: BasecallingModel, provenance: dict[str, Any]) -> FrozenModel:
     return FrozenModel(
         task=TASK,
         architecture=asdict(model.config),
@@ -60,7 +60,7 @@ def freeze(model: BasecallingModel, provenance: dict[str, Any]) -> FrozenModel:
     )
 
 
-def thaw(frozen: FrozenModel) -> BasecallingModel:
+def from_frozen(frozen: FrozenModel) -> BasecallingModel:
     if frozen.task != TASK:
         raise GatejaxError(f"{frozen.source}: is a model to {frozen.task}, not to {TASK}")
     try:

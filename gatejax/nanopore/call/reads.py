@@ -6,11 +6,11 @@ import edlib
 import numpy as np
 from jaxtyping import Float, Int64, UInt8
 
+from gatejax.dna.sequences import decode
 from gatejax.evaluation.calibration import KNOTS, error_of, quality_of
-from gatejax.nanopore.decoding import Call
-from gatejax.nanopore.scaling import Scaled, Scaling
-from gatejax.nanopore.signals import Signal
-from gatejax.sequences import decode
+from gatejax.nanopore.call.decoding import Call
+from gatejax.nanopore.signal.scaling import Scaled, Scaling
+from gatejax.nanopore.signal.signals import Signal
 
 MAX_QUALITY = 50
 _BESIDE_STALL = 3  # The most quality of the two bases round a stall, which may have hidden others.

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Self
 
+from gatejax.io.scratch import scratch_folder, writing_scratch
 from gatejax.nanopore.readers.damage import SUFFIXES
-from gatejax.streaming.scratch import scratch_folder, writing_scratch
 
 _TAR = re.compile(r"\.(tar(\.(gz|bz2|xz))?|tgz|tbz2?|txz)$")
 _COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}

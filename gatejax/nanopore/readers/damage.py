@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gatejax.errors import GatejaxError
-from gatejax.nanopore.signals import cause_of
+from gatejax.nanopore.signal.signals import cause_of
 
 _POD5 = b"\x8bPOD\r\n\x1a\n"
 # What a whole file starts and ends with. HDF5 has no last mark, but records its length.

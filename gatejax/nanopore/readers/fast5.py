@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import vbz_h5py_plugin  # noqa: F401  # Registers the filter.
 
-from gatejax.nanopore.signals import UNKNOWN_END, RunInfo, Signal, count_size
+from gatejax.nanopore.signal.signals import UNKNOWN_END, RunInfo, Signal, count_size
 
 # For files whose enumeration was lost when they were compressed. MinKNOW has given 4 and 5 two meanings each.
 _END_REASONS = {1: "partial", 2: "mux_change", 3: "unblock_mux_change", 6: "signal_negative"}

@@ -10,7 +10,7 @@ from types import ModuleType
 from gatejax.errors import GatejaxError
 from gatejax.nanopore.readers.archives import is_archive, may_hold_signal, members, unpacked
 from gatejax.nanopore.readers.damage import SUFFIXES, DamagedFileError, diagnosis
-from gatejax.nanopore.signals import Signal, cause_of
+from gatejax.nanopore.signal.signals import Signal, cause_of
 
 _MODULES = {".pod5": "pod5", ".fast5": "fast5", ".slow5": "slow5", ".blow5": "slow5"}
 

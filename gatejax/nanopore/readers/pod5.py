@@ -6,7 +6,7 @@ from typing import Any
 
 import pod5
 
-from gatejax.nanopore.signals import RunInfo, Signal
+from gatejax.nanopore.signal.signals import RunInfo, Signal
 
 
 def read_file(path: Path, wanted: Callable[[str], bool]) -> Iterator[Signal]:

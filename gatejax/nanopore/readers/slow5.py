@@ -11,9 +11,9 @@ from typing import Any
 
 import pyslow5
 
+from gatejax.io.scratch import scratch_folder, writing_scratch
 from gatejax.nanopore.readers.damage import is_cut_short
-from gatejax.nanopore.signals import UNKNOWN_END, RunInfo, Signal, count_size
-from gatejax.streaming.scratch import scratch_folder, writing_scratch
+from gatejax.nanopore.signal.signals import UNKNOWN_END, RunInfo, Signal, count_size
 
 _PROBE = "import sys, pyslow5; pyslow5.Open(sys.argv[1], 'r').close()"
 _ENUM = 11  # The type of an auxiliary field.

@@ -8,9 +8,9 @@ import numpy as np
 from jaxtyping import Float32, Int64
 from safetensors.numpy import load
 
+from gatejax.dna.sequences import UNKNOWN, Bases, encode
 from gatejax.errors import GatejaxError
-from gatejax.sequences import UNKNOWN, Bases, encode
-from gatejax.streaming.tables import rows_of
+from gatejax.io.tables import rows_of
 
 SHIPPED_PORE, SHIPPED_TABLE = "R9.4.1", "r9.4.1_levels.safetensors"
 
@@ -34,7 +34,7 @@ class Levels(NamedTuple):
 
 
 def shipped_levels() -> Levels:
-    """Fitted to real R9.4.1 reads by `experiments/fit_levels.py`."""
+    """Fitted to real R9.4.1 reads by `experiments/recipes/fit_levels.py`."""
     return Levels.of(load(files(__package__).joinpath(SHIPPED_TABLE).read_bytes())["means"])
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Float, Float32, Int16
 from safetensors.numpy import load
 
-from gatejax.nanopore.levels import Levels, shipped_levels
+from gatejax.nanopore.signal.levels import Levels, shipped_levels
 
 R10_PORE, R10_TABLE = "R10.4.1", "r10.4.1_levels.safetensors"
 _K = 5

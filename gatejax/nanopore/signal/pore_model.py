@@ -12,9 +12,9 @@ from flax.traverse_util import unflatten_dict
 from jaxtyping import Array, Float, Float32, Int32, Integer, UInt8
 from safetensors.numpy import load
 
-from gatejax.nanopore.levels import shipped_levels
-from gatejax.nanopore.scaling import LIMIT
-from gatejax.nn.recurrent import lstm_update, run_lstm
+from gatejax.nanopore.signal.levels import shipped_levels
+from gatejax.nanopore.signal.scaling import LIMIT
+from gatejax.nn.halcyon.recurrent import lstm_update, run_lstm
 
 SHIPPED_WEIGHTS = "r9.4.1_pore.safetensors"
 BEFORE, AFTER = 8, 18  # The bases that sway one's signal. The motor, which sets the pace, is a dozen ahead.
@@ -164,7 +164,7 @@ class Pore(nn.Module):
 
 @cache
 def shipped_pore() -> dict[str, Any]:
-    """Returns the `params` that `experiments/fit_pore.py` fitted, and the `traits` of some real segments."""
+    """Returns the `params` that `experiments/recipes/fit_pore.py` fitted, and the `traits` of some real segments."""
     return unflatten_dict(load(files(__package__).joinpath(SHIPPED_WEIGHTS).read_bytes()), sep="/")
 
 

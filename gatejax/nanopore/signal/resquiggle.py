@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float32, Int64
 
-from gatejax.compiled import compiled, widen
+from gatejax.kernels.compiled import compiled, widen
 
 _POOL = 2  # Samples are taken in pairs, which is also the shortest that a base can be.
 _BAND = 768

@@ -6,7 +6,7 @@ from enum import StrEnum
 import numpy as np
 from jaxtyping import Float32, Int16, Int64
 
-from gatejax.nanopore.stalls import moving_stretches
+from gatejax.nanopore.signal.stalls import moving_stretches
 
 # Raise this when a change alters what a trained network reads. Models and datasets record it.
 FEATURES_VERSION = 2

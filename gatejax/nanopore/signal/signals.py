@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Int16
 
-from gatejax.nanopore.chemistry import UNKNOWN_PORE, Chemistry, identify
+from gatejax.nanopore.signal.chemistry import UNKNOWN_PORE, Chemistry, identify
 
 UNKNOWN_END = "unknown"
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float, Float32, Int16
 
+from gatejax.dna.genomes import draw_template, random_template
+from gatejax.dna.sequences import Bases, decode
 from gatejax.errors import GatejaxError
-from gatejax.genomes import draw_template, random_template
-from gatejax.nanopore.pore import AFTER, BEFORE, draw_signal, shipped_pore
-from gatejax.sequences import Bases, decode
-from gatejax.streaming.atomic import atomic_path, claim_folder
+from gatejax.io.atomic import atomic_path, claim_folder
+from gatejax.nanopore.signal.pore_model import AFTER, BEFORE, draw_signal, shipped_pore
 
 FILES = ("reads.fast5", "truth.fasta", "reference.fasta")
 RANDOM_GENOME = 200_000

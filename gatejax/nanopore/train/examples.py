@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Float32, Int32
 from scipy.signal import lfilter
 
-from gatejax.nanopore.learning.labels import SEGMENT, Segments
-from gatejax.nanopore.scaling import LIMIT
+from gatejax.nanopore.signal.scaling import LIMIT
+from gatejax.nanopore.train.labels import SEGMENT, Segments
 
 LONGEST_CHUNK = 3000
 _LEAST_SAMPLES_A_LABEL = 6

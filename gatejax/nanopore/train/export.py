@@ -7,15 +7,15 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float
 
+from gatejax.dna.sequences import decode
 from gatejax.evaluation.calibration import KNOTS, fit_curve
 from gatejax.evaluation.concordance import compare
 from gatejax.frozen.format import FrozenModel, save_model
-from gatejax.nanopore.decoding import BATCH, CHUNK, ChunkCaller
-from gatejax.nanopore.learning.examples import Chunks, crop
-from gatejax.nanopore.learning.labels import Segments
-from gatejax.nanopore.learning.tuning_segments import KEPT_SEGMENTS, read_tuning_segments
-from gatejax.nanopore.model import ATTENTION, CRF, CTC, BasecallingModel, freeze, thaw
-from gatejax.sequences import decode
+from gatejax.nanopore.call.decoding import BATCH, CHUNK, ChunkCaller
+from gatejax.nanopore.call.model import ATTENTION, CRF, CTC, BasecallingModel, from_frozen, to_frozen
+from gatejax.nanopore.train.examples import Chunks, crop
+from gatejax.nanopore.train.labels import Segments
+from gatejax.nanopore.train.validation_segments import KEPT_SEGMENTS, read_validation_segments
 from gatejax.streaming.workers import available_cores, ordered_map
 from gatejax.training.exporting import Best, reserve_model
 
@@ -49,8 +49,8 @@ def export(
 ) -> FrozenModel:
     """Calibrates on about `bases` of the tuning split of `data`, or else of the data that the run trained on."""
     folder, best = reserve_model(output), Best.of(workdir)
-    model = thaw(uncalibrated(best))
-    segments = Segments.joined(map(read_tuning_segments, best.tuning_files(data)))
+    model = from_frozen(uncalibrated(best))
+    segments = Segments.joined(map(read_validation_segments, best.validation_files(data)))
     count = min(len(segments.signal), max(bases // _BASES_A_CHUNK, 1) if bases else KEPT_SEGMENTS)
     chosen = np.linspace(0, len(segments.signal) - 1, count, dtype=int)
     chunks = crop(Segments(*(column[chosen] for column in segments)), CHUNK)
@@ -59,7 +59,9 @@ def export(
         progress(done, len(model.curves))
         curves[decoder], identities[decoder] = _calibrate(model, decoder, chunks, threads or available_cores())
     provenance = best.provenance() | {name: best.settings[name] for name in ("samples", "sampling", "ctc_weight")}
-    frozen = freeze(replace(model, curves=curves), provenance | {"calibration_chunks": count, "accuracy": identities})
+    frozen = to_frozen(
+        replace(model, curves=curves), provenance | {"calibration_chunks": count, "accuracy": identities}
+    )
     save_model(frozen, folder)
     return frozen
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float16, Float32, Int64, UInt8
 
-from gatejax.nanopore.scaling import Scaling
-from gatejax.sequences import Bases
+from gatejax.dna.sequences import Bases
+from gatejax.nanopore.signal.scaling import Scaling
 
 SEGMENT = 3600  # Samples. Training crops its chunks from these, so that it can move and stretch them.
 NO_SPLIT = 255

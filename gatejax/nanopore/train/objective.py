@@ -13,12 +13,12 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Integer, PyTree
 
-from gatejax.nanopore.learning.examples import Chunks, crop
-from gatejax.nanopore.learning.presets import SignalPreset
+from gatejax.nanopore.train.examples import Chunks, crop
+from gatejax.nanopore.train.presets import SignalPreset
 from gatejax.nn import Halcyon
-from gatejax.nn.crf import crf_loss
-from gatejax.nn.halcyon import CTC_SLOTS
-from gatejax.training.replication import from_every_host, on_every_device, shard, unshard
+from gatejax.nn.halcyon.crf import crf_loss
+from gatejax.nn.halcyon.network import CTC_SLOTS
+from gatejax.nn.replication import from_every_host, on_every_device, shard, unshard
 from gatejax.training.requests import MaskedBatches
 from gatejax.training.step import LossFunction, State
 

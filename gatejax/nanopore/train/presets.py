@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gatejax.nanopore.learning.labels import SEGMENT, Segments
-from gatejax.nanopore.scaling import FEATURES_VERSION, Scaling
+from gatejax.nanopore.signal.scaling import FEATURES_VERSION, Scaling
+from gatejax.nanopore.train.labels import SEGMENT, Segments
 from gatejax.nn import HALCYON_PRESETS, HalcyonConfig
+from gatejax.training.datasets.prepared import SIGNAL
 from gatejax.training.optimisers import Optimiser
-from gatejax.training.prepared import SIGNAL
 from gatejax.training.requests import Recipe
 
 

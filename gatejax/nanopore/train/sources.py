@@ -9,9 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from gatejax.errors import GatejaxError
-from gatejax.nanopore.chemistry import UNKNOWN_PORE
-from gatejax.nanopore.learning.calls import read_calls
-from gatejax.nanopore.learning.labels import (
+from gatejax.io.scratch import scratch_database
+from gatejax.nanopore.readers.files import read_signals, signal_files
+from gatejax.nanopore.signal.chemistry import UNKNOWN_PORE
+from gatejax.nanopore.signal.levels import SHIPPED_PORE, Levels, read_levels, shipped_levels
+from gatejax.nanopore.signal.resquiggle import fit_line, resquiggle
+from gatejax.nanopore.signal.scaling import Scaling, scale
+from gatejax.nanopore.signal.signals import Signal
+from gatejax.nanopore.train.calls import read_calls
+from gatejax.nanopore.train.labels import (
     NO_SPLIT,
     SEGMENT,
     Dropped,
@@ -20,16 +26,10 @@ from gatejax.nanopore.learning.labels import (
     Task,
     cut_segments,
 )
-from gatejax.nanopore.learning.truths import Reference
-from gatejax.nanopore.levels import SHIPPED_PORE, Levels, read_levels, shipped_levels
-from gatejax.nanopore.readers.files import read_signals, signal_files
-from gatejax.nanopore.resquiggle import fit_line, resquiggle
-from gatejax.nanopore.scaling import Scaling, scale
-from gatejax.nanopore.signals import Signal
+from gatejax.nanopore.train.truths import Reference
 from gatejax.streaming.chunks import Chunk
-from gatejax.streaming.scratch import scratch_database
-from gatejax.training.prepared import origin_of
-from gatejax.training.splits import Splitter
+from gatejax.training.datasets.prepared import origin_of
+from gatejax.training.datasets.splits import Splitter
 
 LONGEST_READ = 4_000_000  # Samples. Aligning one takes about 400 bytes a sample.
 

@@ -11,25 +11,25 @@ import numpy as np
 
 from gatejax.errors import GatejaxError
 from gatejax.frozen.format import FrozenModel, load_model
-from gatejax.nanopore.learning.examples import LONGEST_CHUNK, Chunks, crop
-from gatejax.nanopore.learning.export import uncalibrated
-from gatejax.nanopore.learning.objective import halcyon_loss, make_evaluation
-from gatejax.nanopore.learning.presets import SIGNAL_PRESETS, SignalPreset
-from gatejax.nanopore.model import ATTENTION, TASK, BasecallingModel, config_of, initial_variables, thaw
-from gatejax.nanopore.scaling import Scaling
+from gatejax.io.storage import locate
+from gatejax.nanopore.call.model import ATTENTION, TASK, BasecallingModel, config_of, from_frozen, initial_variables
+from gatejax.nanopore.signal.scaling import Scaling
+from gatejax.nanopore.train.examples import LONGEST_CHUNK, Chunks, crop
+from gatejax.nanopore.train.export import uncalibrated
+from gatejax.nanopore.train.objective import halcyon_loss, make_evaluation
+from gatejax.nanopore.train.presets import SIGNAL_PRESETS, SignalPreset
 from gatejax.nn import HALCYON_PRESETS
-from gatejax.streaming.storage import locate
+from gatejax.nn.replication import check_batch
 from gatejax.training.checkpoints import numbers_in
+from gatejax.training.datasets.prepared import Part, check_disjoint, open_dataset
 from gatejax.training.exporting import Best
 from gatejax.training.loop import Job
 from gatejax.training.messages import say
-from gatejax.training.prepared import Part, check_disjoint, open_dataset
-from gatejax.training.replication import check_batch
 from gatejax.training.requests import OpenPipeline, Pipeline, Plan, Progress, Training
 from gatejax.training.step import initial_state, make_step, matmul_precision
 from gatejax.training.workdir import Workdir
 
-TUNING_CHUNKS = 2048
+VALIDATION_CHUNKS = 2048
 _SHORTEST_CHUNK = 100
 _GUIDED_STEPS = 700
 
@@ -48,7 +48,7 @@ def train_basecaller(
     """Trains or fine-tunes a basecaller, called alike on every host. Returns False if it was stopped early."""
     asked.check()
     frozen = None if asked.init_from is None else _initial(asked.init_from)
-    initial, workdir = None if frozen is None else thaw(frozen), Workdir(asked.workdir)
+    initial, workdir = None if frozen is None else from_frozen(frozen), Workdir(asked.workdir)
     own = {"samples": samples, "sampling": sampling, "ctc_weight": ctc_weight}
     preset = _preset(asked, initial, workdir.begun_with())
     preset = replace(preset, **{name: value for name, value in own.items() if value is not None})  # type: ignore[arg-type]
@@ -130,11 +130,11 @@ def _job(
         if initial and initial.config == preset.config
         else initial_variables(preset.config, asked.seed)
     )
-    tuning_batch = min(preset.batch, preset.at_once * jax.device_count())
+    validation_batch = min(preset.batch, preset.at_once * jax.device_count())
     return Job(
         initial_state(variables["params"], optimiser, variables["batch_stats"]),
         make_step(halcyon_loss(preset), optimiser, asked.seed, precision, preset.at_once),
         batches,
-        make_evaluation(preset, precision, partial(pipeline.tuning_batches, tuning_batch, TUNING_CHUNKS)),
+        make_evaluation(preset, precision, partial(pipeline.validation_batches, validation_batch, VALIDATION_CHUNKS)),
         *asked.cadence(steps),
     )

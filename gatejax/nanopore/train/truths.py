@@ -7,10 +7,10 @@ import mappy
 import numpy as np
 from jaxtyping import UInt8
 
+from gatejax.dna.sequences import UNKNOWN, Bases, encode, reverse_complement
 from gatejax.errors import GatejaxError
-from gatejax.nanopore.learning.labels import NO_SPLIT
-from gatejax.sequences import UNKNOWN, Bases, encode, reverse_complement
-from gatejax.training.splits import Splitter
+from gatejax.nanopore.train.labels import NO_SPLIT
+from gatejax.training.datasets.splits import Splitter
 
 _LONG_GAP = 12  # A gap this long is more likely the sample's own difference than a miscall.
 _MARGIN = 10

@@ -10,15 +10,15 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from gatejax.errors import GatejaxError
-from gatejax.nanopore.learning.labels import Segments
-from gatejax.streaming.storage import naming, write_whole
-from gatejax.training.portable_file import read_split
+from gatejax.io.storage import naming, write_whole
+from gatejax.nanopore.train.labels import Segments
+from gatejax.training.datasets.portable_file import read_split
 
 KEPT_SEGMENTS = 2000  # In a dataset.
 _FILE = "tuning_segments.safetensors.gz"
 
 
-def write_tuning_segments(folder: epath.Path, segments: Sequence[Segments]) -> list[str]:
+def write_validation_segments(folder: epath.Path, segments: Sequence[Segments]) -> list[str]:
     """Returns the files written."""
     if not segments:
         return []
@@ -27,7 +27,7 @@ def write_tuning_segments(folder: epath.Path, segments: Sequence[Segments]) -> l
     return [_FILE]
 
 
-def read_tuning_segments(path: epath.Path) -> Segments:
+def read_validation_segments(path: epath.Path) -> Segments:
     """Reads a dataset's copy, or the validation split of a portable file."""
     if path.name != _FILE:
         return Segments(**read_split(path, "tune"))

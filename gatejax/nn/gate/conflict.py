@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from gatejax.nn.windows import ABSENT, FORWARD, REVERSE, SYMBOLS, VOTE_UNIT, Windows
+from gatejax.nn.gate.windows import ABSENT, FORWARD, REVERSE, SYMBOLS, VOTE_UNIT, Windows
 
 CONFLICT_FEATURES = 4 * SYMBOLS
 _SCALE = 8.0  # Nats: about the conflict at which a heteroduplex becomes likely.

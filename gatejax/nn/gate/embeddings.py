@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from gatejax.nn.windows import ABSENT, SYMBOLS, AnyArray, Windows
+from gatejax.nn.gate.windows import ABSENT, SYMBOLS, AnyArray, Windows
 
 KINETICS_CAP = 9
 SN_CAP = 15

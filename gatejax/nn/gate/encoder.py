@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from gatejax.nn.config import GateConfig
+from gatejax.nn.gate.config import GateConfig
 
 
 def sinusoidal_positions(columns: int, width: int) -> Float[np.ndarray, "column width"]:

@@ -5,12 +5,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from gatejax.nn.config import GateConfig
-from gatejax.nn.conflict import strand_conflict
-from gatejax.nn.embeddings import StackedEmbedding
-from gatejax.nn.encoder import Encoder
-from gatejax.nn.pooling import PooledEmbedding
-from gatejax.nn.windows import ABSENT, SYMBOLS, UNLIKELY, AnyArray, Windows
+from gatejax.nn.gate.config import GateConfig
+from gatejax.nn.gate.conflict import strand_conflict
+from gatejax.nn.gate.embeddings import StackedEmbedding
+from gatejax.nn.gate.encoder import Encoder
+from gatejax.nn.gate.pooling import PooledEmbedding
+from gatejax.nn.gate.windows import ABSENT, SYMBOLS, UNLIKELY, AnyArray, Windows
 
 # Without evidence, the small preset starts by favouring the draft's symbol by this many nats.
 _TRUST_IN_DRAFT = 6.0

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from gatejax.nn.windows import ABSENT, FORWARD, REVERSE, SYMBOLS, UNLIKELY, VOTE_UNIT, AnyArray, Windows
+from gatejax.nn.gate.windows import ABSENT, FORWARD, REVERSE, SYMBOLS, UNLIKELY, VOTE_UNIT, AnyArray, Windows
 
 
 def neighbourhoods(x: Array, offsets: tuple[int, ...]) -> Array:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Integer
 
-from gatejax.nn.halcyon import END, TOKENS, DecoderState
+from gatejax.nn.halcyon.network import END, TOKENS, DecoderState
 
 Step = Callable[[DecoderState, Array, Array], tuple[DecoderState, Array]]
 _NEVER = -1e9  # A finite stand-in for log 0.

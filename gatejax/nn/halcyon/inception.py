@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from gatejax.nn.halcyon_config import HalcyonConfig
+from gatejax.nn.halcyon.config import HalcyonConfig
 
 
 def _shifted(x: Float[Array, "time batch channel"], width: int, stride: int = 1) -> list[Array]:

@@ -12,11 +12,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Integer
 
-from gatejax.nn.crf import MoveScores
-from gatejax.nn.halcyon_config import HalcyonConfig
-from gatejax.nn.inception import FrontEnd
-from gatejax.nn.monotonic_attention import monotonic_attention
-from gatejax.nn.recurrent import LSTMLayer, LSTMState, lstm_update
+from gatejax.nn.halcyon.config import HalcyonConfig
+from gatejax.nn.halcyon.crf import MoveScores
+from gatejax.nn.halcyon.inception import FrontEnd
+from gatejax.nn.halcyon.monotonic_attention import monotonic_attention
+from gatejax.nn.halcyon.recurrent import LSTMLayer, LSTMState, lstm_update
 
 END, TOKENS = 0, 5
 DIRECTIONS = "forward", "backward"

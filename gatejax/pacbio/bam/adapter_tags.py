@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Sequence
 
-from gatejax.pacbio.molecule import (
+from gatejax.consensus.molecule import (
     ADAPTER_AFTER,
     ADAPTER_BEFORE,
     BAD_ADAPTER_AFTER,
@@ -11,7 +11,7 @@ from gatejax.pacbio.molecule import (
     FULL_PASS,
     Pass,
 )
-from gatejax.streaming.read_files import Tag
+from gatejax.io.tags import Tag
 
 _START, _END = 0, 1
 _LEAST_REACH = 50  # Bases by which a pass may stop short of an end, however short the insert.

@@ -17,13 +17,13 @@ import pysam
 from jaxtyping import Bool, Int64
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.headers import fields_of, is_renamed
-from gatejax.pacbio.pbi import group_number, index_path, read_column
-from gatejax.pacbio.records import hole_number, molecule_name, movie_name
-from gatejax.pacbio.subread_files import TOGETHER, Opened, SubreadFile, open_subreads
-from gatejax.streaming.bam import header_lines, open_bam, records_of
+from gatejax.io.bam import header_lines, open_bam, records_of
+from gatejax.io.kinds import kind_of
+from gatejax.pacbio.bam.headers import fields_of, is_renamed
+from gatejax.pacbio.bam.pbi import group_number, index_path, read_column
+from gatejax.pacbio.bam.records import hole_number, molecule_name, movie_name
+from gatejax.pacbio.bam.subread_files import TOGETHER, Opened, SubreadFile, open_subreads
 from gatejax.streaming.chunks import Chunk, stable_draw
-from gatejax.streaming.kinds import kind_of
 
 
 class Layout(NamedTuple):
@@ -143,8 +143,8 @@ def _movie_key(movie: str) -> int:
 
 def _key(molecule: str) -> int:
     """Eight bytes for a name, since a SMRT Cell has millions."""
-    movie, hole = movie_name(molecule), hole_number(molecule)
-    return stable_draw(molecule, 2**63) if movie is None or hole is None else _movie_key(movie) | hole
+    movie, zmw = movie_name(molecule), hole_number(molecule)
+    return stable_draw(molecule, 2**63) if movie is None or zmw is None else _movie_key(movie) | zmw
 
 
 def _contains(keys: Int64[np.ndarray, "keys"], key: int) -> bool:
@@ -175,8 +175,8 @@ def _from_records(file: SubreadFile) -> Layout:
 def _changes(path: Path) -> Iterator[tuple[Int64[np.ndarray, "starts"], Int64[np.ndarray, "starts"]]]:
     """For each block of the index: the rows at which molecules start, and their read groups and holes, packed."""
     path, done, last = index_path(path), 0, None
-    for groups, holes in zip(read_column(path, "group"), read_column(path, "hole"), strict=True):
-        packed = groups.astype(np.int64) << 32 | holes.view(np.uint32)
+    for groups, zmws in zip(read_column(path, "group"), read_column(path, "hole"), strict=True):
+        packed = groups.astype(np.int64) << 32 | zmws.view(np.uint32)
         starts = np.flatnonzero(np.append(packed[0] != last, packed[1:] != packed[:-1]))
         yield done + starts, packed[starts]
         done, last = done + len(packed), packed[-1]

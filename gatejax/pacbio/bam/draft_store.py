@@ -6,10 +6,10 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from gatejax.consensus.molecule import Draft
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.headers import GroupKey, group_key
-from gatejax.pacbio.molecule import Draft
-from gatejax.pacbio.records import molecule_name
+from gatejax.pacbio.bam.headers import GroupKey, group_key
+from gatejax.pacbio.bam.records import molecule_name
 
 _SCHEMA = """
     PRAGMA journal_mode = OFF;

@@ -6,14 +6,14 @@ from typing import TypeAlias, cast
 
 import pysam
 
+from gatejax.consensus.molecule import Draft
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.molecule import Draft
-from gatejax.pacbio.records import SUBREAD_NAME, molecule_name
-from gatejax.pacbio.text_reads import check_read, instrument_name
-from gatejax.streaming.bam import header_lines, open_bam, qualities_of, records_of
-from gatejax.streaming.fastx import read_fastx
-from gatejax.streaming.kinds import kind_of, kind_of_reads
-from gatejax.streaming.read_files import Tag
+from gatejax.io.bam import header_lines, open_bam, qualities_of, records_of
+from gatejax.io.fastx import read_fastx
+from gatejax.io.kinds import kind_of, kind_of_reads
+from gatejax.io.tags import Tag
+from gatejax.pacbio.bam.records import SUBREAD_NAME, molecule_name
+from gatejax.pacbio.bam.text_reads import check_read, instrument_name
 
 Records: TypeAlias = Callable[[pysam.AlignmentFile, Path], Iterator[pysam.AlignedSegment]]
 

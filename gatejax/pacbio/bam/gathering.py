@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import pysam
 
-from gatejax.pacbio.headers import strand_of
-from gatejax.pacbio.molecule import MAX_DRAFT_LENGTH, Draft, Molecule, Subread, Undrafted
-from gatejax.pacbio.outcomes import Fate, Outcome
-from gatejax.pacbio.records import pass_of, sn_of, subread_of
+from gatejax.consensus.molecule import MAX_DRAFT_LENGTH, Draft, Molecule, Subread, Undrafted
+from gatejax.io.bam import tag_of
+from gatejax.io.tags import Tag
+from gatejax.pacbio.bam.headers import strand_of
+from gatejax.pacbio.bam.records import pass_of, sn_of, subread_of
+from gatejax.pacbio.outcomes import Outcome, ZmwResult
 from gatejax.pacbio.segments import cut_segments, segment_range
-from gatejax.streaming.bam import tag_of
-from gatejax.streaming.read_files import Tag
 
 # A polymerase reads at most about a million bases, adapters included.
 MAX_SUBREAD_LENGTH, MAX_SUBREADS, MAX_MOLECULE_BASES = 1_000_000, 25_000, 5_000_000
@@ -46,17 +46,17 @@ class Drafted:
         self._drafts, self._records, self._lock = drafts, records, threading.Lock()
         self._cuts: dict[str, dict[str, list[Subread]]] = {}  # By strand: each has its own array.
 
-    def molecule(self, draft: Draft) -> Molecule | Fate:
+    def molecule(self, draft: Draft) -> Molecule | ZmwResult:
         """One of the drafts, with its subreads. A segment's alignments are ignored: they may be of a similar one."""
         records = self._records
         if len(draft.sequence) > MAX_DRAFT_LENGTH:
-            return Fate(draft.name, Outcome.TOO_LONG, subreads=len(records))
+            return ZmwResult(draft.name, Outcome.TOO_LONG, subreads=len(records))
         pieces = self._pieces(draft) if segment_range(draft.name) else []
         aligned = [] if pieces else [one for one in records if one.is_mapped and one.reference_name == draft.name]
         try:
             passes = [pass_of(record, len(draft.sequence)) for record in aligned]
         except ValueError as error:
-            return Fate(draft.name, Outcome.MALFORMED, str(error), subreads=len(records))
+            return ZmwResult(draft.name, Outcome.MALFORMED, str(error), subreads=len(records))
         unaligned = pieces if pieces or aligned else [subread for _, subread in _in_order(records)]
         return Molecule(draft, passes, unaligned, sn_of(records[0]), bool(strand_of(draft.name)), _barcodes(records))
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from gatejax.pacbio.records import movie_name
-from gatejax.streaming.read_files import header_line
+from gatejax.io.read_files import header_line
+from gatejax.pacbio.bam.records import movie_name
 from gatejax.version import __version__
 
 

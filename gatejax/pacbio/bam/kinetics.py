@@ -3,12 +3,10 @@
 Inside gatejax each is a *level*: PacBio's 8-bit CodecV1 code plus one, so that 0 can mean "not measured".
 """
 
-from typing import TypeAlias
-
 import numpy as np
 from jaxtyping import Integer, UInt8
 
-Levels: TypeAlias = UInt8[np.ndarray, "_length"]
+from gatejax.consensus.molecule import Levels
 
 FRAMES_OF_CODE = np.concatenate([first + step * np.arange(64) for first, step in [(0, 1), (64, 2), (192, 4), (448, 8)]])
 # The codec rounds to the nearest code, halves upwards.
@@ -27,8 +25,3 @@ def codes_of_frames(frames: Integer[np.ndarray, "length"]) -> UInt8[np.ndarray, 
 
 def levels_of_frames(frames: Integer[np.ndarray, "length"]) -> Levels:
     return levels_of_codes(codes_of_frames(frames))
-
-
-def binning(cuts: tuple[int, ...]) -> UInt8[np.ndarray, "256"]:
-    """A bin for each level. A cut is the first code of a bin; "not measured" gets an extra, last bin."""
-    return np.append(len(cuts) + 1, np.searchsorted(cuts, np.arange(255), side="right")).astype(np.uint8)

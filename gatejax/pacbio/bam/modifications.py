@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int64, UInt8
 
+from gatejax.consensus.molecule import Draft
+from gatejax.dna.sequences import Bases, decode, encode, reverse_complement
 from gatejax.evaluation.concordance import DELETION, INSERTION, SAME, compare
-from gatejax.pacbio.molecule import Draft
-from gatejax.sequences import Bases, decode, encode, reverse_complement
-from gatejax.streaming.read_files import Tag
+from gatejax.io.tags import Tag
 
 MODIFICATION_TAGS = frozenset(["MM", "ML", "MN", "Mm", "Ml"])
 _ENTRY = re.compile(r"([ACGTUN])([-+])([A-Za-z]+|[0-9]+)([.?]?)((?:,[0-9]{1,9})*)")

@@ -10,8 +10,8 @@ from pathlib import Path
 import pysam
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.headers import description_of, fields_of
-from gatejax.pacbio.records import SUBREAD_NAME, movie_name
+from gatejax.pacbio.bam.headers import description_of, fields_of
+from gatejax.pacbio.bam.records import SUBREAD_NAME, movie_name
 
 DOWNLOAD = (
     "download the run's original BAM (on SRA, 'Original format' under Data access; on ENA, 'Submitted files'), "

@@ -6,11 +6,11 @@ from array import array
 import numpy as np
 import pysam
 
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH, Levels, Pass, Subread
+from gatejax.dna.sequences import encode, reverse_complement
 from gatejax.evaluation.concordance import parse_cigar
-from gatejax.pacbio.kinetics import Levels, levels_of_codes, levels_of_frames
-from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass, Subread
-from gatejax.sequences import encode, reverse_complement
-from gatejax.streaming.bam import tag_of
+from gatejax.io.bam import tag_of
+from gatejax.pacbio.bam.kinetics import levels_of_codes, levels_of_frames
 
 _PACBIO_NAME = re.compile(r"([^/]+)/(\d{1,10})(?=/|$)")
 SUBREAD_NAME = re.compile(r"[^/]+/\d{1,10}/(\d{1,10})_\d+")

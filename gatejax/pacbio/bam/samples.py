@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pysam
 
-from gatejax.pacbio.headers import fields_of, group_id, group_key, is_renamed, short_hash, suffix_of
-from gatejax.pacbio.molecule import Draft
-from gatejax.streaming.bam import tag_of
-from gatejax.streaming.read_files import header_line
+from gatejax.consensus.molecule import Draft
+from gatejax.io.bam import tag_of
+from gatejax.io.read_files import header_line
+from gatejax.pacbio.bam.headers import fields_of, group_id, group_key, is_renamed, short_hash, suffix_of
 
 
 def with_distinct_groups(headers: Sequence[list[str]]) -> list[list[str]]:

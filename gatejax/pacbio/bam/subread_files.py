@@ -10,14 +10,14 @@ from typing import NamedTuple
 import pysam
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.headers import fields_of
-from gatejax.pacbio.provenance import check_header, check_subread, names_pacbio
-from gatejax.pacbio.records import molecule_name, movie_name
-from gatejax.pacbio.samples import SourceGroups, with_distinct_groups
-from gatejax.pacbio.subreadset import Keep, read_subreadset
-from gatejax.pacbio.text_reads import instrument_name, text_subreads
-from gatejax.streaming.bam import header_lines, open_bam, records_of
-from gatejax.streaming.kinds import kind_of
+from gatejax.io.bam import header_lines, open_bam, records_of
+from gatejax.io.kinds import kind_of
+from gatejax.pacbio.bam.headers import fields_of
+from gatejax.pacbio.bam.provenance import check_header, check_subread, names_pacbio
+from gatejax.pacbio.bam.records import molecule_name, movie_name
+from gatejax.pacbio.bam.samples import SourceGroups, with_distinct_groups
+from gatejax.pacbio.bam.subreadset import Keep, read_subreadset
+from gatejax.pacbio.bam.text_reads import instrument_name, text_subreads
 
 _KINETICS_SAMPLE = 100
 TOGETHER = "sort them by name (samtools sort -n)"

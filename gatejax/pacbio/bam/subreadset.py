@@ -13,9 +13,9 @@ import numpy as np
 import pysam
 
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.headers import MOVIE_NAME
-from gatejax.pacbio.records import SUBREAD_NAME, hole_number, molecule_name, movie_name
-from gatejax.streaming.bam import tag_of
+from gatejax.io.bam import tag_of
+from gatejax.pacbio.bam.headers import MOVIE_NAME
+from gatejax.pacbio.bam.records import SUBREAD_NAME, hole_number, molecule_name, movie_name
 
 Keep: TypeAlias = Callable[[pysam.AlignedSegment], bool]
 

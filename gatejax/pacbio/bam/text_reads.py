@@ -7,7 +7,7 @@ from pathlib import Path
 import pysam
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.fastx import read_fastx
+from gatejax.io.fastx import read_fastx
 
 # ENA appends /1, as for the first read of a pair.
 _INSTRUMENT_NAME = re.compile(r"(?<!\S)([^/\s]+/\d{1,10}/(?:\d+_\d+|ccs(?:/fwd|/rev)?(?:/\d+_\d+)?))(?:/1)?(?!\S)")

@@ -10,13 +10,13 @@ import numpy as np
 from jaxtyping import Float32, Int8, Int64
 from safetensors.numpy import load, save_file
 
-from gatejax.pacbio.edits import DROP_UNIT
-from gatejax.pacbio.error_model import PER_BASE, ErrorModel
-from gatejax.pacbio.evidence import Evidence, refit, sample_paths
-from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Pass
+from gatejax.consensus.hmm.edits import DROP_UNIT
+from gatejax.consensus.hmm.error_model import PER_BASE, ErrorModel
+from gatejax.consensus.hmm.evidence import Evidence, refit, sample_paths
+from gatejax.consensus.hmm.tracks import MAX_INSERTION, Tracks, coverage_of
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH, Pass
+from gatejax.dna.sequences import reverse_complement
 from gatejax.pacbio.simulation.polymerase import IP_EDGES, LANES, MOVE, PASS_ROWS, PW_EDGES, Walk, logits_of, walk
-from gatejax.pacbio.tracks import MAX_INSERTION, Tracks, coverage_of
-from gatejax.sequences import reverse_complement
 
 _LEARNING_RATES = (4e-3, 2e-3, 1e-3, 3e-4)
 _PIECE = 500  # Passes are learnt from in shuffled pieces, so that the last one seen does not dominate.

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gatejax.genomes import mutate
-from gatejax.pacbio.align import align_all
-from gatejax.pacbio.error_model import plain_model
-from gatejax.pacbio.kinetics import FRAMES_OF_CODE, levels_of_frames
-from gatejax.pacbio.molecule import DELETE, INSERT, Draft, Molecule, Subread
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.draft.refining import weigh
+from gatejax.consensus.hmm.error_model import plain_model
+from gatejax.consensus.hmm.tracks import MAX_INSERTION, MAX_PASSES
+from gatejax.consensus.molecule import DELETE, INSERT, Draft, Molecule, Subread
+from gatejax.dna.genomes import mutate
+from gatejax.dna.sequences import Bases, decode, reverse_complement
+from gatejax.pacbio.bam.kinetics import FRAMES_OF_CODE, levels_of_frames
 from gatejax.pacbio.simulation.chemistry import Chemistry, Conditions, vary
 from gatejax.pacbio.simulation.polymerase import BASE, IP, IP_EDGES, MOVE, PASS_ROWS, PW, PW_EDGES, Walk, walk
-from gatejax.pacbio.tracks import MAX_INSERTION, MAX_PASSES
-from gatejax.pacbio.weighing import weigh
-from gatejax.sequences import Bases, decode, reverse_complement
 
 SN = (7.0, 13.0, 6.0, 10.0)  # Typical of a Sequel. The errors do not depend on it.
 

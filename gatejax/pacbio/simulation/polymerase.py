@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int8, Int64
 
-from gatejax.compiled import compiled, inlined, widen
-from gatejax.pacbio.error_model import CONTEXTS, IP_BIN, PW_BIN, ErrorModel, context_at
-from gatejax.pacbio.molecule import DELETE, INSERT, MATCH
-from gatejax.pacbio.tracks import MAX_INSERTION
-from gatejax.sequences import Bases
+from gatejax.consensus.hmm.error_model import CONTEXTS, IP_BIN, PW_BIN, ErrorModel, context_at
+from gatejax.consensus.hmm.tracks import MAX_INSERTION
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH
+from gatejax.dna.sequences import Bases
+from gatejax.kernels.compiled import compiled, inlined, widen
 
 # The first code of each bin. They nest in the HMM's bins.
 PW_EDGES = np.array([1, 3, 4, 5, 7, 9, 11, 14, 18, 24, 32, 48, 72])

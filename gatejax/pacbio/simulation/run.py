@@ -9,17 +9,17 @@ from tempfile import TemporaryFile
 import numpy as np
 import pysam
 
+from gatejax.consensus.molecule import ADAPTER, DELETE, INSERT, MATCH, Pass, Subread
+from gatejax.dna.genomes import draw_template, other_allele, random_template, with_tandem_repeat
+from gatejax.dna.sequences import Bases, decode, encode, reverse_complement
 from gatejax.errors import GatejaxError
-from gatejax.genomes import draw_template, other_allele, random_template, with_tandem_repeat
-from gatejax.pacbio.drafts import read_drafts
-from gatejax.pacbio.headers import GroupKey, group_id
-from gatejax.pacbio.molecule import ADAPTER, DELETE, INSERT, MATCH, Pass, Subread
-from gatejax.pacbio.pbi import indexed_bam_path
+from gatejax.io.atomic import atomic_path, claim_folder
+from gatejax.io.read_files import header_line
+from gatejax.pacbio.bam.drafts import read_drafts
+from gatejax.pacbio.bam.headers import GroupKey, group_id
+from gatejax.pacbio.bam.pbi import indexed_bam_path
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
 from gatejax.pacbio.simulation.molecules import SN, Simulated, draw_pass_count, simulate_molecule
-from gatejax.sequences import Bases, decode, encode, reverse_complement
-from gatejax.streaming.atomic import atomic_path, claim_folder
-from gatejax.streaming.read_files import header_line
 from gatejax.streaming.workers import available_cores, ordered_map
 from gatejax.version import __version__
 
@@ -46,13 +46,13 @@ def simulator(run: Run) -> Callable[[int], Simulated]:
     """Gives the molecule in each hole."""
     contigs, chemistries = contigs_of(run.genome), run.chemistries or measured_chemistries()
 
-    def simulate(hole: int) -> Simulated:
-        rng = np.random.default_rng([run.seed, hole])
+    def simulate(zmw: int) -> Simulated:
+        rng = np.random.default_rng([run.seed, zmw])
         template = draw_template(contigs, run.length, rng) if contigs else random_template(run.length, rng)
         template = with_tandem_repeat(template, rng) if run.repeats and rng.random() < run.repeats else template
         allele = other_allele(template, rng) if run.heteroduplexes and rng.random() < run.heteroduplexes else None
         passes = run.passes or draw_pass_count(rng)
-        return simulate_molecule(f"{MOVIE}/{hole}", template, passes, chemistries, rng, allele)
+        return simulate_molecule(f"{MOVIE}/{zmw}", template, passes, chemistries, rng, allele)
 
     return simulate
 
@@ -75,13 +75,13 @@ def write_run(run: Run, folder: Path) -> None:
         truth = stack.enter_context(truth_path.open("w"))
         # The aligned file's header lists every draft, so its records wait as SAM text until the last is known.
         waiting, references = stack.enter_context(TemporaryFile("w+", dir=folder)), []
-        for hole, one in enumerate(ordered_map(simulate, range(run.molecules), available_cores())):
+        for zmw, one in enumerate(ordered_map(simulate, range(run.molecules), available_cores())):
             draft, passes = one.molecule.draft, one.molecule.passes
-            truth.write(f">{MOVIE}/{hole}/truth\n{one.truth}\n")
+            truth.write(f">{MOVIE}/{zmw}/truth\n{one.truth}\n")
             references.append(header_line("@SQ", {"SN": draft.name, "LN": str(len(draft.sequence))}))
-            tags = f"RG:Z:{group_id(GroupKey(MOVIE))}\tnp:i:{max(len(one.subreads) - 2, 1)}\t{_zmw_tags(hole)}"
+            tags = f"RG:Z:{group_id(GroupKey(MOVIE))}\tnp:i:{max(len(one.subreads) - 2, 1)}\t{_zmw_tags(zmw)}"
             ccs.write(pysam.AlignedSegment.fromstring(_sam(draft.name, draft.sequence, tags), ccs.header))
-            records = subread_records(hole, one.subreads, subreads.header)
+            records = subread_records(zmw, one.subreads, subreads.header)
             for subread, record in zip(one.subreads, records, strict=True):
                 subreads.write(record)
                 for own in (candidate for candidate in passes if candidate.subread is subread):

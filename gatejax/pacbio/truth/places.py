@@ -6,11 +6,11 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Lock
 
+from gatejax.consensus.train.labelled import Dropped
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.learning.labelled import Dropped
-from gatejax.pacbio.records import molecule_name
-from gatejax.streaming.tables import rows_of
-from gatejax.training.splits import Split, Splitter, read_split_table, splitter_for_names
+from gatejax.io.tables import rows_of
+from gatejax.pacbio.bam.records import molecule_name
+from gatejax.training.datasets.splits import Split, Splitter, read_split_table, splitter_for_names
 
 
 class Places:

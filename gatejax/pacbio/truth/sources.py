@@ -7,24 +7,24 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from gatejax.consensus.align.subreads import aligned_passes
+from gatejax.consensus.call.model import from_frozen
+from gatejax.consensus.call.windows import LEAST_COVERAGE
+from gatejax.consensus.molecule import Undrafted
+from gatejax.consensus.train.labelled import Dropped, Labelled, Source, labelled_whole
 from gatejax.errors import GatejaxError
 from gatejax.evaluation.concordance import count_errors
 from gatejax.frozen.format import load_model
-from gatejax.pacbio.align import aligned_passes
+from gatejax.pacbio.bam.headers import fields_of
+from gatejax.pacbio.bam.subread_files import bam_paths
 from gatejax.pacbio.drafting import Drafter
-from gatejax.pacbio.headers import fields_of
 from gatejax.pacbio.inputs import Item, open_inputs
-from gatejax.pacbio.learning.labelled import Dropped, Labelled, Source, labelled_whole
-from gatejax.pacbio.learning.truths import AlignedTruths, Assembly, open_truth
-from gatejax.pacbio.model import thaw
-from gatejax.pacbio.molecule import Undrafted
-from gatejax.pacbio.outcomes import Fate, Outcome
+from gatejax.pacbio.outcomes import Outcome, ZmwResult
 from gatejax.pacbio.simulation.run import Run, simulator
-from gatejax.pacbio.subread_files import bam_paths
-from gatejax.pacbio.windows import LEAST_COVERAGE
+from gatejax.pacbio.truth.truths import AlignedTruths, Assembly, open_truth
 from gatejax.streaming.chunks import Chunk
-from gatejax.training.prepared import origin_of
-from gatejax.training.splits import BY_MOLECULE, split_of_molecule
+from gatejax.training.datasets.prepared import origin_of
+from gatejax.training.datasets.splits import BY_MOLECULE, split_of_molecule
 
 # One pass is nearer to its template than this, so a draft that is further off has the wrong truth.
 _MOST_ERRORS = 0.15
@@ -51,7 +51,7 @@ def real_source(
             raise GatejaxError(f"{truth}: cannot index it in the temporary folder ({error}); set TMPDIR") from error
         if ccs is None and isinstance(truths, AlignedTruths):
             raise GatejaxError(f"{truth}: is aligned to ccs reads; give those with --ccs, or an assembly as the truth")
-        drafter = Drafter(thaw(load_model()).prior)
+        drafter = Drafter(from_frozen(load_model()).prior)
         instruments = {group["PM"] for group in fields_of(inputs.header, "@RG") if "PM" in group}
         yield Source(
             tasks=(partial(_label, item, truths, drafter) for item in inputs.molecules(chunk.holds)),
@@ -65,7 +65,7 @@ def real_source(
 def _label(item: Item, truths: Assembly | AlignedTruths, drafter: Drafter) -> Labelled | Dropped:
     if isinstance(item, Undrafted):
         (item,) = drafter(item)
-    if isinstance(item, Fate):
+    if isinstance(item, ZmwResult):
         return _SKIPPED.get(item.outcome, Dropped.NO_DRAFT)
     if not (passes := aligned_passes(item)):
         return Dropped.NO_SUBREADS
@@ -81,14 +81,14 @@ def _label(item: Item, truths: Assembly | AlignedTruths, drafter: Drafter) -> La
 def simulated_source(run: Run, chunk: Chunk) -> Source:
     simulate = simulator(run)
 
-    def label(hole: int) -> Labelled | Dropped:
-        one = simulate(hole)
+    def label(zmw: int) -> Labelled | Dropped:
+        one = simulate(zmw)
         if len(one.molecule.passes) < LEAST_COVERAGE:
             return Dropped.FEW_PASSES
-        return labelled_whole(one.molecule, one.truth, split_of_molecule(str(hole)))
+        return labelled_whole(one.molecule, one.truth, split_of_molecule(str(zmw)))
 
-    holes = [hole for hole in range(run.molecules) if chunk.holds(str(hole))]
+    zmws = [zmw for zmw in range(run.molecules) if chunk.holds(str(zmw))]
     genome = origin_of([run.genome]) if run.genome else "random sequence"
     origin = f"{run.molecules} molecules of {run.length} bases, passes {run.passes}, seed {run.seed}, from {genome}"
-    tasks = (partial(label, hole) for hole in holes)
-    return Source(tasks, origin, BY_MOLECULE, ["simulated"], len(holes), simulated=True)
+    tasks = (partial(label, zmw) for zmw in zmws)
+    return Source(tasks, origin, BY_MOLECULE, ["simulated"], len(zmws), simulated=True)

@@ -8,16 +8,16 @@ from threading import Lock
 
 import numpy as np
 
+from gatejax.consensus.molecule import Draft
+from gatejax.consensus.train.labelled import Dropped, Truth
+from gatejax.dna.sequences import decode, encode, reverse_complement
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.drafts import SUBREAD_NAME, read_drafts
-from gatejax.pacbio.learning.labelled import Dropped, Truth
-from gatejax.pacbio.learning.places import Places
-from gatejax.pacbio.molecule import Draft
-from gatejax.pacbio.records import molecule_name
-from gatejax.sequences import decode, encode, reverse_complement
-from gatejax.streaming.bam import open_bam, records_of
-from gatejax.streaming.kinds import kind_of
-from gatejax.training.splits import read_split_table, splitter_for_assembly
+from gatejax.io.bam import open_bam, records_of
+from gatejax.io.kinds import kind_of
+from gatejax.pacbio.bam.drafts import SUBREAD_NAME, read_drafts
+from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.truth.places import Places
+from gatejax.training.datasets.splits import read_split_table, splitter_for_assembly
 
 _SCHEMA = """
     PRAGMA journal_mode = OFF;

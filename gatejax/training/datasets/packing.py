@@ -16,10 +16,10 @@ import numpy as np
 from jaxtyping import Int64
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.atomic import atomic_path
-from gatejax.training.portable_file import Columns, Writer
-from gatejax.training.prepared import SIGNAL, Manifest
-from gatejax.training.splits import Split
+from gatejax.io.atomic import atomic_path
+from gatejax.training.datasets.portable_file import Columns, Writer
+from gatejax.training.datasets.prepared import SIGNAL, Manifest
+from gatejax.training.datasets.splits import Split
 
 BLOCK = 1024  # Examples.
 _LEAST_VALIDATION = 0.1  # For each training example, if thinning has as many to keep.

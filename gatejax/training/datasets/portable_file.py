@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from gatejax.errors import GatejaxError
-from gatejax.streaming.descriptions import description_text, parse_description
-from gatejax.training.compaction import compacted, expanded
+from gatejax.io.descriptions import description_text, parse_description
+from gatejax.training.datasets.compaction import compacted, expanded
 
 FORMAT_VERSION = 1
 _DESCRIPTION = "examples.json"

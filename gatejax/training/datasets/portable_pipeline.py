@@ -11,11 +11,11 @@ from jaxtyping import Bool, Int64
 
 from gatejax.errors import GatejaxError
 from gatejax.streaming.workers import available_cores, ordered_map
-from gatejax.training.packing import evenly_spaced
-from gatejax.training.portable_file import Block, Columns, Reader, open_portable
-from gatejax.training.prepared import MIXED_DATA, Part
+from gatejax.training.datasets.packing import evenly_spaced
+from gatejax.training.datasets.portable_file import Block, Columns, Reader, open_portable
+from gatejax.training.datasets.prepared import MIXED_DATA, Part
+from gatejax.training.datasets.splits import Split
 from gatejax.training.requests import Recipe
-from gatejax.training.splits import Split
 
 
 class PortablePipeline:
@@ -53,7 +53,7 @@ class PortablePipeline:
         for choice in choices[start_step:]:
             yield self._take(streams[choice], self._own(next(orders[choice])))
 
-    def tuning_batches(self, batch: int, limit: int) -> Iterator[tuple[Any, Bool[np.ndarray, "batch"]]]:
+    def validation_batches(self, batch: int, limit: int) -> Iterator[tuple[Any, Bool[np.ndarray, "batch"]]]:
         """Yields this host's share of about `limit` validation examples, with a mask that is false for padding."""
         for stream in self._streams[Split.TUNE]:
             rows = evenly_spaced(_size(stream), limit / self.size(Split.TUNE))

@@ -13,11 +13,11 @@ from typing import Any, Protocol
 from etils import epath
 
 from gatejax.errors import GatejaxError
+from gatejax.io.descriptions import differences
+from gatejax.io.storage import locate, naming, read_description, write_description
 from gatejax.streaming.chunks import Chunk
-from gatejax.streaming.descriptions import differences
-from gatejax.streaming.storage import locate, naming, read_description, write_description
 from gatejax.streaming.workers import ordered_map
-from gatejax.training.portable_file import is_portable, open_portable
+from gatejax.training.datasets.portable_file import is_portable, open_portable
 
 FORMAT_VERSION = 1
 MANIFEST = "prepared.json"
@@ -43,12 +43,12 @@ class Manifest:
 
     def __str__(self) -> str:
         lines = [f"Split {self.split}", f"{sum(self.molecules.values()):>12,}  molecules"]
-        lines += [f"{count:>12,}    {fate}" for fate, count in self.molecules.items()]
+        lines += [f"{count:>12,}    {zmw_result}" for zmw_result, count in self.molecules.items()]
         for name, windows in self.windows.items():
             dropped = {f"dropped: {reason}": count for reason, count in windows["dropped"].items()}
             what = "segments of signal" if name == SIGNAL else f"windows for the {name} preset"
             lines.append(f"{Counter(windows['kept'] | dropped).total():>12,}  {what}")
-            lines += [f"{count:>12,}    {fate}" for fate, count in (windows["kept"] | dropped).items()]
+            lines += [f"{count:>12,}    {zmw_result}" for zmw_result, count in (windows["kept"] | dropped).items()]
         return "\n".join(lines)
 
 

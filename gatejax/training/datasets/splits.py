@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import UInt8
 
 from gatejax.errors import GatejaxError
+from gatejax.io.tables import rows_of
 from gatejax.streaming.chunks import stable_draw
-from gatejax.streaming.tables import rows_of
 
 
 class Split(IntEnum):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from gatejax.genomes import mutate
-from gatejax.pacbio.affine import DIFFERENT, EXTEND, OPEN, SAME, best_end, fill, space_for
-from gatejax.pacbio.molecule import DELETE, INSERT, MATCH
-from gatejax.sequences import UNKNOWN
+from gatejax.consensus.align.affine import DIFFERENT, EXTEND, OPEN, SAME, best_end, fill, space_for
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH
+from gatejax.dna.genomes import mutate
+from gatejax.dna.sequences import UNKNOWN
 
 
 def gain(own, other):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from gatejax.genomes import mutate
-from gatejax.pacbio.align import align_all
-from gatejax.pacbio.molecule import DELETE, INSERT, MATCH, Subread
-from gatejax.sequences import reverse_complement
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH, Subread
+from gatejax.dna.genomes import mutate
+from gatejax.dna.sequences import reverse_complement
 
 DRAFT, OTHER = np.random.default_rng(0).integers(4, size=(2, 3000)).astype(np.uint8)
 

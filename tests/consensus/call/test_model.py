@@ -4,21 +4,21 @@ import numpy as np
 import pytest
 
 import gatejax
+from gatejax.consensus.call.model import from_frozen, to_frozen
+from gatejax.consensus.train.objective import initial_params
 from gatejax.frozen.format import save_model
 from gatejax.nn import PRESETS
-from gatejax.pacbio.learning.objective import initial_params
-from gatejax.pacbio.model import freeze, thaw
 from tests.helpers import contents
 
 
 def test_a_refrozen_model_polishes_alike(model, run, polished, tmp_path):
-    save_model(freeze(model, [], {}), tmp_path)
+    save_model(to_frozen(model, [], {}), tmp_path)
     assert contents(gatejax.polish(run / "subreads_to_ccs.bam", run / "ccs.bam", model=tmp_path)) == contents(polished)
 
 
 def test_a_model_of_the_paper_s_kind_runs(model, run):
     config = replace(PRESETS["paper"], layers=1, width=16, feed_forward=16)
-    frozen = freeze(replace(model, config=config, params=initial_params(config, 0)), [], {})
+    frozen = to_frozen(replace(model, config=config, params=initial_params(config, 0)), [], {})
     assert len(gatejax.polish(run / "subreads_to_ccs.bam", run / "ccs.bam", model=frozen, min_quality=0)) == 4
 
 
@@ -34,4 +34,4 @@ def test_a_model_of_the_paper_s_kind_runs(model, run):
 def test_an_inconsistent_model_is_refused(part, change, message):
     frozen = gatejax.load_model()
     with pytest.raises(gatejax.GatejaxError, match=message):
-        thaw(replace(frozen, **{part: getattr(frozen, part) | change}))
+        from_frozen(replace(frozen, **{part: getattr(frozen, part) | change}))

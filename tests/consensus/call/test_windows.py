@@ -3,19 +3,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.call.qualities import Source
+from gatejax.consensus.call.stitch import stitch
+from gatejax.consensus.call.windows import cut_windows, place_windows, space_molecule
+from gatejax.consensus.molecule import Subread
+from gatejax.consensus.train.labelled import labelled_whole
+from gatejax.consensus.train.labels import label_molecule
+from gatejax.consensus.train.objective import window_errors
+from gatejax.consensus.train.presets import TRAINING_PRESETS
+from gatejax.dna.sequences import decode, encode, reverse_complement
 from gatejax.evaluation.concordance import count_errors
-from gatejax.nn.windows import ABSENT, REVERSE
-from gatejax.pacbio.align import align_all
-from gatejax.pacbio.learning.labelled import labelled_whole
-from gatejax.pacbio.learning.labels import label_molecule
-from gatejax.pacbio.learning.objective import window_errors
-from gatejax.pacbio.learning.presets import TRAINING_PRESETS
-from gatejax.pacbio.molecule import Subread
-from gatejax.pacbio.qualities import Source
-from gatejax.pacbio.stitch import stitch
-from gatejax.pacbio.windows import cut_windows, place_windows, space_molecule
-from gatejax.sequences import decode, encode, reverse_complement
-from gatejax.training.splits import Split
+from gatejax.nn.gate.windows import ABSENT, REVERSE
+from gatejax.training.datasets.splits import Split
 
 
 @pytest.fixture(params=range(3))

@@ -8,11 +8,11 @@ import pytest
 
 import gatejax
 from gatejax import Outcome
+from gatejax.consensus.molecule import ADAPTER, Undrafted
+from gatejax.dna.sequences import decode, encode, reverse_complement
 from gatejax.evaluation.concordance import count_errors, oriented
 from gatejax.pacbio.drafting import Drafter
-from gatejax.pacbio.molecule import ADAPTER, Undrafted
 from gatejax.pacbio.simulation.molecules import read_once
-from gatejax.sequences import decode, encode, reverse_complement
 from tests.helpers import drop_tags, records, rewrite
 from tests.pacbio.test_drafting import CONDITIONS, joined, placed, random, sequenced
 
@@ -90,8 +90,8 @@ def test_an_adapter_that_the_instrument_cut_from_one_strand_is_cut_from_the_othe
 @pytest.mark.parametrize("copies", [1, 2, 6])
 def test_an_adapter_dimer_gives_no_read(drafts, rng, copies):
     template = np.concatenate([part for _ in range(copies) for part in (random(28, rng), MIRRORED)])
-    (fate,) = drafts(sequenced(template, rng, 20))
-    assert (fate.outcome, fate.reason) == (Outcome.TOO_SHORT, "an adapter dimer")
+    (zmw_result,) = drafts(sequenced(template, rng, 20))
+    assert (zmw_result.outcome, zmw_result.reason) == (Outcome.TOO_SHORT, "an adapter dimer")
 
 
 def with_missed_adapters(insert, sizes, rng, adapter=HAIRPIN):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from gatejax.pacbio.align import align_all
-from gatejax.pacbio.gaps import fill_gaps
-from gatejax.pacbio.molecule import Subread
-from gatejax.sequences import encode, reverse_complement
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.draft.gaps import fill_gaps
+from gatejax.consensus.molecule import Subread
+from gatejax.dna.sequences import encode, reverse_complement
 
 TEMPLATE = np.random.default_rng(0).integers(4, size=900).astype(np.uint8)
 LACKING = np.delete(TEMPLATE, [*range(200, 215), *range(700, 720)])

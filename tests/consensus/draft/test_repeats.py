@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gatejax.genomes import tandem_repeat
-from gatejax.pacbio import tandem
+from gatejax.consensus.draft import tandem
+from gatejax.dna.genomes import tandem_repeat
+from gatejax.dna.sequences import UNKNOWN
 from gatejax.pacbio.outcomes import Outcome
-from gatejax.sequences import UNKNOWN
-from tests.pacbio.hard import distance, flanked, polisher, predicted, zmw
+from tests.consensus.hard import distance, flanked, polisher, predicted, zmw
 
 
 @pytest.fixture(scope="module")
@@ -21,8 +21,8 @@ def test_long_units_are_counted_right(period, length, divergence, polish):
     for seed in range(4):
         rng = np.random.default_rng([period, seed])
         template = flanked(rng, tandem_repeat(period, length, divergence, rng))
-        ((fate, read),) = polish(zmw(rng, template))
-        assert fate.outcome == Outcome.POLISHED
+        ((zmw_result, read),) = polish(zmw(rng, template))
+        assert zmw_result.outcome == Outcome.POLISHED
         assert abs(len(read.sequence) - len(template)) <= 5 and distance(read, template) <= 5
 
 
@@ -76,8 +76,8 @@ def test_a_repeat_may_reach_the_ends_of_the_insert(left, polish):
 def test_doubt_about_a_length_lowers_rq_and_costs_the_read_only_under_a_given_threshold(polish):
     rng = np.random.default_rng(0)
     item = zmw(rng, flanked(rng, "A" * 2000, flank=50))
-    ((fate, read),) = polish(item)
-    assert fate.outcome == Outcome.POLISHED and read.rq < 0.99
+    ((zmw_result, read),) = polish(item)
+    assert zmw_result.outcome == Outcome.POLISHED and read.rq < 0.99
     assert polisher(20)(item)[0][0].outcome == Outcome.LOW_QUALITY
 
 
@@ -98,8 +98,8 @@ def test_a_polished_draft_keeps_a_length_that_the_passes_cannot_tell_from_theirs
 def test_a_long_allele_survives_a_pass_that_is_far_too_short(polish):
     rng = np.random.default_rng(0)
     template = flanked(rng, "GGCCCC" * 1500, flank=500)
-    ((fate, read),) = polish(zmw(rng, template))
-    assert fate.outcome == Outcome.POLISHED and distance(read, template) <= 12 and predicted(read) < 25
+    ((zmw_result, read),) = polish(zmw(rng, template))
+    assert zmw_result.outcome == Outcome.POLISHED and distance(read, template) <= 12 and predicted(read) < 25
 
 
 def test_unknown_bases_in_a_tract_that_lacks_a_unit_never_reach_the_kernels(polish, monkeypatch):

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from gatejax.pacbio import edits
-from gatejax.pacbio.align import align_all
-from gatejax.pacbio.error_model import IP_BIN, PW_BIN, contexts_of, tabulate
-from gatejax.pacbio.evidence import strand_contexts
-from gatejax.pacbio.hmm import new_band, retrace
-from gatejax.pacbio.molecule import DELETE, INSERT, MATCH
-from gatejax.pacbio.tracks import lay_out
-from gatejax.pacbio.votes import VOTE_LIMIT, as_replacements, vote
-from gatejax.sequences import reverse_complement
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.hmm import edits
+from gatejax.consensus.hmm.edit_scores import VOTE_LIMIT, as_replacements, vote
+from gatejax.consensus.hmm.error_model import IP_BIN, PW_BIN, contexts_of, tabulate
+from gatejax.consensus.hmm.evidence import strand_contexts
+from gatejax.consensus.hmm.forward_backward import new_band, retrace
+from gatejax.consensus.hmm.tracks import lay_out
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH
+from gatejax.dna.sequences import reverse_complement
 
 
 def log_likelihood(template, subread, model):

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
+from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.draft.refining import weigh
+from gatejax.consensus.hmm.error_model import plain_model
+from gatejax.consensus.hmm.evidence import refit
+from gatejax.consensus.hmm.tracks import MAX_PASSES, lay_out
+from gatejax.consensus.molecule import DELETE, MATCH, Subread
+from gatejax.dna.genomes import mutate
+from gatejax.dna.sequences import decode, encode
 from gatejax.evaluation.concordance import count_errors
-from gatejax.genomes import mutate
-from gatejax.pacbio.align import align_all
-from gatejax.pacbio.error_model import plain_model
-from gatejax.pacbio.evidence import refit
-from gatejax.pacbio.molecule import DELETE, MATCH, Subread
-from gatejax.pacbio.tracks import MAX_PASSES, lay_out
-from gatejax.pacbio.weighing import weigh
-from gatejax.sequences import decode, encode
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -3,11 +3,11 @@ import pysam
 import pytest
 
 import gatejax
-from experiments.hard_zmws import Insert, Simulator, simulate
-from gatejax.genomes import mutate, with_difference
+from experiments.common.hard_zmws import Insert, Simulator, simulate
+from gatejax.dna.genomes import mutate, with_difference
 from gatejax.pacbio.outcomes import Outcome
+from tests.consensus.hard import distance, flanked, polisher, predicted, zmw
 from tests.helpers import header
-from tests.pacbio.hard import distance, flanked, polisher, predicted, zmw
 
 SITE = 300
 
@@ -64,7 +64,7 @@ def test_a_wide_difference_is_skipped_unless_it_is_split_or_has_a_draft(size, po
     template = flanked(rng)
     allele = with_difference(template, SITE, size, rng)
     item = zmw(rng, template, allele, 20)
-    assert [fate.outcome for fate, _ in polish(item)] == [Outcome.HETERODUPLEX]
+    assert [zmw_result.outcome for zmw_result, _ in polish(item)] == [Outcome.HETERODUPLEX]
     assert sorted(len(read.sequence) for _, read in hd_finder(item)) == pytest.approx([600, 600 + size], abs=2)
     ((_, read),) = polish(zmw(rng, template, allele, 20, template))
     assert predicted(read) > size / 5

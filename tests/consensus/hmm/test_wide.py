@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from experiments.plain_simulator import plain_subreads
-from gatejax.genomes import tandem_repeat
-from gatejax.pacbio.climbing import Climber
-from gatejax.pacbio.error_model import tabulate
-from gatejax.pacbio.periodic import FREE_BASE, cycles_of, prefix_costs
-from gatejax.pacbio.pieces import pieces_of
-from gatejax.pacbio.tracts import find_tracts
-from gatejax.sequences import encode
-from tests.pacbio.hard import flanked
+from experiments.common.plain_simulator import plain_subreads
+from gatejax.consensus.align.periodic import FREE_BASE, cycles_of, prefix_costs
+from gatejax.consensus.align.tracts import find_tracts
+from gatejax.consensus.hmm.climbing import Climber
+from gatejax.consensus.hmm.error_model import tabulate
+from gatejax.consensus.hmm.pieces import pieces_of
+from gatejax.dna.genomes import tandem_repeat
+from gatejax.dna.sequences import encode
+from tests.consensus.hard import flanked
 
 
 @pytest.mark.parametrize("unit", ["A", "AT", "CAG"])

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from gatejax.genomes import mutate
-from gatejax.pacbio.learning.calibrating import fit_curves
-from gatejax.pacbio.learning.labelled import labelled_whole
-from gatejax.sequences import decode, encode
-from gatejax.training.splits import Split
+from gatejax.consensus.train.calibrating import fit_curves
+from gatejax.consensus.train.labelled import labelled_whole
+from gatejax.dna.genomes import mutate
+from gatejax.dna.sequences import decode, encode
+from gatejax.training.datasets.splits import Split
 
 
 def test_errors_lower_the_qualities_only_if_they_lie_in_the_tuning_split(simulate, model):

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gatejax.consensus.train.labelled import Labelled, Sampling, Truth, labelled_whole
+from gatejax.consensus.train.labels import label_molecule
+from gatejax.consensus.train.objective import window_errors
+from gatejax.consensus.train.presets import TRAINING_PRESETS
+from gatejax.dna.sequences import decode
 from gatejax.evaluation.concordance import compare
-from gatejax.pacbio.learning.labelled import Labelled, Sampling, Truth, labelled_whole
-from gatejax.pacbio.learning.labels import label_molecule
-from gatejax.pacbio.learning.objective import window_errors
-from gatejax.pacbio.learning.presets import TRAINING_PRESETS
-from gatejax.sequences import decode
-from gatejax.training.splits import Split
+from gatejax.training.datasets.splits import Split
 
 SMALL, PAPER = TRAINING_PRESETS["small"], TRAINING_PRESETS["paper"]
 

@@ -10,13 +10,13 @@ import pytest
 import gatejax
 from data_specs.pipeline import Pipeline
 from data_specs.preparation import prepare
+from gatejax.consensus.train.export import export
+from gatejax.consensus.train.labelled import Source, labelled_whole
+from gatejax.consensus.train.trainer import train_polisher
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.learning.export import export
-from gatejax.pacbio.learning.labelled import Source, labelled_whole
-from gatejax.pacbio.learning.trainer import train_polisher
 from gatejax.training.checkpoints import newest
+from gatejax.training.datasets.splits import Split
 from gatejax.training.requests import Training
-from gatejax.training.splits import Split
 from gatejax.training.workdir import Workdir
 from tests.helpers import ROOT, damage
 

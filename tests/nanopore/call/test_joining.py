@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from gatejax.nanopore.decoding import CHUNK, OVERLAP, Call
-from gatejax.nanopore.joining import chunk_starts, join
-from gatejax.sequences import decode, encode
+from gatejax.dna.sequences import decode, encode
+from gatejax.nanopore.call.decoding import CHUNK, OVERLAP, Call
+from gatejax.nanopore.call.joining import chunk_starts, join
 
 
 def calls_of(bases, length, rng, jitter=10):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from gatejax import GatejaxError
-from gatejax.nanopore.chemistry import Chemistry, identify
 from gatejax.nanopore.readers.damage import DamagedFileError
 from gatejax.nanopore.readers.files import read_signals, signal_files
+from gatejax.nanopore.signal.chemistry import Chemistry, identify
 
 FORMATS = {
     "dna_r9.blow5": "R9.4.1 DNA at 4000 Hz",

@@ -5,14 +5,14 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from experiments.plain_signal import plain_signal
+from experiments.common.plain_signal import plain_signal
 from gatejax import GatejaxError, ReadOutcome
-from gatejax.nanopore.chemistry import Chemistry
+from gatejax.dna.sequences import encode
 from gatejax.nanopore.inputs import SignalInputs
-from gatejax.nanopore.levels import Levels, shipped_levels
-from gatejax.nanopore.pores import Evidence, r9_log_odds
 from gatejax.nanopore.readers.files import read_signals, signal_files
-from gatejax.sequences import encode
+from gatejax.nanopore.signal.chemistry import Chemistry
+from gatejax.nanopore.signal.levels import Levels, shipped_levels
+from gatejax.nanopore.signal.pore_detection import Evidence, r9_log_odds
 from gatejax.streaming.chunks import Chunk
 from tests.nanopore.writing import reads_of, simulated, write
 

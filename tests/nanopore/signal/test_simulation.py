@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from gatejax.nanopore.levels import shipped_levels
-from gatejax.nanopore.resquiggle import resquiggle
-from gatejax.nanopore.simulation import simulate_signals
+from gatejax.nanopore.signal.levels import shipped_levels
+from gatejax.nanopore.signal.resquiggle import resquiggle
+from gatejax.nanopore.signal.simulation import simulate_signals
 
 
 def test_a_signal_follows_its_whole_template_at_a_real_pace():

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from gatejax.nanopore.scaling import Scaling, scale
-from gatejax.nanopore.simulation import simulate_signals
-from gatejax.nanopore.stalls import moving_stretches
-from gatejax.sequences import encode
+from gatejax.dna.sequences import encode
+from gatejax.nanopore.signal.scaling import Scaling, scale
+from gatejax.nanopore.signal.simulation import simulate_signals
+from gatejax.nanopore.signal.stalls import moving_stretches
 
 RNG = np.random.default_rng(0)
 FLANK = RNG.integers(4, size=500).astype(np.uint8)

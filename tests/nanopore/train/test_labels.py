@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from gatejax import GatejaxError
-from gatejax.nanopore.learning.examples import crop
-from gatejax.nanopore.learning.labels import NO_SPLIT, SEGMENT, Segments, cut_segments
-from gatejax.nanopore.learning.truths import Reference
-from gatejax.nanopore.levels import read_levels, shipped_levels
-from gatejax.nanopore.resquiggle import fit_line, resquiggle
-from gatejax.nanopore.scaling import Scaling, scale
-from gatejax.sequences import decode, reverse_complement
-from gatejax.training.splits import Split, Splitter, splitter_by_parity
+from gatejax.dna.sequences import decode, reverse_complement
+from gatejax.nanopore.signal.levels import read_levels, shipped_levels
+from gatejax.nanopore.signal.resquiggle import fit_line, resquiggle
+from gatejax.nanopore.signal.scaling import Scaling, scale
+from gatejax.nanopore.train.examples import crop
+from gatejax.nanopore.train.labels import NO_SPLIT, SEGMENT, Segments, cut_segments
+from gatejax.nanopore.train.truths import Reference
+from gatejax.training.datasets.splits import Split, Splitter, splitter_by_parity
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def test_a_segment_has_its_own_bases_and_lies_in_one_split(read):
 
 @pytest.mark.parametrize("spacing", [4, 9])
 def test_a_cropped_chunk_keeps_each_label_on_its_signal_however_it_is_stretched(spacing, monkeypatch):
-    monkeypatch.setattr("gatejax.nanopore.learning.examples._disturbed", lambda signal, rng: signal)
+    monkeypatch.setattr("gatejax.nanopore.train.examples._disturbed", lambda signal, rng: signal)
     bases = np.random.default_rng(0).integers(1, 5, (20, SEGMENT // spacing)).astype(np.uint8)
     marks = np.zeros((20, SEGMENT), np.uint8)
     marks[:, spacing // 2 :: spacing] = bases

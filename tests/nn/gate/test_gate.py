@@ -4,9 +4,9 @@ import jax
 import numpy as np
 import pytest
 
+from gatejax.consensus.call.windows import blank_windows
 from gatejax.nn import PRESETS, Gate
-from gatejax.nn.embeddings import KINETICS_CAP, SN_CAP, StackedEmbedding
-from gatejax.pacbio.windows import blank_windows
+from gatejax.nn.gate.embeddings import KINETICS_CAP, SN_CAP, StackedEmbedding
 
 SMALL, PAPER = PRESETS["small"], PRESETS["paper"]
 TINY_PAPER = replace(PAPER, layers=1, width=16, feed_forward=16, passes=4)

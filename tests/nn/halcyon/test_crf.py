@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from gatejax.nanopore.crf_search import search
-from gatejax.nn.crf import SLACK, MoveScores, PathSums, crf_loss, path_sums
+from gatejax.nanopore.call.crf_search import search
+from gatejax.nn.halcyon.crf import SLACK, MoveScores, PathSums, crf_loss, path_sums
 
 K, FRAMES = 3, 5
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from gatejax.nn import HALCYON_PRESETS, Halcyon, beam_search
-from gatejax.nn.halcyon import first_state
-from gatejax.nn.recurrent import lstm_update, run_lstm
+from gatejax.nn.halcyon.network import first_state
+from gatejax.nn.halcyon.recurrent import lstm_update, run_lstm
 
 CONFIG = replace(HALCYON_PRESETS["tiny"], decoder_layers=2)
 NETWORK = Halcyon(CONFIG)

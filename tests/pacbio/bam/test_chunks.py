@@ -5,9 +5,10 @@ import pytest
 
 import gatejax
 from gatejax import GatejaxError
-from gatejax.pacbio import pbi, shares
-from gatejax.pacbio.pbi import index_path, write_index
-from tests.helpers import contents, of_hole, records, rewrite
+from gatejax.pacbio.bam import chunks as shares
+from gatejax.pacbio.bam import pbi
+from gatejax.pacbio.bam.pbi import index_path, write_index
+from tests.helpers import contents, of_zmw, records, rewrite
 
 
 def chunks(count, *inputs, **options):
@@ -30,7 +31,7 @@ def test_chunks_are_the_whole_run_in_order(run, drafted, tmp_path, monkeypatch, 
     elif form == "text":
         (source := tmp_path / "in.sam").write_text(pysam.view("-h", str(run / "subreads.bam")))
     else:
-        source = [indexed(rewrite(source, tmp_path / f"{keep}.bam", select=of_hole(0, keep))) for keep in (True, False)]
+        source = [indexed(rewrite(source, tmp_path / f"{keep}.bam", select=of_zmw(0, keep))) for keep in (True, False)]
     whole = contents(drafted)
     assert chunks(3, source) == [whole[:2], whole[2:3], whole[3:]]
 
@@ -41,7 +42,7 @@ def test_more_chunks_than_molecules_leave_some_empty(run):
 
 @pytest.mark.parametrize("name", ["subreads.bam", "subreads_to_ccs.bam"])
 def test_a_draft_without_subreads_falls_to_the_last_chunk(run, tmp_path, name):
-    inputs = indexed(rewrite(run / name, tmp_path / name, select=of_hole(0, False))), run / "ccs.bam"
+    inputs = indexed(rewrite(run / name, tmp_path / name, select=of_zmw(0, False))), run / "ccs.bam"
     whole = contents(gatejax.polish(*inputs))
     assert chunks(2, *inputs) == [whole[:2], whole[2:]]
     assert whole[-1][0].endswith("/0/ccs")
@@ -67,7 +68,7 @@ def test_a_molecule_that_lies_in_two_chunks_is_refused(run, tmp_path, with_index
 @pytest.mark.parametrize("fault", ["shorter", "longer", "cut", "not an index"])
 def test_an_index_of_another_file_is_refused_by_chunks_alone(run, tmp_path, fault):
     whole, part = (rewrite(run / "subreads.bam", tmp_path / name, select=select)
-                   for name, select in [("a.bam", None), ("b.bam", of_hole(3, False))])  # fmt: skip
+                   for name, select in [("a.bam", None), ("b.bam", of_zmw(3, False))])  # fmt: skip
     source, other = (part, whole) if fault == "shorter" else (whole, part)
     index = index_path(indexed(other)).read_bytes()
     index_path(source).write_bytes({"cut": index[:60], "not an index": b"words"}.get(fault, index))

@@ -1,6 +1,6 @@
 import pytest
 
-from gatejax.pacbio.drafts import read_drafts
+from gatejax.pacbio.bam.drafts import read_drafts
 
 FASTQ = "@m/1/ccs np:i:7\trq:f:0.99\nACGT\n+\nI#5I\n"
 

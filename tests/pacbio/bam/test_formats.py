@@ -12,9 +12,9 @@ import pytest
 
 import gatejax
 from gatejax import GatejaxError
-from gatejax.pacbio.learning.sources import real_source
+from gatejax.pacbio.truth.sources import real_source
 from gatejax.streaming.chunks import Chunk
-from tests.helpers import contents, drop_tags, of_hole, records, rewrite, with_header
+from tests.helpers import contents, drop_tags, of_zmw, records, rewrite, with_header
 
 HEADERS = {
     "bam2fastq": "{name}",
@@ -66,7 +66,7 @@ def test_subreads_may_be_text(run, bare, tmp_path, form, name):
 
 def test_text_subreads_may_be_in_several_files_and_chunks(run, bare, tmp_path):
     every = records(run / "subreads.bam")
-    parts = {"a.fq.gz": of_hole(0)(every), "none.fq": [], "b.fa": of_hole(0, False)(every)}
+    parts = {"a.fq.gz": of_zmw(0)(every), "none.fq": [], "b.fa": of_zmw(0, False)(every)}
     assert contents(in_chunks([as_text(part, tmp_path / name) for name, part in parts.items()])) == bare
 
 

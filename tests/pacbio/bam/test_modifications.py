@@ -7,9 +7,9 @@ import pysam
 import pytest
 
 import gatejax
-from gatejax.pacbio.modifications import modification_tags
-from gatejax.pacbio.molecule import Draft
-from gatejax.sequences import decode, encode, reverse_complement
+from gatejax.consensus.molecule import Draft
+from gatejax.dna.sequences import decode, encode, reverse_complement
+from gatejax.pacbio.bam.modifications import modification_tags
 from tests.helpers import records, rewrite
 
 

@@ -6,7 +6,7 @@ from array import array
 import pytest
 
 import gatejax
-from gatejax.pacbio.pbi import index_path, write_index
+from gatejax.pacbio.bam.pbi import index_path, write_index
 from tests.helpers import call, need_programs, rewrite
 
 

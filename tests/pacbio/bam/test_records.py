@@ -4,10 +4,10 @@ import numpy as np
 import pysam
 import pytest
 
-from gatejax.pacbio.kinetics import levels_of_frames
-from gatejax.pacbio.molecule import INSERT, MATCH
-from gatejax.pacbio.records import pass_of, subread_of
-from gatejax.sequences import decode
+from gatejax.consensus.molecule import INSERT, MATCH
+from gatejax.dna.sequences import decode
+from gatejax.pacbio.bam.kinetics import levels_of_frames
+from gatejax.pacbio.bam.records import pass_of, subread_of
 from tests.helpers import records
 
 HEADER = pysam.AlignmentHeader.from_references(["m/1/ccs"], [20])

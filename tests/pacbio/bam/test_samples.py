@@ -3,8 +3,8 @@
 import pytest
 
 import gatejax
-from gatejax.pacbio.headers import GroupKey, description_of, expected_groups, fields_of, group_id, strand_of
-from gatejax.pacbio.pbi import index_path, write_index
+from gatejax.pacbio.bam.headers import GroupKey, description_of, expected_groups, fields_of, group_id, strand_of
+from gatejax.pacbio.bam.pbi import index_path, write_index
 from gatejax.pacbio.simulation.run import MOVIE
 from tests.helpers import call, header, need_programs, records, rewrite, with_header
 

@@ -6,7 +6,7 @@ import gatejax
 from gatejax import GatejaxError
 from gatejax.pacbio.inputs import open_inputs
 from gatejax.pacbio.simulation.run import MOVIE
-from tests.helpers import contents, of_hole, records, rewrite
+from tests.helpers import contents, of_zmw, records, rewrite
 
 
 def subreadset(path, names, filters=(), kind="SubreadSet", encoding="utf-8"):
@@ -26,8 +26,8 @@ def where(name, sign, value):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_set_is_its_files_by_relative_path_or_by_uri(run, drafted, tmp_path, encoding):
-    rewrite(run / "subreads.bam", tmp_path / "a.bam", select=of_hole(0))
-    rest = rewrite(run / "subreads.bam", tmp_path / "b c.bam", select=of_hole(0, False))
+    rewrite(run / "subreads.bam", tmp_path / "a.bam", select=of_zmw(0))
+    rest = rewrite(run / "subreads.bam", tmp_path / "b c.bam", select=of_zmw(0, False))
     xml = subreadset(tmp_path / "set.xml", ["a.bam", rest.as_uri()], encoding=encoding)
     assert contents(gatejax.polish(xml)) == contents(drafted)
 
@@ -38,42 +38,42 @@ def test_a_set_is_its_files_by_relative_path_or_by_uri(run, drafted, tmp_path, e
      ([[where("zm", "==", 0)], [where("zm", "gt", 2)]], [0, 3]), ([[where("rq", "&gt;=", 0.8)]], [0, 1, 2, 3]),
      ([[where("rq", "gt", 0.8)]], []), ([[where("bc", "=", "[1,1]")]], []), ([[]], [0, 1, 2, 3])],
 )  # fmt: skip
-def test_filters_choose_molecules(run, tmp_path, filters, holes):
+def test_filters_choose_molecules(run, tmp_path, filters, zmws):
     with open_inputs([subreadset(tmp_path / "set.xml", [run / "subreads.bam"], filters)], None) as inputs:
-        assert [int(one.name.split("/")[1]) for one in inputs.molecules()] == holes
+        assert [int(one.name.split("/")[1]) for one in inputs.molecules()] == zmws
 
 
-def holes_of(xml):
+def zmws_of(xml):
     with open_inputs([xml], None) as inputs:
         return {int(one.name.split("/")[1]): len(one.subreads) for one in inputs.molecules()}
 
 
 @pytest.mark.parametrize("url", ["file://./a.bam", "file://a.bam", "file:a.bam", "file://localhost{}/a.bam"])
 def test_a_file_url_may_be_relative(run, tmp_path, url):
-    rewrite(run / "subreads.bam", tmp_path / "a.bam", select=of_hole(2))
-    assert list(holes_of(subreadset(tmp_path / "set.xml", [url.format(tmp_path)]))) == [2]
+    rewrite(run / "subreads.bam", tmp_path / "a.bam", select=of_zmw(2))
+    assert list(zmws_of(subreadset(tmp_path / "set.xml", [url.format(tmp_path)]))) == [2]
 
 
 @pytest.mark.parametrize("brackets", ["{%s}", "[%s]", "(%s)", "%s", "set([%s])"])
 @pytest.mark.parametrize(("sign", "holes"), [("=", [0, 1, 2, 3]), ("!=", [])])
-def test_a_list_may_be_in_any_brackets(run, tmp_path, brackets, sign, holes):
+def test_a_list_may_be_in_any_brackets(run, tmp_path, brackets, sign, zmws):
     for name, items in [("movie", f"{MOVIE},other"), ("movie", f"'other', '{MOVIE}'"), ("zm", "0,1,2,3")]:
         xml = subreadset(tmp_path / "set.xml", [run / "subreads.bam"], [[where(name, sign, brackets % items)]])
-        assert list(holes_of(xml)) == holes
+        assert list(zmws_of(xml)) == zmws
 
 
 @pytest.mark.parametrize("name", ["qname", "qname_file"])
 def test_a_filter_may_name_a_file_of_subreads_or_of_zmws(run, tmp_path, name):
-    some = [record.query_name for record in of_hole(1)(records(run / "subreads.bam"))[:4]]
+    some = [record.query_name for record in of_zmw(1)(records(run / "subreads.bam"))[:4]]
     (tmp_path / "my names.txt").write_text("\r\n".join([*some, f"{MOVIE}/3", ""]), "utf-8-sig")
     for sign, counts in [("=", {1: 4, 3: 11}), ("!=", {0: 11, 1: 7, 2: 11})]:
         xml = subreadset(tmp_path / "set.xml", [run / "subreads.bam"], [[where(name, sign, "my names.txt")]])
-        assert holes_of(xml) == counts
+        assert zmws_of(xml) == counts
 
 
 def test_a_file_may_list_hole_numbers(run, tmp_path):
     (tmp_path / "zmws").write_text("3\n0\n")
-    assert list(holes_of(subreadset(tmp_path / "set.xml", [run / "subreads.bam"], [[where("zm", "in", "zmws")]]))) == [
+    assert list(zmws_of(subreadset(tmp_path / "set.xml", [run / "subreads.bam"], [[where("zm", "in", "zmws")]]))) == [
         0,
         3,
     ]

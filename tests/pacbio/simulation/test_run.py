@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from gatejax import GatejaxError
-from gatejax.pacbio.drafts import sequences_by_molecule
-from gatejax.pacbio.records import molecule_name
+from gatejax.dna.sequences import decode, encode, reverse_complement
+from gatejax.pacbio.bam.drafts import sequences_by_molecule
+from gatejax.pacbio.bam.records import molecule_name
 from gatejax.pacbio.simulation.run import FILES, Run, write_run
-from gatejax.sequences import decode, encode, reverse_complement
 from tests.helpers import records
 
 

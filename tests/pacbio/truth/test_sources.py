@@ -3,14 +3,14 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from gatejax.consensus.train.labelled import Dropped, Labelled
+from gatejax.dna.sequences import decode, encode, reverse_complement
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.drafts import sequences_by_molecule
-from gatejax.pacbio.learning.labelled import Dropped, Labelled
-from gatejax.pacbio.learning.sources import real_source
-from gatejax.pacbio.records import molecule_name
-from gatejax.sequences import decode, encode, reverse_complement
+from gatejax.pacbio.bam.drafts import sequences_by_molecule
+from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.truth.sources import real_source
 from gatejax.streaming.chunks import Chunk
-from gatejax.training.splits import Split
+from gatejax.training.datasets.splits import Split
 
 
 def results(folder, truth, bed=None, table=None, chunk=Chunk(), subreads="subreads_to_ccs.bam"):  # noqa: B008

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 from gatejax.errors import GatejaxError
-from gatejax.training.compaction import compacted, expanded
+from gatejax.training.datasets.compaction import compacted, expanded
+from gatejax.training.datasets.packing import pack_arrays
+from gatejax.training.datasets.portable_file import read_split
+from gatejax.training.datasets.portable_pipeline import PortablePipeline
+from gatejax.training.datasets.prepared import SIGNAL, open_dataset
+from gatejax.training.datasets.splits import Split
 from gatejax.training.optimisers import Optimiser
-from gatejax.training.packing import pack_arrays
-from gatejax.training.portable_file import read_split
-from gatejax.training.portable_pipeline import PortablePipeline
-from gatejax.training.prepared import SIGNAL, open_dataset
 from gatejax.training.requests import Recipe
-from gatejax.training.splits import Split
 from tests.helpers import flip_bytes
 
 FEATURES = {"version": 1, "scaling": "any"}
@@ -166,10 +166,10 @@ def test_the_order_follows_from_the_seed_and_the_step_on_any_number_of_hosts(fil
 @pytest.mark.parametrize("hosts", [1, 4])
 def test_validation_takes_each_example_once_in_batches_of_one_size(hosts, files):
     pipelines = [pipeline(*files, host=host, hosts=hosts) for host in range(hosts)]
-    shares = [list(one.tuning_batches(8, 1000)) for one in pipelines]
+    shares = [list(one.validation_batches(8, 1000)) for one in pipelines]
     assert {len(share) for share in shares} == {4}
     assert {len(batch["number"]) for share in shares for batch, _ in share} == {8 // hosts}
     seen = [number for share in shares for batch, real in share for number in batch["number"][real]]
     assert sorted(seen) == list(range(1000, 1024))
     assert pipelines[0].size(Split.TUNE) == 24
-    assert sum(real.sum() for one in pipelines for _, real in one.tuning_batches(8, 8)) == 8
+    assert sum(real.sum() for one in pipelines for _, real in one.validation_batches(8, 8)) == 8

@@ -3,7 +3,7 @@ import pytest
 
 from gatejax.errors import GatejaxError
 from gatejax.streaming.chunks import Chunk
-from gatejax.training.splits import Split, read_split_table, split_of_molecule, splitter_for_assembly
+from gatejax.training.datasets.splits import Split, read_split_table, split_of_molecule, splitter_for_assembly
 
 TRAIN, TUNE, TEST = Split
 
@@ -39,7 +39,7 @@ def test_a_base_has_one_split_whichever_molecule_shows_it():
 
 
 def test_every_chunk_has_molecules_of_every_split():
-    names = [f"movie/{hole}" for hole in range(1000)]
+    names = [f"movie/{zmw}" for zmw in range(1000)]
     for number in range(1, 11):
         assert {split_of_molecule(name) for name in names if Chunk(number, 10).holds(name)} == set(Split)
 

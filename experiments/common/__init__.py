@@ -1,0 +1,1 @@
+"""Data sets, peers and tables that several experiments share."""

@@ -1,0 +1,1 @@
+"""Aligns subreads to a template: seeds, chains, affine alignment and orientation."""

@@ -1,0 +1,1 @@
+"""Calls the bases of a refined draft: columns, windows, the network, stitching and qualities."""

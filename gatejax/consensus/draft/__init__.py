@@ -1,0 +1,1 @@
+"""Makes and refines a draft: backbone, majority, ends, adapters, repeats and heteroduplexes."""

@@ -1,0 +1,1 @@
+"""DNA as small integers, and genomes to simulate reads from."""

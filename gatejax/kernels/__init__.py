@@ -1,0 +1,1 @@
+"""How gatejax compiles: numba's settings, the cache of kernels, and SIMD lanes."""

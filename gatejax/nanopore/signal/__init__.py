@@ -1,0 +1,1 @@
+"""A read's signal: its chemistry, stalls, scaling and levels, and its simulation."""

@@ -1,0 +1,1 @@
+"""GATE, the polishing network, with its inputs and its alignment loss."""

@@ -1,0 +1,1 @@
+"""Halcyon, the basecalling network, with its CRF and its attention decoder."""

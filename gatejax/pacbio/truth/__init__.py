@@ -1,0 +1,1 @@
+"""Finds the true sequence of each ZMW for training, in an assembly or in DeepConsensus's files."""

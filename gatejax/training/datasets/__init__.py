@@ -1,0 +1,1 @@
+"""Prepared datasets: their folders, their splits, and portable files."""
