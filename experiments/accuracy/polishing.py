@@ -2,8 +2,8 @@
 
     GATEJAX_DATA=... python -m experiments.accuracy.polishing
 
-Two cores, two minutes. The network without evidence is not shipped: `experiments.recipes.train_polisher` makes it, and its
-column is left out if it is not there. `--split validation` reads no test molecule, and is the one to tune with.
+Two cores, two minutes. The network without evidence is not shipped: `experiments.recipes.train_polisher` makes it, and
+its column is left out if it is not there. `--split validation` reads no test molecule, and is the one to tune with.
 """
 
 from collections.abc import Iterator

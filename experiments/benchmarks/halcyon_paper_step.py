@@ -2,7 +2,7 @@
 
 python -m experiments.benchmarks.halcyon_paper_step lower     # Exports the step of each stage for 128 TPU cores.
 python -m experiments.benchmarks.halcyon_paper_step overfit   # Real steps on a CPU, on four chunks of real signal.
-python -m experiments.benchmarks.halcyon_paper_step learn     # A short run of the trainer on real signal, scored on other reads.
+python -m experiments.benchmarks.halcyon_paper_step learn     # A short run on real signal, scored on other reads.
 
 The last two need GATEJAX_DATA, and take a minute or two each on one core.
 """

@@ -135,7 +135,10 @@ def main(tools: Annotated[Path, typer.Option()], copies: int = 120) -> None:
         print_table(["Share of the time", *MODES], profile(tiles, copies))
         print(f"Decompression alone: {round(decompression_floor(tiles, copies), -4):,.0f} draft bases a CPU-second")
         # In a process of its own: a child's peak memory is never less than its parent's.
-        script = "import sys, pathlib, experiments.benchmarks.scale as s; s.write_large_header(*map(pathlib.Path, sys.argv[1:]))"
+        script = (
+            "import sys, pathlib; from experiments.benchmarks.scale import write_large_header; "
+            "write_large_header(*map(pathlib.Path, sys.argv[1:]))"
+        )
         subprocess.run([sys.executable, "-c", script, tiles[1], large := tiles.work / "large"], check=True)
         for options in ([], ["--chunk", "1/2"]):
             cost = measure(ours("subreads_to_ccs.bam", *options)(large), os.sched_getaffinity(0))

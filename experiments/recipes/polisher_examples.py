@@ -21,7 +21,8 @@ from gatejax.streaming.chunks import Chunk
 from gatejax.training.datasets.splits import Split
 
 DEEP_EVERY = 24  # Without some molecules of 12 to 60 passes, the network spoils reads of 30 passes or more.
-# `experiments.accuracy.polishing --split validation` scores the molecules before these, so nothing is chosen or fitted on them.
+# `experiments.accuracy.polishing --split validation` scores the molecules before these, so nothing is chosen or
+# fitted on them.
 TUNING = range(400, 2400)
 OWN_TUNING = range(2400, 3000)
 _BY_REGION = "by region: each split has its own stretch of every genome"

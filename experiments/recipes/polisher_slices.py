@@ -1,12 +1,13 @@
 """Goes on training the shipped polisher on a machine that is lent for minutes, and has no TensorFlow or pysam.
 
-    GATEJAX_DATA=... python -m experiments.recipes.train_polisher --start-from gate-small --pack examples.zip  # At home.
-    python -m experiments.recipes.polisher_slices examples.zip  # There. Again while its exit status is 143.
-    python -m experiments.recipes.train_polisher --start-from gate-small --from-slices runs/slices  # At home, with that folder.
+    GATEJAX_DATA=... python -m experiments.recipes.train_polisher --start-from gate-small --pack examples.zip
+    python -m experiments.recipes.polisher_slices examples.zip
+    python -m experiments.recipes.train_polisher --start-from gate-small --from-slices runs/slices
 
-The first command prepares the last stage's datasets and packs as much of them as fits. The second trains one slice
-from that file alone. The third exports the best checkpoint, calibrates it and lets real molecules veto it, as the
-whole recipe does; add `--ship` to ship it. It has run only on a CPU, for a few steps.
+The first command prepares the last stage's datasets and packs as much of them as fits. The second runs on the lent
+machine, and trains one slice from that file alone; run it again while its exit status is 143. The third runs on the
+first machine, with that run's folder. It exports the best checkpoint, calibrates it and lets real molecules veto it,
+as the whole recipe does; add `--ship` to ship it. It has run only on a CPU, for a few steps.
 """
 
 from pathlib import Path
