@@ -13,7 +13,7 @@ from gatejax.consensus.align.subreads import align_all
 from gatejax.consensus.call.windows import Spaced
 from gatejax.consensus.hmm.error_model import Counts, ErrorModel, plain_model, reestimate
 from gatejax.consensus.hmm.evidence import sample_paths
-from gatejax.consensus.hmm.tracks import best_passes, lay_out
+from gatejax.consensus.hmm.paths import best_passes, lay_out
 from gatejax.consensus.molecule import Molecule, Pass, Undrafted
 from gatejax.dna.sequences import Bases, decode, encode
 from gatejax.evaluation.concordance import compare, oriented
@@ -93,7 +93,7 @@ def fit_prior(molecules: list[Real]) -> ErrorModel:
     """The global fit that each molecule's own starts from: EM against the drafts."""
     model, laid_out = plain_model(), [lay_out(one.draft, one.passes)[0] for one in molecules]
     for step in range(15):
-        counts = [sample_paths(tracks, model, np.array([[0, len(tracks.draft)]]), step) for tracks in laid_out]
+        counts = [sample_paths(paths, model, np.array([[0, len(paths.draft)]]), step) for paths in laid_out]
         model = reestimate(plain_model(), Counts(*(np.sum(parts, 0) for parts in zip(*counts, strict=True))), 5.0)
     return model
 
@@ -101,10 +101,10 @@ def fit_prior(molecules: list[Real]) -> ErrorModel:
 def model_labelled_truth(real: Real, spaced: Spaced) -> str:
     """The assembly where there is one. Otherwise the consensus of all passes, corrected by any reference only
     where the evidence is in doubt, since a reference's other differences are the sample's variants."""
-    consensus = decode(spaced.evidence.tracks.draft)
+    consensus = decode(spaced.evidence.paths.draft)
     if real.reference is None or real.source == "hg002_train":
         return real.reference or consensus
-    doubtful = np.add.reduceat(spaced.columns.doubt, spaced.columns.first[:-1]) > 1e-3
+    doubtful = np.add.reduceat(spaced.columns.error_probability, spaced.columns.first[:-1]) > 1e-3
     concordance = compare(consensus, real.reference)
     offsets, errors = concordance.truth_offsets(), concordance.error_positions()
     bases = list(consensus)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from experiments.common.real_molecules import fit_prior, real_molecules
-from gatejax.consensus.draft.refining import weigh
+from gatejax.consensus.draft.refining import gather_evidence
 from gatejax.pacbio import simulation
 from gatejax.pacbio.simulation.chemistry import measure, save_chemistries
 
@@ -29,7 +29,7 @@ def main() -> None:
         molecules = sorted(molecules, key=lambda one: -len(one.draft) * len(one.passes))[:MOST_MOLECULES]
         prior = fit_prior(molecules)
         fit = chemistries[family] = measure(
-            [(weigh(one.draft, one.passes, prior), one.passes) for one in molecules], prior
+            [(gather_evidence(one.draft, one.passes, prior), one.passes) for one in molecules], prior
         )
         bases = sum(one.span for molecule in molecules for one in molecule.passes)
         print(

@@ -16,8 +16,8 @@ Levels: TypeAlias = UInt8[np.ndarray, "_length"]
 
 MATCH, INSERT, DELETE = 0, 1, 2
 ADAPTER = "ATCTCTCTCAACAACAACAACGGAGGAGGAGGAAAAGAGAGAGAT"  # The SMRTbell hairpin.
-# Bits of `cx`. An adapter is bad where the subreads turn round, but its sequence is not there.
-ADAPTER_BEFORE, ADAPTER_AFTER, BAD_ADAPTER_BEFORE, BAD_ADAPTER_AFTER = 1, 2, 64, 128
+# Bits of `Subread.flanks`. An adapter is bad where the subreads turn round, but its sequence is not there.
+ADAPTER_BEFORE, ADAPTER_AFTER, BAD_ADAPTER_BEFORE, BAD_ADAPTER_AFTER = 1, 2, 4, 8
 END_SLACK = 20  # Bases that a pass may lack, and still reach an adapter.
 MAX_DRAFT_LENGTH = 200_000
 FULL_PASS = 0.9  # The share of the draft that one covers.
@@ -31,21 +31,21 @@ class Subread:
     pw: Levels
     ip: Levels
     start: int = 0  # In the polymerase's whole read, if that is known.
-    cx: int | None = None  # PacBio's flags for what lies either side of it, if the file has them.
+    flanks: int | None = None  # The adapters that lie either side of it, as bits; None if that is not known.
 
     def __getitem__(self, part: slice) -> "Subread":
-        """A stretch of the subread. Its `cx` keeps the adapters that it still reaches."""
-        (first, last, _), cx = part.indices(len(self.bases)), self.cx
-        if cx and first > END_SLACK:
-            cx &= ~(ADAPTER_BEFORE | BAD_ADAPTER_BEFORE)
-        if cx and last < len(self.bases) - END_SLACK:
-            cx &= ~(ADAPTER_AFTER | BAD_ADAPTER_AFTER)
-        return Subread(self.bases[part], self.pw[part], self.ip[part], self.start + first, cx)
+        """A stretch of the subread. Its `flanks` keeps the adapters that it still reaches."""
+        (first, last, _), flanks = part.indices(len(self.bases)), self.flanks
+        if flanks and first > END_SLACK:
+            flanks &= ~(ADAPTER_BEFORE | BAD_ADAPTER_BEFORE)
+        if flanks and last < len(self.bases) - END_SLACK:
+            flanks &= ~(ADAPTER_AFTER | BAD_ADAPTER_AFTER)
+        return Subread(self.bases[part], self.pw[part], self.ip[part], self.start + first, flanks)
 
     @property
     def between_adapters(self) -> bool:
-        """Whether `cx` says that an adapter lies on both sides."""
-        return bool(self.cx and self.cx & ADAPTER_BEFORE and self.cx & ADAPTER_AFTER)
+        """Whether `flanks` says that an adapter lies on both sides."""
+        return bool(self.flanks and self.flanks & ADAPTER_BEFORE and self.flanks & ADAPTER_AFTER)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Networks and losses, in pure JAX and Flax Linen, with no I/O."""
 
-from gatejax.nn.gate.alignment import alignment_loss, alignment_loss_from_logits
+from gatejax.nn.gate.alignment_loss import alignment_loss, alignment_loss_from_logits
 from gatejax.nn.gate.config import PRESETS, GateConfig
 from gatejax.nn.gate.network import Gate
 from gatejax.nn.gate.windows import Windows

@@ -8,7 +8,7 @@ from gatejax.consensus.draft.adapters import split_at_adapter, split_at_folds
 from gatejax.consensus.draft.artefacts import strands_differ
 from gatejax.consensus.draft.backbone import Consensus, one_strand, refine, rough_consensus, usual_length, with_ends
 from gatejax.consensus.hmm.error_model import ErrorModel
-from gatejax.consensus.hmm.tracks import MAX_PASSES
+from gatejax.consensus.hmm.paths import MAX_PASSES
 from gatejax.consensus.molecule import (
     END_SLACK,
     FULL_PASS,

@@ -10,7 +10,7 @@ from gatejax.consensus.align.subreads import align_all
 from gatejax.consensus.hmm.error_model import ErrorModel, tabulate
 from gatejax.consensus.hmm.evidence import refit, strand_contexts
 from gatejax.consensus.hmm.forward_backward import new_band, retrace
-from gatejax.consensus.hmm.tracks import Tracks, best_passes, lay_out
+from gatejax.consensus.hmm.paths import Paths, best_passes, lay_out
 from gatejax.consensus.molecule import END_SLACK, FULL_PASS, Levels, Pass, subreads_of
 from gatejax.dna.sequences import Bases, reverse_complement
 from gatejax.io.tags import Tag
@@ -20,51 +20,51 @@ from gatejax.pacbio.bam.kinetics import FRAMES_OF_CODE, codes_of_frames
 def kinetics_tags(read: Bases, passes: Sequence[Pass], prior: ErrorModel, single_strand: bool) -> list[Tag]:
     """Each strand's arrays run in the direction in which it was read. One with no full pass gets empty arrays."""
     aligned = [one for one in align_all(read, subreads_of(passes)) if not (single_strand and one.reverse)]
-    tracks = lay_out(read, best_passes(aligned))[0] if aligned else None
-    if tracks is not None:
+    paths = lay_out(read, best_passes(aligned))[0] if aligned else None
+    if paths is not None:
         # The HMM knows from their kinetics which bases of a run were the inserted ones.
-        tables, whole = tabulate(refit(tracks, prior)), np.array([[0, len(read)]])
-        retrace(tracks, strand_contexts(tracks.draft), tables, new_band(len(read)), whole, 0)
+        tables, whole = tabulate(refit(paths, prior)), np.array([[0, len(read)]])
+        retrace(paths, strand_contexts(paths.draft), tables, new_band(len(read)), whole, 0)
     if single_strand:
-        ip, pw, _ = _strand(tracks, False)
+        ip, pw, _ = _strand(paths, False)
         return [("ip", ip, None), ("pw", pw, None)]
-    (fi, fp, fn), (ri, rp, rn) = _strand(tracks, False), _strand(tracks, True)
+    (fi, fp, fn), (ri, rp, rn) = _strand(paths, False), _strand(paths, True)
     return [("fi", fi, None), ("fp", fp, None), ("fn", fn, "i"), ("ri", ri, None), ("rp", rp, None), ("rn", rn, "i")]
 
 
-def _strand(tracks: Tracks | None, reverse: bool) -> tuple[array, array, int]:
+def _strand(paths: Paths | None, reverse: bool) -> tuple[array, array, int]:
     """`ip`, `pw`, and the number of full passes."""
-    if tracks is not None:
-        rows = np.flatnonzero(tracks.reverse == reverse)
-        if full := int((np.diff(tracks.span[rows]) >= FULL_PASS * len(tracks.draft)).sum()):
+    if paths is not None:
+        rows = np.flatnonzero(paths.reverse == reverse)
+        if full := int((np.diff(paths.span[rows]) >= FULL_PASS * len(paths.draft)).sum()):
             ip, pw = (
-                array("B", _mean_codes(tracks, rows.tolist(), levels).tobytes()) for levels in (tracks.ip, tracks.pw)
+                array("B", _mean_codes(paths, rows.tolist(), levels).tobytes()) for levels in (paths.ip, paths.pw)
             )
             return ip, pw, full if ip or pw else 0
     return array("B"), array("B"), 0
 
 
-def _mean_codes(tracks: Tracks, rows: list[int], levels: Levels) -> UInt8[np.ndarray, "length"]:
+def _mean_codes(paths: Paths, rows: list[int], levels: Levels) -> UInt8[np.ndarray, "length"]:
     """The mean at each base, over one strand's passes, taken in frames. It is empty if nothing was measured.
 
     To PacBio's tools 0 means an end that no pass covers: they trim it, and discard a strand with a pulse width of 0
     elsewhere. So a base that every pass lacks gets the strand's mean for that letter, and no mean is under one frame.
     """
-    total, count = np.zeros((2, len(tracks.draft)))
+    total, count = np.zeros((2, len(paths.draft)))
     for row in rows:
-        start, end = tracks.span[row]
-        matched = levels[tracks.entry[row, start + 1 : end + 1] - 1]
-        shown = (matched > 0) & (tracks.deleted[row, start:end] == 0)
+        start, end = paths.span[row]
+        matched = levels[paths.entry[row, start + 1 : end + 1] - 1]
+        shown = (matched > 0) & (paths.deleted[row, start:end] == 0)
         total[start:end] += np.where(shown, FRAMES_OF_CODE[matched - np.uint8(1)], 0)
         count[start:end] += shown
     if not (measured := count > 0).any():
         return np.empty(0, np.uint8)
     means = total / np.maximum(count, 1)
-    letters = reverse_complement(tracks.draft) if tracks.reverse[rows[0]] else tracks.draft
+    letters = reverse_complement(paths.draft) if paths.reverse[rows[0]] else paths.draft
     sums, counts = (np.bincount(letters, weights) for weights in (means, measured))
     usual = np.where(counts > 0, sums / np.maximum(counts, 1), means[measured].mean())
     frames = np.rint(np.where(measured, means, usual[letters])).astype(int).clip(min=1)
-    first, last = tracks.span[rows, 0].min(), tracks.span[rows, 1].max()
+    first, last = paths.span[rows, 0].min(), paths.span[rows, 1].max()
     if first > END_SLACK:
         frames[:first] = 0
     if last < len(frames) - END_SLACK:

@@ -12,7 +12,7 @@ from gatejax.consensus.call.caller import Caller
 from gatejax.consensus.call.qualities import MAX_QUALITY, calibrate, read_quality, with_ambiguity
 from gatejax.consensus.call.stitch import restore_draft
 from gatejax.consensus.call.windows import LEAST_COVERAGE
-from gatejax.consensus.hmm.tracks import MAX_PASSES
+from gatejax.consensus.hmm.paths import MAX_PASSES
 from gatejax.consensus.molecule import FULL_PASS, Draft, Molecule, Pass
 from gatejax.dna.sequences import decode, encode
 from gatejax.evaluation.calibration import error_of

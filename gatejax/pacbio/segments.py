@@ -17,7 +17,7 @@ import numpy as np
 from gatejax.consensus.align.orientation import orient
 from gatejax.consensus.align.subreads import align_all
 from gatejax.consensus.draft.backbone import usual_length
-from gatejax.consensus.draft.refining import weigh
+from gatejax.consensus.draft.refining import gather_evidence
 from gatejax.consensus.hmm.error_model import plain_model
 from gatejax.consensus.molecule import Draft, Subread
 from gatejax.dna.sequences import encode, reverse_complement
@@ -269,6 +269,6 @@ def _edits(draft: bytes, pieces: Sequence[Subread]) -> int:
     bases = np.frombuffer(draft, np.uint8).copy()
     if not (passes := align_all(bases, pieces)):
         return _SUBSTITUTION * len(draft)
-    consensus = weigh(bases, passes, plain_model()).tracks.draft
+    consensus = gather_evidence(bases, passes, plain_model()).paths.draft
     operations, lengths = parse_cigar(edlib.align(draft, consensus.tobytes(), "NW", "path")["cigar"]).T
     return int(lengths @ np.select([operations == ord("="), operations == ord("X")], [0, _SUBSTITUTION], 1))

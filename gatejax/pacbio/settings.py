@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from gatejax.consensus.call.qualities import MAX_QUALITY
-from gatejax.consensus.hmm.tracks import MAX_PASSES
+from gatejax.consensus.hmm.paths import MAX_PASSES
 from gatejax.consensus.molecule import MAX_DRAFT_LENGTH
 from gatejax.errors import GatejaxError
 

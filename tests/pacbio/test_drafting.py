@@ -9,8 +9,8 @@ from gatejax import Outcome
 from gatejax.consensus.align.subreads import align_all
 from gatejax.consensus.call.caller import Caller
 from gatejax.consensus.hmm.evidence import converge
-from gatejax.consensus.hmm.multi_base_edits import leap
-from gatejax.consensus.hmm.tracks import lay_out
+from gatejax.consensus.hmm.multi_base_edits import apply_multi_base_edits
+from gatejax.consensus.hmm.paths import lay_out
 from gatejax.consensus.molecule import ADAPTER, Subread, Undrafted
 from gatejax.dna.sequences import decode, encode, reverse_complement
 from gatejax.evaluation.concordance import count_errors, oriented
@@ -156,11 +156,13 @@ def test_a_leap_adds_a_repeat_unit_that_single_edits_cannot(model, rng):
     truth, lacking = left + "GACTGCTGA" + right, encode(left + "GACTGA" + right)
     stuck = 0
     for _ in range(6):
-        tracks, _ = lay_out(lacking, align_all(lacking, sequenced(encode(truth), rng, 16)))
-        tracks = converge(tracks, model.prior)[0].tracks
-        if "GACTGA" in decode(tracks.draft):
+        paths, _ = lay_out(lacking, align_all(lacking, sequenced(encode(truth), rng, 16)))
+        paths = converge(paths, model.prior)[0].paths
+        if "GACTGA" in decode(paths.draft):
             stuck += 1
-            assert "GACTGCTGA" in decode(leap(tracks, model.prior, np.zeros(len(tracks.draft), bool))[0])
+            assert "GACTGCTGA" in decode(
+                apply_multi_base_edits(paths, model.prior, np.zeros(len(paths.draft), bool))[0]
+            )
     assert stuck
 
 

@@ -43,7 +43,7 @@ def test_records_past_a_limit_are_not_held(run, monkeypatch):
 def test_up_to_60_passes_are_all_used(simulate, model, passes, used):
     one = simulate(length=300, passes=passes).molecule
     spaced = space_molecule(encode(one.draft.sequence), one.passes, model.prior, model.settings, model.config.passes)
-    assert np.count_nonzero(spaced.evidence.votes.any(1)) in range(min(used, passes), used + 1)
+    assert np.count_nonzero(spaced.evidence.llrs.any(1)) in range(min(used, passes), used + 1)
 
 
 def test_the_network_names_no_device_and_lowers_for_a_gpu(model):

@@ -16,7 +16,7 @@ _MAX_COPIES = 12  # Seeds that the template holds more often are skipped.
 _REPEAT_LENGTH, _REPEAT_SEEDS = 200, 150
 # In a rough template, errors break many seeds, and a repeat shows only as seeds that recur nearby. How many of them
 # mark a repeat: in a single pass, in the passes' majority, and in an accurate draft, which needs no such rule.
-ONE_PASS, VOTED, ACCURATE = 35, 100, _REPEAT_LENGTH + 1
+ONE_PASS, MAJORITY, ACCURATE = 35, 100, _REPEAT_LENGTH + 1
 _NEARBY = MAX_PERIOD
 _SCATTER = 2654435761  # Knuth's multiplier.
 _STEP_COST = 0.02

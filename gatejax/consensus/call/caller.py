@@ -10,7 +10,7 @@ from gatejax.consensus.call.model import PolishingModel
 from gatejax.consensus.call.qualities import Calls, Source
 from gatejax.consensus.call.stitch import stitch
 from gatejax.consensus.call.windows import cut_windows, place_windows, space_molecule
-from gatejax.consensus.hmm.tracks import MAX_PASSES
+from gatejax.consensus.hmm.paths import MAX_PASSES
 from gatejax.consensus.molecule import Pass
 from gatejax.dna.sequences import Bases
 from gatejax.nn import Gate, GateConfig, Windows

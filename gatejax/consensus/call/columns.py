@@ -36,7 +36,7 @@ class Columns(NamedTuple):
     symbol: UInt8[np.ndarray, "column"]  # The draft's: 0 in an insertion column.
     log_odds: Float32[np.ndarray, "column 5"]
     edit: Int32[np.ndarray, "column 5"]  # Whose votes to show for each symbol, or UNSCORED.
-    doubt: Float32[np.ndarray, "column"]  # The probability, by the evidence, that `symbol` is wrong.
+    error_probability: Float32[np.ndarray, "column"]  # The probability, by the evidence, that `symbol` is wrong.
 
 
 def space(evidence: Evidence, opened: UInt8[np.ndarray, "length"]) -> Columns:
@@ -44,7 +44,7 @@ def space(evidence: Evidence, opened: UInt8[np.ndarray, "length"]) -> Columns:
     conflicts = evidence.conflicts
     # Only one of a heteroduplex's two strands differs from the draft, so its odds of being wrong reach 1 at most.
     strand_odds = np.where(conflicts > 0, np.exp(np.minimum(conflicts + _HETERODUPLEX, 0)), np.float32(0))
-    return _space(evidence.tracks.draft, evidence.rows, evidence.scores, strand_odds, opened)
+    return _space(evidence.paths.draft, evidence.rows, evidence.scores, strand_odds, opened)
 
 
 def supported_insertions(
@@ -115,5 +115,8 @@ def _space(
         for symbol in range(SYMBOLS):
             if log_odds[column, symbol] > UNLIKELY:
                 odds[column] += np.exp(log_odds[column, symbol])
-        log_odds[column, columns.symbol[column]], columns.doubt[column] = 0, odds[column] / (1 + odds[column])
+        log_odds[column, columns.symbol[column]], columns.error_probability[column] = (
+            0,
+            odds[column] / (1 + odds[column]),
+        )
     return columns

@@ -11,7 +11,7 @@ from jaxtyping import Float, PyTree
 from gatejax.consensus.call.qualities import CLASSES, Source
 from gatejax.consensus.call.windows import FEATURES_VERSION, FeatureSettings, blank_windows
 from gatejax.consensus.hmm.error_model import ErrorModel, plain_model
-from gatejax.consensus.hmm.tracks import MAX_PASSES
+from gatejax.consensus.hmm.paths import MAX_PASSES
 from gatejax.errors import GatejaxError
 from gatejax.evaluation.calibration import KNOTS
 from gatejax.frozen.format import FrozenModel

@@ -23,17 +23,17 @@ def stitch(
     """`between` is the source that columns outside the windows are put down to."""
     columns = spaced.columns
     coverage = np.repeat(spaced.coverage, np.diff(columns.first))
-    doubt = np.where(coverage > 0, columns.doubt, np.float32(_UNSEEN_ERROR))
+    doubt = np.where(coverage > 0, columns.error_probability, np.float32(_UNSEEN_ERROR))
     bases, errors, from_network, places = _stitch(columns.symbol, doubt, columns.first[ranges], probabilities)
     sources, ambiguity = np.where(from_network, Source.NETWORK, between).astype(np.uint8), np.zeros(len(bases))
-    for start, end, expected, difference in spaced.evidence.doubts:
+    for start, end, expected, difference in spaced.evidence.uncertainties:
         first, last = np.searchsorted(places, columns.first[[start, end]])
         if difference:  # Any place in a repeat would do for the site, so both of its ends are marked.
             for position in (first, last):
                 charge(ambiguity, position, expected / 2)
         else:
             ambiguity[first:last] += expected / max(last - first, 1)
-    differences = [one.difference for one in spaced.evidence.doubts] + [
+    differences = [one.difference for one in spaced.evidence.uncertainties] + [
         one.difference for one in spaced.evidence.patches
     ]
     calls = Calls(bases, quality_of(errors), sources, coverage[places], ambiguity, max(differences, default=0))

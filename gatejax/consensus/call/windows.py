@@ -7,12 +7,12 @@ import numpy as np
 from jaxtyping import Bool, Float32, Int64
 
 from gatejax.consensus.call.columns import Columns, space, supported_insertions
-from gatejax.consensus.draft.refining import weigh
+from gatejax.consensus.draft.refining import gather_evidence
 from gatejax.consensus.hmm.edits import UNSCORED
 from gatejax.consensus.hmm.error_model import ErrorModel
 from gatejax.consensus.hmm.evidence import Evidence, no_evidence
+from gatejax.consensus.hmm.paths import Paths, best_passes, coverage_of, lay_out
 from gatejax.consensus.hmm.pileup import Pileup, base_at, index_of, pile_up
-from gatejax.consensus.hmm.tracks import Tracks, best_passes, coverage_of, lay_out
 from gatejax.consensus.molecule import Pass
 from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled, indices_of, widen
@@ -57,20 +57,20 @@ def space_molecule(
     if prior is None:
         evidence = no_evidence(lay_out(draft, passes)[0])
     else:
-        evidence = weigh(draft, passes, prior, is_polished=is_polished)
-    pileup, coverage = pile_up(evidence.tracks), coverage_of(evidence.tracks)
+        evidence = gather_evidence(draft, passes, prior, is_polished=is_polished)
+    pileup, coverage = pile_up(evidence.paths), coverage_of(evidence.paths)
     opened = supported_insertions(pileup, coverage, settings.insertion_share)
     return Spaced(evidence, coverage, pileup, space(evidence, opened))
 
 
 def place_windows(spaced: Spaced, config: GateConfig, settings: FeatureSettings) -> Int64[np.ndarray, "windows 2"]:
     """Disjoint ranges of draft positions that hold all the doubt outside the patches, in order."""
-    doubt = np.add.reduceat(spaced.columns.doubt, spaced.columns.first[:-1])
+    doubt = np.add.reduceat(spaced.columns.error_probability, spaced.columns.first[:-1])
     needed = (spaced.coverage >= LEAST_COVERAGE) & ((doubt > settings.skip_below) | (not config.evidence))
     patched = np.zeros(len(doubt), bool)
     for patch in spaced.evidence.patches:
         patched[patch.start : patch.end] = True
-    return _place(spaced.evidence.tracks.draft, spaced.columns.first, doubt, needed & ~patched, patched, config.columns)
+    return _place(spaced.evidence.paths.draft, spaced.columns.first, doubt, needed & ~patched, patched, config.columns)
 
 
 @compiled
@@ -124,28 +124,28 @@ def blank_windows(count: int, passes: int, width: int) -> Windows:
 
 
 def cut_windows(spaced: Spaced, ranges: Int64[np.ndarray, "windows 2"], sn: Sequence[float], width: int) -> Windows:
-    tracks = spaced.evidence.tracks
-    windows = blank_windows(len(ranges), next(n for n in PASS_COUNTS if n >= len(tracks.reverse)), width)
+    paths = spaced.evidence.paths
+    windows = blank_windows(len(ranges), next(n for n in PASS_COUNTS if n >= len(paths.reverse)), width)
     windows.sn[:] = sn
-    _cut(tracks, spaced.evidence.votes, spaced.pileup, spaced.columns, ranges, windows)
+    _cut(paths, spaced.evidence.llrs, spaced.pileup, spaced.columns, ranges, windows)
     return windows
 
 
 @compiled
 def _cut(
-    tracks: Tracks,
+    paths: Paths,
     votes: Float32[np.ndarray, "passes edits"],
     pileup: Pileup,
     columns: Columns,
     ranges: Int64[np.ndarray, "windows 2"],
     out: Windows,
 ) -> None:
-    first, observations = columns.first, tracks.observations
+    first, observations = columns.first, paths.observations
     for window, (start, end) in enumerate(ranges):
         origin, size = first[start], first[end] - first[start]
         out.draft[window, :size] = columns.symbol[origin : origin + size]
         out.evidence[window, :size] = columns.log_odds[origin : origin + size]
-        for row, reverse in enumerate(tracks.reverse):
+        for row, reverse in enumerate(paths.reverse):
             covered = range(max(start, pileup.spans[row, 0]), min(end, pileup.spans[row, 1]))
             if len(covered):
                 out.strand[window, row], out.habits[window, row] = REVERSE if reverse else FORWARD, pileup.habits[row]
@@ -159,8 +159,8 @@ def _cut(
                     out.bases[at] = 1 + base_at(observations, cursor, reverse) if shown else 0
                     if shown:
                         out.pw[at], out.ip[at] = (
-                            tracks.pw[index_of(cursor, reverse)],
-                            tracks.ip[index_of(cursor, reverse)],
+                            paths.pw[index_of(cursor, reverse)],
+                            paths.ip[index_of(cursor, reverse)],
                         )
                     out.hidden[at] = max(inserted - opened, 0) * (slot == opened)
                     for symbol in range(SYMBOLS):

@@ -172,12 +172,12 @@ def _in_subread(one: Pass, ranges: Sequence[_Range], length: int) -> list[_Range
 
 
 def _pieces(subread: Subread, cuts: Sequence[_Range], scrap: float) -> list[Subread]:
-    """What the cuts leave of a subread, less pieces no longer than `scrap`. A `cx` gains an adapter at each cut."""
+    """What the cuts leave of a subread, less pieces no longer than `scrap`. `flanks` gains an adapter at each cut."""
     if not cuts:
         return [subread]
     pieces, length = [], len(subread.bases)
     for start, end in _outside(cuts, length):
         if end - start > scrap:
             piece, flanks = subread[start:end], ADAPTER_BEFORE * (start > 0) | ADAPTER_AFTER * (end < length)
-            pieces.append(piece if piece.cx is None else replace(piece, cx=piece.cx | flanks))
+            pieces.append(piece if piece.flanks is None else replace(piece, flanks=piece.flanks | flanks))
     return pieces

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from gatejax.consensus.align.chains import VOTED, index_seeds
+from gatejax.consensus.align.chains import MAJORITY, index_seeds
 from gatejax.consensus.align.tracts import covered, find_tracts
 from gatejax.consensus.molecule import Pass
 from gatejax.dna.sequences import Bases
@@ -23,7 +23,7 @@ def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
     cursors, reverse = np.stack([one.cursors(grid, length) for one in passes]), np.array([p.reverse for p in passes])
     lengths = np.abs(cursors[:, _REACH:] - cursors[:, :-_REACH])
     # In a tandem repeat, an alignment may put any difference in length anywhere.
-    in_repeats = index_seeds(draft, VOTED, covered(find_tracts(draft), length)).in_repeats[grid]
+    in_repeats = index_seeds(draft, MAJORITY, covered(find_tracts(draft), length)).in_repeats[grid]
     lengths[:, in_repeats[_REACH:] > in_repeats[:-_REACH]] = np.nan
     for longer, shorter in [(lengths[reverse], lengths[~reverse]), (lengths[~reverse], lengths[reverse])]:
         # In a noisy molecule, two passes of a strand can burst in one place.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import median_low
 from typing import NamedTuple
 
-from gatejax.consensus.align.chains import ACCURATE, ONE_PASS, VOTED
+from gatejax.consensus.align.chains import ACCURATE, MAJORITY, ONE_PASS
 from gatejax.consensus.align.subreads import align_all, forward_only
 from gatejax.consensus.draft.ends import settle_ends
 from gatejax.consensus.draft.gaps import fill_gaps
@@ -12,8 +12,8 @@ from gatejax.consensus.draft.majority import majority
 from gatejax.consensus.draft.tandem import settle_repeats
 from gatejax.consensus.hmm.error_model import ErrorModel
 from gatejax.consensus.hmm.evidence import converge, refit
-from gatejax.consensus.hmm.multi_base_edits import leap
-from gatejax.consensus.hmm.tracks import best_passes, lay_out
+from gatejax.consensus.hmm.multi_base_edits import apply_multi_base_edits
+from gatejax.consensus.hmm.paths import best_passes, lay_out
 from gatejax.consensus.molecule import Pass, Subread, subreads_of
 from gatejax.dna.sequences import Bases
 
@@ -45,11 +45,11 @@ def rough_consensus(subreads: Sequence[Subread]) -> Consensus:
             best, most = Consensus(backbone.bases, passes, subreads), agreeing
         if 2 * most > len(ordinary):
             break
-    return _voted(best)
+    return _by_majority(best)
 
 
 def with_ends(rough: Consensus, prior: ErrorModel) -> Consensus:
-    return _aligned(settle_ends(rough.draft, rough.passes, prior), rough.subreads, VOTED)
+    return _aligned(settle_ends(rough.draft, rough.passes, prior), rough.subreads, MAJORITY)
 
 
 def refine(current: Consensus, prior: ErrorModel) -> Consensus:
@@ -61,26 +61,26 @@ def refine(current: Consensus, prior: ErrorModel) -> Consensus:
         if not current.passes:
             break
         settled = settle_repeats(current.draft, current.passes, prior, count_short=True)
-        tracks, _ = lay_out(settled.draft, best_passes(settled.passes))
+        paths, _ = lay_out(settled.draft, best_passes(settled.passes))
         frozen = settled.frozen()
-        model = refit(tracks, prior, frozen)
-        evidence, _ = converge(tracks, model, frozen)
-        draft, leaps = leap(evidence.tracks, model, frozen[evidence.origin])
+        model = refit(paths, prior, frozen)
+        evidence, _ = converge(paths, model, frozen)
+        draft, applied = apply_multi_base_edits(evidence.paths, model, frozen[evidence.origin])
         current = _aligned(draft, subreads)
-        if leaps <= _SETTLED * len(draft):
+        if applied <= _SETTLED * len(draft):
             break
     return current
 
 
 def one_strand(both: Consensus) -> Consensus:
     """A rough consensus of the passes that read the draft's own strand."""
-    return _voted(_aligned(both.draft, subreads_of(forward_only(both.passes))))
+    return _by_majority(_aligned(both.draft, subreads_of(forward_only(both.passes))))
 
 
-def _voted(start: Consensus) -> Consensus:
+def _by_majority(start: Consensus) -> Consensus:
     if not start.passes:
         return start
-    return _aligned(majority(start.draft, best_passes(start.passes)), start.subreads, VOTED)
+    return _aligned(majority(start.draft, best_passes(start.passes)), start.subreads, MAJORITY)
 
 
 def _aligned(draft: Bases, subreads: Sequence[Subread], kind: int = ACCURATE) -> Consensus:

@@ -14,7 +14,7 @@ from gatejax.consensus.align.subreads import end_to_end
 from gatejax.consensus.draft.majority import majority
 from gatejax.consensus.hmm.error_model import ErrorModel
 from gatejax.consensus.hmm.evidence import converge
-from gatejax.consensus.hmm.tracks import lay_out
+from gatejax.consensus.hmm.paths import lay_out
 from gatejax.consensus.molecule import Pass, Subread
 from gatejax.dna.sequences import Bases, encode, reverse_complement
 
@@ -53,7 +53,7 @@ def _end(draft: Bases, passes: Sequence[Pass], inside: int, prior: ErrorModel) -
     first, reverse = capped[0]
     end = reverse_complement(first.bases) if reverse else first.bases
     end = majority(end, aligned(end))
-    return converge(lay_out(end, aligned(end))[0], prior)[0].tracks.draft[: -len(_CAP)]
+    return converge(lay_out(end, aligned(end))[0], prior)[0].paths.draft[: -len(_CAP)]
 
 
 def _capped(tail: Subread, reverse: bool) -> Subread:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Int64
 
+from gatejax.consensus.hmm.paths import MAX_INSERTION, Paths, coverage_of, lay_out
 from gatejax.consensus.hmm.pileup import Pileup, base_at, pile_up
-from gatejax.consensus.hmm.tracks import MAX_INSERTION, Tracks, coverage_of, lay_out
 from gatejax.consensus.molecule import Pass
 from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled
@@ -17,17 +17,17 @@ _GAP_SHARE = 0.45
 
 def majority(draft: Bases, passes: Sequence[Pass]) -> Bases:
     """Stretches that few of the passes reach are dropped: they are the draft's own junk."""
-    tracks, _ = lay_out(draft, passes)
-    coverage = coverage_of(tracks)
-    return _call(tracks, pile_up(tracks), coverage, max(np.percentile(coverage, 75) / 3, 0.5))
+    paths, _ = lay_out(draft, passes)
+    coverage = coverage_of(paths)
+    return _call(paths, pile_up(paths), coverage, max(np.percentile(coverage, 75) / 3, 0.5))
 
 
 @compiled
-def _call(tracks: Tracks, pileup: Pileup, coverage: Int64[np.ndarray, "length"], least: float) -> Bases:
-    draft, observations = tracks.draft, tracks.observations
+def _call(paths: Paths, pileup: Pileup, coverage: Int64[np.ndarray, "length"], least: float) -> Bases:
+    draft, observations = paths.draft, paths.observations
     # For each position: the bases in each slot of the insertion before it, then those that match it.
     counts = np.zeros((len(draft), MAX_INSERTION + 1, 4), np.uint8)
-    for row, reverse in enumerate(tracks.reverse):
+    for row, reverse in enumerate(paths.reverse):
         for position in range(pileup.spans[row, 0], pileup.spans[row, 1]):
             cursor, inserted = pileup.cursor[row, position], pileup.inserted[row, position]
             for slot in range(min(inserted, MAX_INSERTION)):

@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Bool
 
-from gatejax.consensus.align.chains import VOTED, index_seeds
+from gatejax.consensus.align.chains import MAJORITY, index_seeds
 from gatejax.consensus.align.subreads import align_all
 from gatejax.consensus.align.tracts import covered, runs_of
 from gatejax.consensus.draft.gaps import fill_gaps
-from gatejax.consensus.draft.stretches import call_stretch, unless_in_doubt
+from gatejax.consensus.draft.stretches import call_stretch, unless_length_is_uncertain
 from gatejax.consensus.draft.tandem import UNSPANNED, Settled, settle_repeats
 from gatejax.consensus.hmm.edits import KINDS, surroundings
 from gatejax.consensus.hmm.error_model import ErrorModel
 from gatejax.consensus.hmm.evidence import Evidence, converge, refit
-from gatejax.consensus.hmm.patches import Doubt
+from gatejax.consensus.hmm.patches import Uncertainty
+from gatejax.consensus.hmm.paths import best_passes, lay_out
 from gatejax.consensus.hmm.pieces import cut_pieces
 from gatejax.consensus.hmm.strands import kept_strand, suspect_conflict, unequal_lengths
-from gatejax.consensus.hmm.tracks import best_passes, lay_out
 from gatejax.consensus.molecule import Pass, subreads_of
 from gatejax.dna.sequences import UNKNOWN, Bases
 
@@ -29,7 +29,7 @@ _LONGEST_SLIP = 8
 _CONTEXT = 8  # Bases either side of a stretch, in which a pass that was cut a little off finds its place.
 
 
-def weigh(
+def gather_evidence(
     draft: Bases, passes: Sequence[Pass], prior: ErrorModel, crude: bool = False, is_polished: bool = False
 ) -> Evidence:
     """All the evidence on one ZMW. A `crude` weighing only converges the draft, under the prior.
@@ -45,11 +45,11 @@ def weigh(
         draft, passes = filled, realigned
     for _ in range(_MAX_REALIGNMENTS + 1):
         settled = Settled(draft, passes, [], []) if crude else settle_repeats(draft, passes, prior)
-        tracks, lacks_bases = lay_out(settled.draft, best_passes(settled.passes))
+        paths, lacks_bases = lay_out(settled.draft, best_passes(settled.passes))
         frozen = settled.frozen()
-        model = prior if crude else refit(tracks, prior, frozen)
-        evidence, applied = converge(tracks, model, frozen)
-        draft = evidence.tracks.draft
+        model = prior if crude else refit(paths, prior, frozen)
+        evidence, applied = converge(paths, model, frozen)
+        draft = evidence.paths.draft
         if not applied or not (lacks_bases or applied > 0.02 * len(draft)):
             break
         if not (passes := _realign(draft, settled.passes)):
@@ -57,11 +57,13 @@ def weigh(
     if crude:
         return evidence
     if frozen.sum() >= _LONG_TRACT:
-        paths = evidence.tracks._replace(entry=evidence.tracks.entry.copy(), deleted=evidence.tracks.deleted.copy())
+        paths = evidence.paths._replace(entry=evidence.paths.entry.copy(), deleted=evidence.paths.deleted.copy())
         model = refit(paths, prior, frozen[evidence.origin], thorough=True)
     evidence = _with_patches(evidence, settled, frozen, model)
     if is_polished and evidence.patches:
-        return replace(evidence, patches=[unless_in_doubt(one, draft[one.start : one.end]) for one in evidence.patches])
+        return replace(
+            evidence, patches=[unless_length_is_uncertain(one, draft[one.start : one.end]) for one in evidence.patches]
+        )
     return evidence
 
 
@@ -73,14 +75,14 @@ def _with_patches(
     evidence: Evidence, settled: Settled, frozen: Bool[np.ndarray, "old_length"], model: ErrorModel
 ) -> Evidence:
     """Calls the short-period tracts and the suspected heteroduplex sites. `settled` is the draft before its edits."""
-    draft, passes = evidence.tracks.draft, best_passes(settled.passes)
+    draft, passes = evidence.paths.draft, best_passes(settled.passes)
     origin = np.append(evidence.origin, len(settled.draft))
 
     def moved(position: int, offset: int = 0) -> int:
         return int(np.searchsorted(origin, position)) - offset
 
-    doubts = [doubt._replace(start=moved(doubt.start), end=moved(doubt.end)) for doubt in settled.doubts]
-    suspects = unequal_lengths(evidence.tracks) & ~covered(settled.tracts, len(settled.draft))[evidence.origin]
+    uncertainties = [doubt._replace(start=moved(doubt.start), end=moved(doubt.end)) for doubt in settled.uncertainties]
+    suspects = unequal_lengths(evidence.paths) & ~covered(settled.tracts, len(settled.draft))[evidence.origin]
     conflicting = np.flatnonzero(evidence.conflicts > suspect_conflict(len(passes)))
     if len(conflicting):
         suspects[np.flatnonzero(np.isin(evidence.rows, conflicting, kind="sort")) // KINDS] = True
@@ -97,18 +99,18 @@ def _with_patches(
         ]
         pieces = cut_pieces(passes, len(settled.draft), origin[low], origin[high])
         if not len(pieces.reverse):
-            doubts += [Doubt(start, end, UNSPANNED * (end - start))] if tracts else []
+            uncertainties += [Uncertainty(start, end, UNSPANNED * (end - start))] if tracts else []
             continue
         found = call_stretch(draft[low:high], (start - low, high - end), tracts, pieces, model, kept_strand(passes))
-        if isinstance(found, Doubt):
-            doubts.append(found._replace(start=start, end=end))
+        if isinstance(found, Uncertainty):
+            uncertainties.append(found._replace(start=start, end=end))
         # In an untidy repeat, each strand's alignments slip in their own way, which looks like a long gap.
         elif found and (tracts or found.difference <= _LONGEST_SLIP or not _in_repeat(draft, start, end)):
             patches.append(found._replace(start=start, end=end))
-    return replace(evidence, patches=patches, doubts=doubts)
+    return replace(evidence, patches=patches, uncertainties=uncertainties)
 
 
 def _in_repeat(draft: Bases, start: int, end: int) -> bool:
     """Whether many of the seeds round a stretch recur nearby."""
-    counts = index_seeds(draft, VOTED, np.zeros(len(draft), bool)).in_repeats
+    counts = index_seeds(draft, MAJORITY, np.zeros(len(draft), bool)).in_repeats
     return bool(counts[end] > counts[start])

@@ -18,10 +18,10 @@ from gatejax.consensus.hmm.counting import (
     usual_lengths,
 )
 from gatejax.consensus.hmm.error_model import ErrorModel, tabulate
-from gatejax.consensus.hmm.patches import Doubt, Patch
+from gatejax.consensus.hmm.patches import Patch, Uncertainty
 from gatejax.consensus.hmm.pieces import Pieces
-from gatejax.consensus.hmm.strands import conflict_of, errors_against, heteroduplex_chance, suspect_conflict
-from gatejax.consensus.hmm.wide import log_likelihoods
+from gatejax.consensus.hmm.strands import conflict_of, errors_against, heteroduplex_probability, suspect_conflict
+from gatejax.consensus.hmm.wide_band import log_likelihoods
 from gatejax.dna.sequences import Bases, decode
 from gatejax.evaluation.concordance import count_errors
 
@@ -29,7 +29,7 @@ _TRUST = 0.8  # Log-odds are scaled by this, since the model misses some of what
 _ERROR_FLOOR = 3e-6
 _NEAR = 13  # Edits within so many bases are alternatives to each other.
 _OTHER_STRAND = 3.0  # What the other strand's passes are worth, in nats, against an edit to one strand.
-_WITHIN_DOUBT = 1.75  # Times the expected error in a length: 1.4 standard deviations.
+_WITHIN_ERROR = 1.75  # Times the expected error in a length: 1.4 standard deviations.
 _WITH_SECOND_ESTIMATE = 0.7  # What is left of that error when ccs agrees.
 _LONG_VARIANCE = 6.0
 _PHASE_BASES = 12
@@ -51,7 +51,7 @@ def call_stretch(
     pieces: Pieces,
     model: ErrorModel,
     kept_strand: bool,
-) -> Patch | Doubt | None:
+) -> Patch | Uncertainty | None:
     """A patch for the template, less the `fixed` bases of context at each end; None if it needs none.
 
     `tracts` are the short-period repeats in it. With none, it needs a patch only if its strands differ, and
@@ -78,16 +78,16 @@ def call_stretch(
     if joint:
         return _patch(joint, fixed, bias + by_strands)
     # The network weighs the conflict on an edit of one base, and does not see that on a microsatellite's units.
-    return Doubt(0, 0, by_strands) if by_strands and climber.units else None
+    return Uncertainty(0, 0, by_strands) if by_strands and climber.units else None
 
 
-def unless_in_doubt(patch: Patch, polished: Bases) -> Patch:
+def unless_length_is_uncertain(patch: Patch, polished: Bases) -> Patch:
     """The patch, or an already polished draft's own tract if the two differ only in a length that is in doubt.
 
     ccs has error rates of its own for repeats, so its length is a second estimate, which weak evidence should not undo.
     """
     change, doubt = abs(len(patch.bases) - len(polished)), patch.ambiguity.sum()
-    if patch.difference or change > _WITHIN_DOUBT * doubt:
+    if patch.difference or change > _WITHIN_ERROR * doubt:
         return patch
     if count_errors(decode(patch.bases), decode(polished)) > change:
         return patch
@@ -98,7 +98,7 @@ def unless_in_doubt(patch: Patch, polished: Bases) -> Patch:
 
 def _is_suspect(joint: Scored, variance: float, passes: int) -> bool:
     """Whether the strands disagree on an edit by more than a repeat's error rates could make them."""
-    conflicts, sizes = conflict_of(joint.votes), joint.edits.added + joint.edits.removed
+    conflicts, sizes = conflict_of(joint.llrs), joint.edits.added + joint.edits.removed
     # A misfit of the rates gives each pass a vote in proportion to the bases that an edit adds or removes.
     by_rates = np.where(joint.run < 0, 0, np.minimum(sizes, 0.25 * variance) * passes / 8)
     return bool((conflicts - by_rates > suspect_conflict(passes)).any())
@@ -121,8 +121,10 @@ def _strands(
     by_rates = WORST_RATE_ERROR * variance * (2 if is_slippery else 1)
     if 0 < gap < (np.inf if is_slippery and variance > _LONG_VARIANCE else by_rates):
         return None
-    votes = np.subtract(*(log_likelihoods(one.template, pieces, climber.tables) for one in (kept, other)))
-    return _Strands(kept, other.template, distance, heteroduplex_chance(votes, is_kept, kept.template, other.template))
+    llrs = np.subtract(*(log_likelihoods(one.template, pieces, climber.tables) for one in (kept, other)))
+    return _Strands(
+        kept, other.template, distance, heteroduplex_probability(llrs, is_kept, kept.template, other.template)
+    )
 
 
 def _patch(scored: Scored, fixed: tuple[int, int], bias: float) -> Patch:

@@ -13,13 +13,13 @@ from jaxtyping import Bool, Float
 from gatejax.consensus.align.subreads import align_all
 from gatejax.consensus.align.tracts import MAX_SHORT_LENGTH, Tract, covered, find_tracts
 from gatejax.consensus.hmm.counting import WORST_RATE_ERROR, count_bases, length_bias
-from gatejax.consensus.hmm.edit_scores import VOTE_LIMIT
+from gatejax.consensus.hmm.edit_scores import LLR_LIMIT
 from gatejax.consensus.hmm.error_model import ErrorModel, tabulate
-from gatejax.consensus.hmm.patches import Doubt
+from gatejax.consensus.hmm.patches import Uncertainty
+from gatejax.consensus.hmm.paths import best_passes
 from gatejax.consensus.hmm.pieces import Pieces, cut_pieces, pieces_of
 from gatejax.consensus.hmm.strands import kept_strand
-from gatejax.consensus.hmm.tracks import best_passes
-from gatejax.consensus.hmm.wide import log_likelihoods
+from gatejax.consensus.hmm.wide_band import log_likelihoods
 from gatejax.consensus.molecule import DELETE, INSERT, Pass, Subread, subreads_of
 from gatejax.dna.sequences import Bases
 
@@ -40,7 +40,7 @@ class Settled(NamedTuple):
     draft: Bases
     passes: list[Pass]
     tracts: list[Tract]
-    doubts: list[Doubt]  # About the lengths of the tracts that have no short period.
+    uncertainties: list[Uncertainty]  # About the lengths of the tracts that have no short period.
 
     def frozen(self) -> Bool[np.ndarray, "length"]:
         """The bases that single edits must leave alone: those of the short-period tracts, and their margins."""
@@ -56,7 +56,7 @@ def settle_repeats(draft: Bases, passes: list[Pass], model: ErrorModel, count_sh
     if any(_has_slipped(one, len(draft), tract) for tract in tracts for one in passes):
         passes = align_all(draft, subreads_of(passes)) or passes
     for rounds_left in reversed(range(_MAX_ROUNDS)):
-        resized, doubts = draft, []
+        resized, uncertainties = draft, []
         for tract in reversed(tracts):
             if tract.is_short_period and not count_short:
                 continue
@@ -75,11 +75,11 @@ def settle_repeats(draft: Bases, passes: list[Pass], model: ErrorModel, count_sh
                     # Several units may only have been put in the wrong places, which the pieces' lengths would show.
                     miss = abs(np.median(pieces.lengths) / _USUAL_STRETCH - (end - start)) if abs(lacking) > 1 else 0
                     doubt = doubt._replace(errors=float(np.clip(miss, _OVERRULED * doubt.errors, doubt.errors)))
-            doubts += [] if tract.is_short_period else [doubt]
+            uncertainties += [] if tract.is_short_period else [doubt]
         if resized is draft or not rounds_left or not (aligned := align_all(resized, subreads_of(passes))):
             break
         draft, passes, tracts = resized, aligned, find_tracts(resized)
-    return Settled(draft, passes, tracts, doubts)
+    return Settled(draft, passes, tracts, uncertainties)
 
 
 def _has_slipped(one: Pass, length: int, tract: Tract) -> bool:
@@ -98,19 +98,19 @@ def _is_preferred(new: Bases, old: Bases, pieces: Pieces, model: ErrorModel) -> 
     if len(old) > MAX_SHORT_LENGTH:
         return True
     tables = tabulate(model)
-    votes = log_likelihoods(new, pieces, tables) - log_likelihoods(old, pieces, tables)
-    return bool(votes.clip(-VOTE_LIMIT, VOTE_LIMIT).sum() > 0)
+    llrs = log_likelihoods(new, pieces, tables) - log_likelihoods(old, pieces, tables)
+    return bool(llrs.clip(-LLR_LIMIT, LLR_LIMIT).sum() > 0)
 
 
 def _count(
     draft: Bases, pieces: Pieces, tract: Tract, length: int, kept_reverse: bool, model: ErrorModel
-) -> tuple[int, Doubt]:
+) -> tuple[int, Uncertainty]:
     """How many units the tract lacks, and the errors expected of it as it stands. The pieces span `length` bases."""
     period = len(tract.unit)
     if not len(pieces.reverse):
-        return 0, Doubt(tract.start, tract.end, UNSPANNED * (tract.end - tract.start))
+        return 0, Uncertainty(tract.start, tract.end, UNSPANNED * (tract.end - tract.start))
     if _is_plainly_right(pieces, length, period):
-        return 0, Doubt(tract.start, tract.end, 0.0)
+        return 0, Uncertainty(tract.start, tract.end, 0.0)
     counts, variance = lengths = count_bases(pieces, tract.unit, model)
     own = float(tract.end - tract.start)
     if period > 2:  # Counted in the same way, so that its interruptions weigh as they do in the passes.
@@ -127,11 +127,11 @@ def _count(
     apart = abs(options[by_kept.argmax()] - options[by_other.argmax()]) * period
     odds = by_kept.max() + by_other.max() - joint.max() + _HETERODUPLEX
     if odds > 0 and apart > WORST_RATE_ERROR * variance and period > 2:
-        return int(options[by_kept.argmax()]), Doubt(tract.start, tract.end, apart / 2, int(apart))
+        return int(options[by_kept.argmax()]), Uncertainty(tract.start, tract.end, apart / 2, int(apart))
     chances = np.exp(joint - joint.max())
     expected = period * np.abs(options) @ chances / chances.sum() + np.exp(min(odds, 0)) * apart / 4
     bias = length_bias(lengths, pieces.reverse) if variance > period * period / 4 else 0.0
-    return int(options[joint.argmax()]), Doubt(tract.start, tract.end, expected + bias)
+    return int(options[joint.argmax()]), Uncertainty(tract.start, tract.end, expected + bias)
 
 
 def _is_plainly_right(pieces: Pieces, length: int, period: int) -> bool:

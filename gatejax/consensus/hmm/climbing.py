@@ -12,7 +12,7 @@ from gatejax.consensus.align.periodic import Cycles, cycles_of, prefix_costs, ta
 from gatejax.consensus.align.tracts import runs_of
 from gatejax.consensus.hmm.error_model import Tables
 from gatejax.consensus.hmm.pieces import Pieces
-from gatejax.consensus.hmm.wide import Edits, log_likelihoods, strand_votes
+from gatejax.consensus.hmm.wide_band import Edits, log_likelihoods, strand_llrs
 from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled
 
@@ -30,7 +30,7 @@ class Scored(NamedTuple):
     template: Bases
     edits: Edits
     run: Int64[np.ndarray, "edits"]  # For an edit that adds or removes whole units, which pure run it is in; else -1.
-    votes: Float[np.ndarray, "strand edits"]
+    llrs: Float[np.ndarray, "strand edits"]
     gains: Float[np.ndarray, "edits"]  # Posterior log-odds.
 
 
@@ -88,8 +88,8 @@ class Climber:
         after = prefix_costs(self._cycles.backwards(), template[::-1].copy(), penalty)[::-1].copy()
         priors = before[-1].min() - _edited_costs(self._cycles, before, after, edits, penalty)
         hopeless = np.where(run < 0, _HOPELESS - np.maximum(priors, 0), -np.inf)
-        votes = strand_votes(template, self.pieces, self.tables, edits, hopeless)
-        return Scored(template, edits, run, votes, votes.sum(0) + priors - self.toll)
+        llrs = strand_llrs(template, self.pieces, self.tables, edits, hopeless)
+        return Scored(template, edits, run, llrs, llrs.sum(0) + priors - self.toll)
 
     def _edits(self, template: Bases) -> tuple[Edits, Int64[np.ndarray, "edits"]]:
         """Every edit of one base, then those of whole units; and the run that each is in."""

@@ -7,14 +7,14 @@ from jaxtyping import Float32, Int64, UInt8
 
 from gatejax.consensus.hmm.edits import ADDED, REMOVED, added_base
 from gatejax.consensus.hmm.error_model import MAX_RUN, Tables, context_at
-from gatejax.consensus.hmm.forward_backward import Band, advance, backward, forward, own_range
-from gatejax.consensus.hmm.tracks import Tracks
+from gatejax.consensus.hmm.forward_backward import Band, advance, backward, forward, strand_range
+from gatejax.consensus.hmm.paths import Paths
 from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled, indices_of, widen
 from gatejax.kernels.lanes import WIDTH, load, mul, slide, total
 
 # No pass is trusted further than this: the model misses rare events.
-VOTE_LIMIT = 6.0
+LLR_LIMIT = 6.0
 _FLANK = MAX_RUN + 1
 MAX_ADDED = 16
 _LONGEST = 2 * _FLANK + MAX_ADDED
@@ -66,8 +66,8 @@ def _splices(
 
 
 @compiled
-def vote(
-    tracks: Tracks,
+def score_edits(
+    paths: Paths,
     contexts: UInt8[np.ndarray, "strand length"],
     tables: Tables,
     band: Band,
@@ -79,19 +79,19 @@ def vote(
 
     A pass that does not span an edit votes 0, as do the rest once its votes add up to less than `hopeless`.
     """
-    votes, sums = np.zeros((len(tracks.reverse), len(edits)), np.float32), np.zeros(len(edits))
+    llrs, sums = np.zeros((len(paths.reverse), len(edits)), np.float32), np.zeros(len(edits))
     bounds = np.searchsorted(edits[:, 0].copy(), ranges)
-    observations, (moves, emissions), (low, scale, entered, _, remaining) = tracks.observations, tables, band
+    observations, (moves, emissions), (low, scale, entered, _, remaining) = paths.observations, tables, band
     for strand in range(2):
         own = contexts[strand]
-        places, replacements = _splices(tracks.draft, own, edits, strand == 1)
-        for row in indices_of(tracks.reverse == strand):
+        places, replacements = _splices(paths.draft, own, edits, strand == 1)
+        for row in indices_of(paths.reverse == strand):
             for part in range(len(ranges)):
-                start, end = own_range(tracks, row, ranges[part, 0], ranges[part, 1])
+                start, end = strand_range(paths, row, ranges[part, 0], ranges[part, 1])
                 if start >= end:
                     continue
-                forward(tracks, row, own, tables, band, start, end)
-                backward(tracks, row, own, tables, band, start, end)
+                forward(paths, row, own, tables, band, start, end)
+                backward(paths, row, own, tables, band, start, end)
                 for index in range(bounds[part, 0], bounds[part, 1]):
                     first, last = places[index, 0], places[index, 1]
                     if first < start or last > end or sums[index] < hopeless:
@@ -106,6 +106,6 @@ def vote(
                     for column in range(first, last):
                         ratio *= scale[column + 1]
                     current = total(mul(load(entered, last * WIDTH), rest))
-                    votes[row, index] = min(max(np.log((ratio + 1e-60) / (current + 1e-60)), -VOTE_LIMIT), VOTE_LIMIT)
-                    sums[index] += votes[row, index]
-    return votes
+                    llrs[row, index] = min(max(np.log((ratio + 1e-60) / (current + 1e-60)), -LLR_LIMIT), LLR_LIMIT)
+                    sums[index] += llrs[row, index]
+    return llrs

@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Bool, Int32, Int64
 
 from gatejax.consensus.hmm.error_model import PER_BASE
-from gatejax.consensus.hmm.forward_backward import own_range
-from gatejax.consensus.hmm.tracks import Tracks
+from gatejax.consensus.hmm.forward_backward import strand_range
+from gatejax.consensus.hmm.paths import Paths
 from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled, inlined, widen
 
@@ -72,14 +72,14 @@ def surroundings(draft: Bases, positions: Int64[np.ndarray, "edits"], margin: in
 
 
 @compiled
-def _support(tracks: Tracks, ranges: Int64[np.ndarray, "ranges 2"]) -> Int32[np.ndarray, "length+1 single_base_kind"]:
+def _support(paths: Paths, ranges: Int64[np.ndarray, "ranges 2"]) -> Int32[np.ndarray, "length+1 single_base_kind"]:
     """How many times the paths show each single-base edit."""
-    draft, observations, length = tracks.draft, tracks.observations, len(tracks.draft)
+    draft, observations, length = paths.draft, paths.observations, len(paths.draft)
     support = np.zeros((length + 1, DROP_UNIT), np.int32)
-    for row, reverse in enumerate(tracks.reverse):
-        entry, deleted, flip = tracks.entry[row], tracks.deleted[row], 3 * reverse
+    for row, reverse in enumerate(paths.reverse):
+        entry, deleted, flip = paths.entry[row], paths.deleted[row], 3 * reverse
         for first, last in ranges:
-            start, end = own_range(tracks, row, first, last)
+            start, end = strand_range(paths, row, first, last)
             for column in range(start, end):
                 position = length - 1 - column if reverse else column
                 closing = entry[column + 1] - 1 + deleted[column]
@@ -106,13 +106,13 @@ def _both_inserted(
 
 @compiled
 def nominate(
-    tracks: Tracks,
+    paths: Paths,
     coverage: Int64[np.ndarray, "length"],
     rows: Int32[np.ndarray, "length kind"],
     ranges: Int64[np.ndarray, "ranges 2"],
 ) -> Int64[np.ndarray, "edits 2"]:
     """The edits within the ranges that have no score in `rows` and might come near to winning, by position."""
-    draft, support = tracks.draft, _support(tracks, ranges)
+    draft, support = paths.draft, _support(paths, ranges)
     edits = np.empty(((ranges[:, 1] - ranges[:, 0]).sum() * KINDS, 2), np.int64)
     count = 0
     for first, last in ranges:
@@ -154,13 +154,13 @@ def nominate(
 
 @compiled
 def apply(
-    tracks: Tracks, edits: Int64[np.ndarray, "edits 2"]
-) -> tuple[Tracks, Int64[np.ndarray, "new_length"], Bool[np.ndarray, "new_length"]]:
+    paths: Paths, edits: Int64[np.ndarray, "edits 2"]
+) -> tuple[Paths, Int64[np.ndarray, "new_length"], Bool[np.ndarray, "new_length"]]:
     """Applies sorted edits that do not overlap. Paths near them are valid, but stale until they are retraced.
 
     Also returns the old position of each new base, and whether the base is at an edit.
     """
-    old, old_length = tracks.draft, len(tracks.draft)
+    old, old_length = paths.draft, len(paths.draft)
     length = old_length + ADDED[edits[:, 1]].sum() - REMOVED[edits[:, 1]].sum()
     draft, edited = np.empty(length, np.uint8), np.zeros(length, np.bool_)
     origin = np.empty(length + 1, np.int64)  # The old boundary at each new one.
@@ -180,17 +180,17 @@ def apply(
     origin[0], origin[length] = 0, old_length
     boundaries = (origin, old_length - origin[::-1])
 
-    entry = np.zeros((len(tracks.reverse), length + 1), np.int32)
-    deleted, span = np.zeros(entry.shape, np.uint8), np.empty_like(tracks.span)
-    for row, reverse in enumerate(tracks.reverse):
-        own, old_entry, old_deleted = boundaries[int(reverse)], tracks.entry[row], tracks.deleted[row]
-        start = np.searchsorted(own, tracks.span[row, 0])
-        end = max(start, np.searchsorted(own, tracks.span[row, 1], side="right") - 1)
+    entry = np.zeros((len(paths.reverse), length + 1), np.int32)
+    deleted, span = np.zeros(entry.shape, np.uint8), np.empty_like(paths.span)
+    for row, reverse in enumerate(paths.reverse):
+        own, old_entry, old_deleted = boundaries[int(reverse)], paths.entry[row], paths.deleted[row]
+        start = np.searchsorted(own, paths.span[row, 0])
+        end = max(start, np.searchsorted(own, paths.span[row, 1], side="right") - 1)
         span[row] = start, end
-        entry[row, start] = old_entry[min(own[start], tracks.span[row, 1])]
+        entry[row, start] = old_entry[min(own[start], paths.span[row, 1])]
         for column in range(start, end):
             boundary = own[column + 1]
             entry[row, column + 1] = old_entry[boundary]
             deleted[row, column] = boundary == own[column] or old_deleted[boundary - 1]
-    edited_tracks = Tracks(draft, tracks.observations, tracks.pw, tracks.ip, entry, deleted, span, tracks.reverse)
-    return edited_tracks, origin[:length], edited
+    edited_paths = Paths(draft, paths.observations, paths.pw, paths.ip, entry, deleted, span, paths.reverse)
+    return edited_paths, origin[:length], edited

@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float32, Int32, Int64, UInt8
 
 from gatejax.consensus.align.tracts import runs_of
 from gatejax.consensus.hmm import edits as editing
-from gatejax.consensus.hmm.edit_scores import as_replacements, vote
+from gatejax.consensus.hmm.edit_scores import as_replacements, score_edits
 from gatejax.consensus.hmm.edits import ADDED, KINDS, REMOVED, UNSCORED
 from gatejax.consensus.hmm.error_model import (
     PSEUDO_COUNTS,
@@ -22,9 +22,9 @@ from gatejax.consensus.hmm.error_model import (
     tabulate,
 )
 from gatejax.consensus.hmm.forward_backward import count_paths, new_band, retrace
-from gatejax.consensus.hmm.patches import Doubt, Patch
+from gatejax.consensus.hmm.patches import Patch, Uncertainty
+from gatejax.consensus.hmm.paths import Paths, coverage_of
 from gatejax.consensus.hmm.strands import conflict_of
-from gatejax.consensus.hmm.tracks import Tracks, coverage_of
 from gatejax.dna.sequences import Bases, reverse_complement
 from gatejax.kernels.compiled import compiled, indices_of
 
@@ -43,41 +43,41 @@ _LENGTH_PRIOR = (np.log(4) * (REMOVED - ADDED)).astype(np.float32)  # Every base
 class Evidence:
     """A converged draft (in `tracks`) and the edits that were scored against it."""
 
-    tracks: Tracks
+    paths: Paths
     rows: Int32[np.ndarray, "length kind"]  # Each edit's index in `scores` and `votes`, or UNSCORED.
     scores: Float32[np.ndarray, "edits"]  # Posterior log-odds of the edit.
-    votes: Float32[np.ndarray, "passes edits"]
+    llrs: Float32[np.ndarray, "passes edits"]
     origin: Int64[np.ndarray, "length"]  # Where each base lay in the draft before its edits.
     patches: Sequence[Patch] = ()  # In order, and apart.
-    doubts: Sequence[Doubt] = ()
+    uncertainties: Sequence[Uncertainty] = ()
 
     @cached_property
     def conflicts(self) -> Float32[np.ndarray, "edits"]:
         """How far the two strands disagree on each edit, in nats."""
-        return conflict_of(np.stack([self.votes[self.tracks.reverse == strand].sum(0) for strand in (False, True)]))
+        return conflict_of(np.stack([self.llrs[self.paths.reverse == strand].sum(0) for strand in (False, True)]))
 
 
 def strand_contexts(draft: Bases) -> UInt8[np.ndarray, "strand length"]:
     return np.stack([contexts_of(draft), contexts_of(reverse_complement(draft))])
 
 
-def sample_paths(tracks: Tracks, model: ErrorModel, ranges: Int64[np.ndarray, "ranges 2"], seed: int) -> Counts:
+def sample_paths(paths: Paths, model: ErrorModel, ranges: Int64[np.ndarray, "ranges 2"], seed: int) -> Counts:
     """The E step of stochastic EM: redraws the paths from their posterior, and counts what they do."""
-    contexts, counts = strand_contexts(tracks.draft), no_counts()
-    retrace(tracks, contexts, tabulate(model), new_band(len(tracks.draft)), ranges, 2 * seed + 1)
-    count_paths(tracks, contexts, ranges, counts)
+    contexts, counts = strand_contexts(paths.draft), no_counts()
+    retrace(paths, contexts, tabulate(model), new_band(len(paths.draft)), ranges, 2 * seed + 1)
+    count_paths(paths, contexts, ranges, counts)
     return counts
 
 
 def refit(
-    tracks: Tracks, prior: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None, thorough: bool = False
+    paths: Paths, prior: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None, thorough: bool = False
 ) -> ErrorModel:
     """The error model of one ZMW, fitted with no truth on blocks spread along its draft.
 
     `frozen` bases are left out: a repeat of the wrong length would bend the rates to fit it. A `thorough` fit also
     moves the prior as a whole. The length of a long repeat needs that, while elsewhere the network makes up for it.
     """
-    length, bases = len(tracks.draft), int(np.diff(tracks.span).sum())
+    length, bases = len(paths.draft), int(np.diff(paths.span).sum())
     if bases < _FIT_COVERAGE * length:
         return prior
     usable = np.ones(length, bool) if frozen is None else ~frozen
@@ -85,46 +85,44 @@ def refit(
     for step, sample in enumerate(_THOROUGH_SAMPLES if thorough else _FIT_SAMPLES):
         stride = max(_FIT_BLOCK, _FIT_BLOCK * int(bases * usable.mean()) // sample)
         ranges = runs_of(usable & (counted % stride < _FIT_BLOCK))
-        counts = sample_paths(tracks, model, ranges, step)
+        counts = sample_paths(paths, model, ranges, step)
         model = reestimate(rescaled(prior, counts) if thorough else prior, counts, PSEUDO_COUNTS)
     return model
 
 
-def no_evidence(tracks: Tracks) -> Evidence:
-    rows = np.full((len(tracks.draft), KINDS), UNSCORED, np.int32)
-    votes = np.empty((len(tracks.reverse), 0), np.float32)
-    return Evidence(tracks, rows, np.empty(0, np.float32), votes, np.arange(len(tracks.draft)))
+def no_evidence(paths: Paths) -> Evidence:
+    rows = np.full((len(paths.draft), KINDS), UNSCORED, np.int32)
+    llrs = np.empty((len(paths.reverse), 0), np.float32)
+    return Evidence(paths, rows, np.empty(0, np.float32), llrs, np.arange(len(paths.draft)))
 
 
-def converge(
-    tracks: Tracks, model: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None
-) -> tuple[Evidence, int]:
+def converge(paths: Paths, model: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None) -> tuple[Evidence, int]:
     """Applies winning edits and rescores near them until none is left. Also returns how many it applied.
 
     No edit starts at a `frozen` base.
     """
-    tables, empty = tabulate(model), no_evidence(tracks)
-    rows, scores, votes = empty.rows, empty.scores, [empty.votes]
-    editable, first_origin = np.ones(len(tracks.draft), bool) if frozen is None else ~frozen, empty.origin
-    stale, applied = np.array([[0, len(tracks.draft)]]), 0
+    tables, empty = tabulate(model), no_evidence(paths)
+    rows, scores, llrs = empty.rows, empty.scores, [empty.llrs]
+    editable, first_origin = np.ones(len(paths.draft), bool) if frozen is None else ~frozen, empty.origin
+    stale, applied = np.array([[0, len(paths.draft)]]), 0
     for rounds_left in reversed(range(_MAX_ROUNDS)):
-        contexts, band = strand_contexts(tracks.draft), new_band(len(tracks.draft))
-        retrace(tracks, contexts, tables, band, stale, 0)
-        new = editing.nominate(tracks, coverage_of(tracks) * editable[first_origin], rows, stale)
-        near = editing.surroundings(tracks.draft, new[:, 0].copy(), 16)
-        votes.append(vote(tracks, contexts, tables, band, as_replacements(tracks.draft, new), near, -np.inf))
+        contexts, band = strand_contexts(paths.draft), new_band(len(paths.draft))
+        retrace(paths, contexts, tables, band, stale, 0)
+        new = editing.nominate(paths, coverage_of(paths) * editable[first_origin], rows, stale)
+        near = editing.surroundings(paths.draft, new[:, 0].copy(), 16)
+        llrs.append(score_edits(paths, contexts, tables, band, as_replacements(paths.draft, new), near, -np.inf))
         rows[new[:, 0], new[:, 1]] = len(scores) + np.arange(len(new))
-        scores = np.append(scores, votes[-1].sum(0) + _LENGTH_PRIOR[new[:, 1]])
+        scores = np.append(scores, llrs[-1].sum(0) + _LENGTH_PRIOR[new[:, 1]])
         winners = _winners(rows, scores, stale)
-        if not len(winners) or not rounds_left or len(tracks.draft) <= REMOVED[winners[:, 1]].sum():
+        if not len(winners) or not rounds_left or len(paths.draft) <= REMOVED[winners[:, 1]].sum():
             break
         applied += len(winners)
-        tracks, origin, edited = editing.apply(tracks, winners)
+        paths, origin, edited = editing.apply(paths, winners)
         rows, first_origin, positions = rows.take(origin, axis=0), first_origin[origin], np.flatnonzero(edited)
-        for start, end in editing.surroundings(tracks.draft, positions, 8):
+        for start, end in editing.surroundings(paths.draft, positions, 8):
             rows[start:end] = UNSCORED
-        stale = editing.surroundings(tracks.draft, positions, 16)
-    return Evidence(tracks, rows, scores, np.concatenate(votes, axis=1), first_origin), applied
+        stale = editing.surroundings(paths.draft, positions, 16)
+    return Evidence(paths, rows, scores, np.concatenate(llrs, axis=1), first_origin), applied
 
 
 @compiled

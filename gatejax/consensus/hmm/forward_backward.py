@@ -17,7 +17,7 @@ import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8
 
 from gatejax.consensus.hmm.error_model import OBSERVATIONS, Counts, Tables
-from gatejax.consensus.hmm.tracks import Tracks
+from gatejax.consensus.hmm.paths import Paths
 from gatejax.consensus.molecule import DELETE, INSERT, MATCH
 from gatejax.kernels.compiled import compiled, inlined, widen
 from gatejax.kernels.lanes import (
@@ -93,9 +93,9 @@ def _pin(table: Float32[np.ndarray, "cells"], column: int, lane: int) -> Lanes:
 
 @compiled
 def forward(
-    tracks: Tracks, row: int, contexts: UInt8[np.ndarray, "length"], tables: Tables, band: Band, start: int, end: int
+    paths: Paths, row: int, contexts: UInt8[np.ndarray, "length"], tables: Tables, band: Band, start: int, end: int
 ) -> None:
-    entry, observations, (moves, emissions) = tracks.entry[row], tracks.observations, tables
+    entry, observations, (moves, emissions) = paths.entry[row], paths.observations, tables
     low, scale, entered_table, inserted_table, _ = band
     for column in range(start, end):
         low[column] = (entry[column] + entry[column + 1] - 1) // 2 - _CENTRE
@@ -115,10 +115,10 @@ def forward(
 
 @compiled
 def backward(
-    tracks: Tracks, row: int, contexts: UInt8[np.ndarray, "length"], tables: Tables, band: Band, start: int, end: int
+    paths: Paths, row: int, contexts: UInt8[np.ndarray, "length"], tables: Tables, band: Band, start: int, end: int
 ) -> None:
     """The transpose of `forward`, which must have run on the same range."""
-    observations, (moves, emissions), low, table = tracks.observations, tables, band.low, band.remaining
+    observations, (moves, emissions), low, table = paths.observations, tables, band.low, band.remaining
     remaining = _pin(table, end, _CENTRE)
     for column in range(end - 1, start - 1, -1):
         match, insert = gather_pairs(emissions, contexts[column] * 2 * OBSERVATIONS, observations, low[column])
@@ -149,7 +149,7 @@ def choose_second(first: float, second: float, seed: int) -> tuple[bool, int]:
 
 @compiled
 def _trace(
-    tracks: Tracks,
+    paths: Paths,
     row: int,
     contexts: UInt8[np.ndarray, "length"],
     tables: Tables,
@@ -159,9 +159,9 @@ def _trace(
     seed: int,
 ) -> int:
     entry, deleted, observations, (moves, emissions) = (
-        tracks.entry[row],
-        tracks.deleted[row],
-        tracks.observations,
+        paths.entry[row],
+        paths.deleted[row],
+        paths.observations,
         tables,
     )
     lows, _, entered, inserted, _ = band
@@ -189,16 +189,16 @@ def _trace(
 
 
 @inlined
-def own_range(tracks: Tracks, row: int, start: int, end: int) -> tuple[int, int]:
+def strand_range(paths: Paths, row: int, start: int, end: int) -> tuple[int, int]:
     """A range of the draft in a pass's own columns, cut to its span. It is empty if start >= end."""
-    if tracks.reverse[row]:
-        start, end = len(tracks.draft) - end, len(tracks.draft) - start
-    return max(start, tracks.span[row, 0]), min(end, tracks.span[row, 1])
+    if paths.reverse[row]:
+        start, end = len(paths.draft) - end, len(paths.draft) - start
+    return max(start, paths.span[row, 0]), min(end, paths.span[row, 1])
 
 
 @compiled
 def retrace(
-    tracks: Tracks,
+    paths: Paths,
     contexts: UInt8[np.ndarray, "strand length"],
     tables: Tables,
     band: Band,
@@ -206,25 +206,25 @@ def retrace(
     seed: int,
 ) -> None:
     """Replaces the paths within the ranges: by likely ones if `seed` is 0, else by samples of the posterior."""
-    for row in range(len(tracks.reverse)):
-        own = contexts[int(tracks.reverse[row])]
+    for row in range(len(paths.reverse)):
+        own = contexts[int(paths.reverse[row])]
         for first, last in ranges:
-            start, end = own_range(tracks, row, first, last)
+            start, end = strand_range(paths, row, first, last)
             if start < end:
-                forward(tracks, row, own, tables, band, start, end)
-                seed = _trace(tracks, row, own, tables, band, start, end, seed)
+                forward(paths, row, own, tables, band, start, end)
+                seed = _trace(paths, row, own, tables, band, start, end, seed)
 
 
 @compiled
 def count_paths(
-    tracks: Tracks, contexts: UInt8[np.ndarray, "strand length"], ranges: Int64[np.ndarray, "ranges 2"], counts: Counts
+    paths: Paths, contexts: UInt8[np.ndarray, "strand length"], ranges: Int64[np.ndarray, "ranges 2"], counts: Counts
 ) -> None:
     """Adds the moves and observations of the paths within the ranges to `counts`."""
-    observations, (moves, emissions) = tracks.observations, counts
-    for row in range(len(tracks.reverse)):
-        entry, deleted, own = tracks.entry[row], tracks.deleted[row], contexts[int(tracks.reverse[row])]
+    observations, (moves, emissions) = paths.observations, counts
+    for row in range(len(paths.reverse)):
+        entry, deleted, own = paths.entry[row], paths.deleted[row], contexts[int(paths.reverse[row])]
         for first, last in ranges:
-            start, end = own_range(tracks, row, first, last)
+            start, end = strand_range(paths, row, first, last)
             for column in range(start, end):
                 context, state = own[column], MATCH
                 closing = entry[column + 1] - 1 + deleted[column]

@@ -7,13 +7,13 @@ worse. But some pass reads the place without error, so each pass's own version o
 import numpy as np
 from jaxtyping import Bool, Int64
 
-from gatejax.consensus.hmm.edit_scores import vote
+from gatejax.consensus.hmm.edit_scores import score_edits
 from gatejax.consensus.hmm.edits import surroundings
 from gatejax.consensus.hmm.error_model import ErrorModel, tabulate
 from gatejax.consensus.hmm.evidence import strand_contexts
 from gatejax.consensus.hmm.forward_backward import new_band
+from gatejax.consensus.hmm.paths import MAX_INSERTION, Paths, coverage_of
 from gatejax.consensus.hmm.pileup import Pileup, base_at, pile_up
-from gatejax.consensus.hmm.tracks import MAX_INSERTION, Tracks, coverage_of
 from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled, widen
 
@@ -24,15 +24,15 @@ _HOPELESS = -13.0  # More than two passes can take away.
 _SPACING = 12
 
 
-def leap(tracks: Tracks, model: ErrorModel, frozen: Bool[np.ndarray, "length"]) -> tuple[Bases, int]:
+def apply_multi_base_edits(paths: Paths, model: ErrorModel, frozen: Bool[np.ndarray, "length"]) -> tuple[Bases, int]:
     """The draft with the winning proposals applied, and how many there were. None starts at a `frozen` base."""
-    draft = tracks.draft
-    keys, support = np.unique(_proposals(tracks, pile_up(tracks)), return_counts=True)
+    draft = paths.draft
+    keys, support = np.unique(_proposals(paths, pile_up(paths)), return_counts=True)
     edits = np.stack([keys >> 42, keys >> 37 & 31, keys >> 32 & 31, keys & 2**32 - 1], axis=1)
-    edits = edits[(support > coverage_of(tracks)[edits[:, 0]] / _PASSES_A_SUPPORTER) & ~frozen[edits[:, 0]]]
+    edits = edits[(support > coverage_of(paths)[edits[:, 0]] / _PASSES_A_SUPPORTER) & ~frozen[edits[:, 0]]]
     near = surroundings(draft, edits[:, 0].copy(), 16 + _WIDTH)
-    votes = vote(tracks, strand_contexts(draft), tabulate(model), new_band(len(draft)), edits, near, _HOPELESS)
-    gains = votes.sum(0) + np.log(4) * (edits[:, 1] - edits[:, 2])
+    llrs = score_edits(paths, strand_contexts(draft), tabulate(model), new_band(len(draft)), edits, near, _HOPELESS)
+    gains = llrs.sum(0) + np.log(4) * (edits[:, 1] - edits[:, 2])
     taken, winners = np.zeros(len(draft), bool), []
     for index in np.argsort(-gains, kind="stable")[: (gains > _LEAST_GAIN).sum()]:
         position, removed = edits[index, :2]
@@ -48,11 +48,11 @@ def leap(tracks: Tracks, model: ErrorModel, frozen: Bool[np.ndarray, "length"]) 
 
 
 @compiled
-def _proposals(tracks: Tracks, pileup: Pileup) -> Int64[np.ndarray, "proposals"]:
+def _proposals(paths: Paths, pileup: Pileup) -> Int64[np.ndarray, "proposals"]:
     """What each pass shows in place of each stretch, if that takes several bases: a row of `Replacements`, packed."""
-    draft, observations = tracks.draft, tracks.observations
-    keys, count = np.empty(len(tracks.reverse) * (len(draft) // _STRIDE + 1), np.int64), 0
-    for row, reverse in enumerate(tracks.reverse):
+    draft, observations = paths.draft, paths.observations
+    keys, count = np.empty(len(paths.reverse) * (len(draft) // _STRIDE + 1), np.int64), 0
+    for row, reverse in enumerate(paths.reverse):
         cursor, own = pileup.cursor[row], count
         for start in range(pileup.spans[row, 0] + 1, pileup.spans[row, 1] - _WIDTH - 1, _STRIDE):
             end = start + _WIDTH

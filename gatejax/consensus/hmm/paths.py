@@ -17,7 +17,7 @@ _PADDING = 32  # The band reads this far past the ends of the observations.
 _CUT_BIN = 32
 
 
-class Tracks(NamedTuple):
+class Paths(NamedTuple):
     """Each pass is held in its own direction: column `j` of a reverse pass is draft base `length - 1 - j`.
 
     In column `j` a pass emits `observations[entry[j] : entry[j + 1]]`. The last of these matches the template
@@ -44,7 +44,7 @@ def best_passes(passes: Sequence[Pass], limit: int = MAX_PASSES) -> list[Pass]:
     return sorted(passes, key=rank)[:limit]
 
 
-def lay_out(draft: Bases, passes: Sequence[Pass]) -> tuple[Tracks, bool]:
+def lay_out(draft: Bases, passes: Sequence[Pass]) -> tuple[Paths, bool]:
     """Returns the tracks, and whether most passes had an insertion cut in one place, where the draft must lack it.
 
     Unknown draft bases are filled in from the passes.
@@ -62,10 +62,10 @@ def lay_out(draft: Bases, passes: Sequence[Pass]) -> tuple[Tracks, bool]:
         size += len(kept)
     observations, pw, ip = np.concatenate([*pieces, padding], axis=1)
     reverse = np.array([one.reverse for one in passes], bool)
-    tracks = Tracks(draft.copy(), observations, pw, ip, entry, deleted, span, reverse)
+    paths = Paths(draft.copy(), observations, pw, ip, entry, deleted, span, reverse)
     if (draft == UNKNOWN).any():
-        _fill_unknown(tracks)
-    return tracks, bool(cuts.sum(0).max() > max(1, len(passes) / 2))
+        _fill_unknown(paths)
+    return paths, bool(cuts.sum(0).max() > max(1, len(passes) / 2))
 
 
 @compiled
@@ -103,23 +103,23 @@ def _follow(
 
 
 @compiled
-def _fill_unknown(tracks: Tracks) -> None:
-    length = len(tracks.draft)
-    for position in np.flatnonzero(tracks.draft == UNKNOWN):
-        votes = np.zeros(4, np.int64)
-        for row, reverse in enumerate(tracks.reverse):
+def _fill_unknown(paths: Paths) -> None:
+    length = len(paths.draft)
+    for position in np.flatnonzero(paths.draft == UNKNOWN):
+        counts = np.zeros(4, np.int64)
+        for row, reverse in enumerate(paths.reverse):
             column = length - 1 - position if reverse else position
-            if tracks.span[row, 0] <= column < tracks.span[row, 1] and not tracks.deleted[row, column]:
-                base = tracks.observations[tracks.entry[row, column + 1] - 1] // PER_BASE
-                votes[3 - base if reverse else base] += 1
-        tracks.draft[position] = votes.argmax()
+            if paths.span[row, 0] <= column < paths.span[row, 1] and not paths.deleted[row, column]:
+                base = paths.observations[paths.entry[row, column + 1] - 1] // PER_BASE
+                counts[3 - base if reverse else base] += 1
+        paths.draft[position] = counts.argmax()
 
 
-def draft_spans(tracks: Tracks) -> Int64[np.ndarray, "passes 2"]:
+def draft_spans(paths: Paths) -> Int64[np.ndarray, "passes 2"]:
     """Where each pass starts and ends on the draft."""
-    return np.where(tracks.reverse[:, None], len(tracks.draft) - tracks.span[:, ::-1], tracks.span)
+    return np.where(paths.reverse[:, None], len(paths.draft) - paths.span[:, ::-1], paths.span)
 
 
-def coverage_of(tracks: Tracks) -> Int64[np.ndarray, "length"]:
-    starts, ends = (np.bincount(side, minlength=len(tracks.draft) + 1) for side in draft_spans(tracks).T)
+def coverage_of(paths: Paths) -> Int64[np.ndarray, "length"]:
+    starts, ends = (np.bincount(side, minlength=len(paths.draft) + 1) for side in draft_spans(paths).T)
     return np.cumsum(starts - ends)[:-1]

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8
 
 from gatejax.consensus.hmm.error_model import PER_BASE
-from gatejax.consensus.hmm.tracks import Tracks, draft_spans
+from gatejax.consensus.hmm.paths import Paths, draft_spans
 from gatejax.kernels.compiled import compiled, inlined
 
 _LOG_LEVEL = np.log(np.maximum(np.arange(256), 1)).astype(np.float32)
@@ -32,24 +32,24 @@ def base_at(observations: UInt8[np.ndarray, "emitted"], cursor: int, reverse: bo
     return (observations[index_of(cursor, reverse)] // PER_BASE) ^ (3 * reverse)
 
 
-def pile_up(tracks: Tracks) -> Pileup:
-    shape = len(tracks.reverse), len(tracks.draft)
+def pile_up(paths: Paths) -> Pileup:
+    shape = len(paths.reverse), len(paths.draft)
     pileup = Pileup(
         np.zeros(shape, np.int32),
         np.zeros(shape, np.uint8),
         np.zeros(shape, np.uint8),
-        draft_spans(tracks),
+        draft_spans(paths),
         np.zeros((shape[0], 4), np.float32),
     )
-    _fill(tracks, pileup)
+    _fill(paths, pileup)
     return pileup
 
 
 @compiled
-def _fill(tracks: Tracks, pileup: Pileup) -> None:
-    draft, observations, length = tracks.draft, tracks.observations, len(tracks.draft)
-    for row, reverse in enumerate(tracks.reverse):
-        entry, deleted, (start, end) = tracks.entry[row], tracks.deleted[row], pileup.spans[row]
+def _fill(paths: Paths, pileup: Pileup) -> None:
+    draft, observations, length = paths.draft, paths.observations, len(paths.draft)
+    for row, reverse in enumerate(paths.reverse):
+        entry, deleted, (start, end) = paths.entry[row], paths.deleted[row], pileup.spans[row]
         cursor, inserted, missing = pileup.cursor[row], pileup.inserted[row], pileup.missing[row]
         for position in range(start, end):
             column = length - 1 - position if reverse else position
@@ -71,11 +71,11 @@ def _fill(tracks: Tracks, pileup: Pileup) -> None:
                     cursor[position] -= 1
             inserted[position] = min(extra, 255)
 
-        first, last = entry[tracks.span[row, 0]], entry[tracks.span[row, 1]]
+        first, last = entry[paths.span[row, 0]], entry[paths.span[row, 1]]
         deletions, covered = int(missing.sum()), max(end - start, 1)
         pileup.habits[row, 0] = (last - first - (end - start) + deletions) / covered
         pileup.habits[row, 1] = deletions / covered
-        for which, levels in enumerate((tracks.pw, tracks.ip)):
+        for which, levels in enumerate((paths.pw, paths.ip)):
             total: Any = np.float32(0)
             for level in levels[first:last:4]:
                 total += _LOG_LEVEL[level]

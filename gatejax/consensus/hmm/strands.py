@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from gatejax.consensus.hmm.patches import charge
-from gatejax.consensus.hmm.tracks import Tracks
+from gatejax.consensus.hmm.paths import Paths
 from gatejax.consensus.molecule import Pass
 from gatejax.dna.sequences import Bases, decode
 from gatejax.evaluation.concordance import compare
@@ -14,7 +14,7 @@ from gatejax.evaluation.concordance import compare
 # The conflict that makes a heteroduplex as likely as not. Few passes agree by chance more often, and so do the versions
 # of a stretch that are several edits apart, since there are more of those to choose from.
 _EVEN_CONFLICT, _FOR_FEW_PASSES, _FOR_FURTHER_EDITS = 6.0, 60.0, 2.5
-_VOTE_LIMIT, _LONG_GAP_VOTE_LIMIT = 4.0, 6.0
+_LLR_LIMIT, _LONG_GAP_LLR_LIMIT = 4.0, 6.0
 # A strand may misread a context in every pass, so each further pass says less than the last.
 _SHARED_MISFIT = 0.03
 _STEP, _REACH = 8, 3  # The strands' lengths are compared over stretches of 24 bases.
@@ -26,12 +26,12 @@ def kept_strand(passes: Sequence[Pass]) -> bool:
     return sum(one.span if one.reverse else -one.span for one in passes) > 0
 
 
-def conflict_of(votes: Float[np.ndarray, "2 *edits"]) -> Float[np.ndarray, "*edits"]:
+def conflict_of(llrs: Float[np.ndarray, "2 *edits"]) -> Float[np.ndarray, "*edits"]:
     """The lesser of one strand's total vote for an edit and the other's against it.
 
     That is the log-likelihood ratio of a heteroduplex to the better of the two homoduplexes.
     """
-    return np.minimum(votes.max(0), -votes.min(0))
+    return np.minimum(llrs.max(0), -llrs.min(0))
 
 
 def suspect_conflict(passes: int) -> float:
@@ -39,15 +39,15 @@ def suspect_conflict(passes: int) -> float:
     return _EVEN_CONFLICT - 1 + _FOR_FEW_PASSES / passes
 
 
-def unequal_lengths(tracks: Tracks) -> Bool[np.ndarray, "length"]:
+def unequal_lengths(paths: Paths) -> Bool[np.ndarray, "length"]:
     """Where the passes of one strand hold several bases more than those of the other."""
-    length = len(tracks.draft)
+    length = len(paths.draft)
     grid, marked = np.arange(0, length + 1, _STEP), np.zeros(length, bool)
     means, depths = [], []
     for reverse, columns in [(False, grid), (True, length - grid)]:
-        rows = np.flatnonzero(tracks.reverse == reverse)
-        cursors = tracks.entry[rows[:, None], columns]
-        reached = (tracks.span[rows, :1] <= columns) & (columns <= tracks.span[rows, 1:])
+        rows = np.flatnonzero(paths.reverse == reverse)
+        cursors = paths.entry[rows[:, None], columns]
+        reached = (paths.span[rows, :1] <= columns) & (columns <= paths.span[rows, 1:])
         spanned = reached[:, _REACH:] & reached[:, :-_REACH]
         excess = np.clip(np.abs(cursors[:, _REACH:] - cursors[:, :-_REACH]) - _STEP * _REACH, -8, 8) * spanned
         depths.append(np.maximum(spanned.sum(0), 1))
@@ -59,18 +59,18 @@ def unequal_lengths(tracks: Tracks) -> Bool[np.ndarray, "length"]:
     return marked
 
 
-def heteroduplex_chance(
-    votes: Float[np.ndarray, "pieces"], is_kept: Bool[np.ndarray, "pieces"], kept_bases: Bases, other_bases: Bases
+def heteroduplex_probability(
+    llrs: Float[np.ndarray, "pieces"], is_kept: Bool[np.ndarray, "pieces"], kept_bases: Bases, other_bases: Bases
 ) -> float:
     """The probability that the strands differ, given each pass's vote for the kept strand's version of a stretch."""
     gap = abs(len(kept_bases) - len(other_bases))
     positions = compare(decode(kept_bases), decode(other_bases)).error_positions()
     edits = 1 + int(np.count_nonzero(np.diff(positions) > 1))  # A gap of several bases is one.
-    limit = _LONG_GAP_VOTE_LIMIT if gap > 2 else _VOTE_LIMIT
+    limit = _LONG_GAP_LLR_LIMIT if gap > 2 else _LLR_LIMIT
     kept, other = (
-        votes[own].clip(-limit, limit).sum() / (1 + (own.sum() - 1) * _SHARED_MISFIT) for own in (is_kept, ~is_kept)
+        llrs[own].clip(-limit, limit).sum() / (1 + (own.sum() - 1) * _SHARED_MISFIT) for own in (is_kept, ~is_kept)
     )
-    even = _EVEN_CONFLICT + _FOR_FEW_PASSES / len(votes) + _FOR_FURTHER_EDITS * (min(edits, 3) - 1)
+    even = _EVEN_CONFLICT + _FOR_FEW_PASSES / len(llrs) + _FOR_FURTHER_EDITS * (min(edits, 3) - 1)
     return float(1 / (1 + np.exp(even - min(kept, -other))))
 
 

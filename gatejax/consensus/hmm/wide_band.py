@@ -36,7 +36,7 @@ _TINY = 1e-300
 # Bases by which a piece's length can differ from the template's, and still widen the band. In a wider one, a column
 # would span more than a float can.
 _MOST_DRIFT = 250
-_LEAST_VOTE = -600.0
+_LEAST_LLR = -600.0
 
 
 class Edits(NamedTuple):
@@ -145,7 +145,7 @@ def log_likelihoods(template: Bases, pieces: Pieces, tables: Tables) -> Float[np
     return np.array(results)
 
 
-def strand_votes(
+def strand_llrs(
     template: Bases, pieces: Pieces, tables: Tables, edits: Edits, hopeless: Float[np.ndarray, "edits"]
 ) -> Float[np.ndarray, "strand edits"]:
     """Each strand's log-likelihood ratio for each edit. Once both have fallen under `hopeless`, no more passes vote."""
@@ -158,15 +158,15 @@ def strand_votes(
     )
     strands = [(template, edits), (reverse_complement(template), mirrored)]
     splices = [(contexts_of(bases), *_splices(bases, own)) for bases, own in strands]
-    votes = np.zeros((2, len(edits.position)))
+    llrs = np.zeros((2, len(edits.position)))
     # The strands take turns, so that neither gives up on what only the other has.
     turns = np.where(pieces.reverse, np.cumsum(pieces.reverse), np.cumsum(~pieces.reverse))
     present = np.unique(pieces.reverse).astype(int)
     for index in np.argsort(turns, kind="stable"):
         (start, end), strand = pieces.bounds[index], int(pieces.reverse[index])
-        live = np.flatnonzero(votes[present].max(0) > hopeless)
-        _vote(pieces.observations[start : end + 1], *splices[strand], tables, live, votes[strand])
-    return votes
+        live = np.flatnonzero(llrs[present].max(0) > hopeless)
+        _add_llrs(pieces.observations[start : end + 1], *splices[strand], tables, live, llrs[strand])
+    return llrs
 
 
 @compiled
@@ -193,14 +193,14 @@ def _splices(template: Bases, edits: Edits) -> tuple[Int64[np.ndarray, "edits 4"
 
 
 @compiled
-def _vote(
+def _add_llrs(
     seen: UInt8[np.ndarray, "size+1"],
     contexts: UInt8[np.ndarray, "length"],
     places: Int64[np.ndarray, "edits 4"],
     spliced: UInt8[np.ndarray, "contexts"],
     tables: Tables,
     live: Int64[np.ndarray, "live"],
-    votes: Float[np.ndarray, "edits"],
+    llrs: Float[np.ndarray, "edits"],
 ) -> None:
     """Adds one piece's vote on each live edit."""
     size, (low, lanes) = len(seen) - 1, _band(len(contexts), len(seen) - 1)
@@ -232,4 +232,4 @@ def _vote(
         for cell in range(max(-shift, 0), min(room, lanes - shift)):
             total += weights[cell] * backward.weights[last, cell + shift]
         scales = forward.log_scale[first] + backward.log_scale[last] - current
-        votes[index] += np.log(total) + scales if total > 0 else _LEAST_VOTE
+        llrs[index] += np.log(total) + scales if total > 0 else _LEAST_LLR

@@ -34,7 +34,7 @@ def label_molecule(labelled: Labelled, preset: Preset, prior: ErrorModel) -> Lab
     ranges = place_windows(spaced, config, placing)
 
     # With no placement, every window lies outside an empty stretch.
-    start, concordance = labelled.place(decode(spaced.evidence.tracks.draft)) or (0, None)
+    start, concordance = labelled.place(decode(spaced.evidence.paths.draft)) or (0, None)
     offsets = concordance.truth_offsets() if concordance else np.zeros(1, np.int64)
     errors = np.diff(np.searchsorted(concordance.error_positions() if concordance else [], ranges - start))[:, 0]
     first, last = offsets.take(ranges - start, mode="clip").T
@@ -64,7 +64,7 @@ def label_molecule(labelled: Labelled, preset: Preset, prior: ErrorModel) -> Lab
 
 def _chances(spaced: Spaced, ranges: Int64[np.ndarray, "windows 2"]) -> Float[np.ndarray, "windows"]:
     """Of being kept. They depend only on the network's input, so thinning does not bias what it learns."""
-    total = np.append(0, np.cumsum(spaced.columns.doubt, dtype=float))
+    total = np.append(0, np.cumsum(spaced.columns.error_probability, dtype=float))
     doubt = np.abs(np.diff(total[spaced.columns.first[ranges]])[:, 0])
     return np.clip(np.sqrt(doubt / 0.15), 0.2, 1) * min(1, (spaced.coverage.mean() / 5) ** 2)
 

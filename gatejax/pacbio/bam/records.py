@@ -6,7 +6,18 @@ from array import array
 import numpy as np
 import pysam
 
-from gatejax.consensus.molecule import DELETE, INSERT, MATCH, Levels, Pass, Subread
+from gatejax.consensus.molecule import (
+    ADAPTER_AFTER,
+    ADAPTER_BEFORE,
+    BAD_ADAPTER_AFTER,
+    BAD_ADAPTER_BEFORE,
+    DELETE,
+    INSERT,
+    MATCH,
+    Levels,
+    Pass,
+    Subread,
+)
 from gatejax.dna.sequences import encode, reverse_complement
 from gatejax.evaluation.concordance import parse_cigar
 from gatejax.io.bam import tag_of
@@ -17,6 +28,7 @@ SUBREAD_NAME = re.compile(r"[^/]+/\d{1,10}/(\d{1,10})_\d+")
 _CLIP = 3
 _MOVES = np.full(256, _CLIP, np.int32)  # By an operation's letter.
 _MOVES[list(b"M=XIDN")] = MATCH, MATCH, MATCH, INSERT, DELETE, DELETE
+_FLANK_OF_CX_BIT = {1: ADAPTER_BEFORE, 2: ADAPTER_AFTER, 64: BAD_ADAPTER_BEFORE, 128: BAD_ADAPTER_AFTER}
 
 
 def molecule_name(read_name: str) -> str:
@@ -48,7 +60,12 @@ def subread_of(record: pysam.AlignedSegment, hard_clips: tuple[int, int] = (0, 0
         bases = reverse_complement(bases)
     pw, ip = (_levels(record, tag, len(bases), hard_clips) for tag in ("pw", "ip"))
     found = SUBREAD_NAME.match(record.query_name or "")
-    return Subread(bases, pw, ip, int(found[1]) if found else 0, tag_of(record, "cx", int))
+    return Subread(bases, pw, ip, int(found[1]) if found else 0, _flanks(tag_of(record, "cx", int)))
+
+
+def _flanks(cx: int | None) -> int | None:
+    """Returns the adapter bits of a `cx` tag as `Subread.flanks` holds them."""
+    return None if cx is None else sum(flank for bit, flank in _FLANK_OF_CX_BIT.items() if cx & bit)
 
 
 def pass_of(record: pysam.AlignedSegment, draft_length: int) -> Pass:

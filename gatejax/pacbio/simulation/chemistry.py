@@ -13,7 +13,7 @@ from safetensors.numpy import load, save_file
 from gatejax.consensus.hmm.edits import DROP_UNIT
 from gatejax.consensus.hmm.error_model import PER_BASE, ErrorModel
 from gatejax.consensus.hmm.evidence import Evidence, refit, sample_paths
-from gatejax.consensus.hmm.tracks import MAX_INSERTION, Tracks, coverage_of
+from gatejax.consensus.hmm.paths import MAX_INSERTION, Paths, coverage_of
 from gatejax.consensus.molecule import DELETE, INSERT, MATCH, Pass
 from gatejax.dna.sequences import reverse_complement
 from gatejax.pacbio.simulation.polymerase import IP_EDGES, LANES, MOVE, PASS_ROWS, PW_EDGES, Walk, logits_of, walk
@@ -57,20 +57,20 @@ def measure(molecules: Sequence[tuple[Evidence, Sequence[Pass]]], prior: ErrorMo
     """Fits a chemistry to real molecules, taking their converged drafts for their templates."""
     logits, pieces, rows, conflicts, deep_bases = [], [], PASS_ROWS, 0, 0
     for evidence, _ in molecules:
-        tracks = evidence.tracks
-        model = refit(tracks, prior)
-        sample_paths(tracks, model, np.array([[0, len(tracks.draft)]]), seed=0)
+        paths = evidence.paths
+        model = refit(paths, prior)
+        sample_paths(paths, model, np.array([[0, len(paths.draft)]]), seed=0)
         logits.append(logits_of(model))
-        for row, (start, end) in enumerate(tracks.span):
-            strand = reverse_complement(tracks.draft) if tracks.reverse[row] else tracks.draft
+        for row, (start, end) in enumerate(paths.span):
+            strand = reverse_complement(paths.draft) if paths.reverse[row] else paths.draft
             for first in range(start, end, _PIECE):
                 last = min(first + _PIECE, end)
-                pieces.append((strand[first:last], _steps(tracks, row, first, last), logits[-1], rows))
+                pieces.append((strand[first:last], _steps(paths, row, first, last), logits[-1], rows))
             rows += 1
         live = evidence.rows[:, :DROP_UNIT][evidence.rows[:, :DROP_UNIT] >= 0]
-        sums = np.stack([evidence.votes[tracks.reverse == strand][:, live].sum(0) for strand in (False, True)])
+        sums = np.stack([evidence.llrs[paths.reverse == strand][:, live].sum(0) for strand in (False, True)])
         conflicts += int(((sums.max(0) > _STRAND_CONFLICT) & (sums.min(0) < -_STRAND_CONFLICT)).sum())
-        deep_bases += int((coverage_of(tracks) >= 8).sum())
+        deep_bases += int((coverage_of(paths) >= 8).sum())
 
     effects, rng = np.zeros((rows, 4, 2, LANES), np.float32), np.random.default_rng(0)
     for rate in _LEARNING_RATES:
@@ -82,8 +82,8 @@ def measure(molecules: Sequence[tuple[Evidence, Sequence[Pass]]], prior: ErrorMo
     return Chemistry(np.stack(logits), effects, bursts, np.array([conflicts / deep_bases], np.float32))
 
 
-def _steps(tracks: Tracks, row: int, first: int, last: int) -> Int8[np.ndarray, "steps choice"]:
-    entry, deleted = tracks.entry[row, first : last + 1], tracks.deleted[row, first:last]
+def _steps(paths: Paths, row: int, first: int, last: int) -> Int8[np.ndarray, "steps choice"]:
+    entry, deleted = paths.entry[row, first : last + 1], paths.deleted[row, first:last]
     closing = np.cumsum(np.diff(entry) + deleted) - 1
     steps = np.full((closing[-1] + 1, 4), -1, np.int8)
     steps[:, MOVE] = INSERT
@@ -91,9 +91,9 @@ def _steps(tracks: Tracks, row: int, first: int, last: int) -> Int8[np.ndarray, 
     emitted = slice(entry[0], entry[-1])
     bins = [
         np.where(levels[emitted] > 0, np.searchsorted(edges[1:-1], levels[emitted] - 1, side="right"), -1)
-        for levels, edges in [(tracks.pw, PW_EDGES), (tracks.ip, IP_EDGES)]
+        for levels, edges in [(paths.pw, PW_EDGES), (paths.ip, IP_EDGES)]
     ]
-    steps[steps[:, MOVE] != DELETE, 1:] = np.stack([tracks.observations[emitted] // PER_BASE, *bins], axis=1)
+    steps[steps[:, MOVE] != DELETE, 1:] = np.stack([paths.observations[emitted] // PER_BASE, *bins], axis=1)
     return steps
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gatejax.consensus.align.subreads import align_all
-from gatejax.consensus.draft.refining import weigh
+from gatejax.consensus.draft.refining import gather_evidence
 from gatejax.consensus.hmm.error_model import plain_model
-from gatejax.consensus.hmm.tracks import MAX_INSERTION, MAX_PASSES
+from gatejax.consensus.hmm.paths import MAX_INSERTION, MAX_PASSES
 from gatejax.consensus.molecule import DELETE, INSERT, Draft, Molecule, Subread
 from gatejax.dna.genomes import mutate
 from gatejax.dna.sequences import Bases, decode, reverse_complement
@@ -55,7 +55,7 @@ def read_once(template: Bases, conditions: Conditions, rng: np.random.Generator)
 
 def crude_draft(subreads: Sequence[Subread], start: Bases) -> Bases:
     """One subread, edited to suit the rest by a model that knows no context and no kinetics."""
-    return weigh(start, align_all(start, subreads), plain_model(), crude=True).tracks.draft
+    return gather_evidence(start, align_all(start, subreads), plain_model(), crude=True).paths.draft
 
 
 def read_molecule(

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float32, Int8, Int64
 
 from gatejax.consensus.hmm.error_model import CONTEXTS, IP_BIN, PW_BIN, ErrorModel, context_at
-from gatejax.consensus.hmm.tracks import MAX_INSERTION
+from gatejax.consensus.hmm.paths import MAX_INSERTION
 from gatejax.consensus.molecule import DELETE, INSERT, MATCH
 from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled, inlined, widen

@@ -29,12 +29,12 @@ def spaced(one, model):
 
 
 def test_windows_are_disjoint_and_hold_all_the_doubt_but_not_all_the_draft(spaced, model):
-    columns, depth = spaced.columns, np.zeros(len(spaced.columns.doubt), int)
+    columns, depth = spaced.columns, np.zeros(len(spaced.columns.error_probability), int)
     for start, end in columns.first[place_windows(spaced, model.config, model.settings)]:
         assert 0 < end - start <= model.config.columns
         depth[start:end] += 1
     assert (depth.min(), depth.max()) == (0, 1)
-    assert columns.doubt[depth == 0].max() <= model.settings.skip_below
+    assert columns.error_probability[depth == 0].max() <= model.settings.skip_below
 
 
 def test_labels_stitch_to_the_truth(one, spaced, model):
@@ -44,7 +44,7 @@ def test_labels_stitch_to_the_truth(one, spaced, model):
     perfect = np.eye(5, dtype=np.float32)[labels]
     assert decode(stitch(spaced, place_windows(spaced, config, settings), perfect, Source.SKIPPED).bases) == one.truth
     assert (
-        window_errors(windows.draft, labels).sum() == count_errors(decode(spaced.evidence.tracks.draft), one.truth) > 0
+        window_errors(windows.draft, labels).sum() == count_errors(decode(spaced.evidence.paths.draft), one.truth) > 0
     )
 
 

@@ -8,7 +8,14 @@ import pytest
 
 import gatejax
 from gatejax import Outcome
-from gatejax.consensus.molecule import ADAPTER, Undrafted
+from gatejax.consensus.molecule import (
+    ADAPTER,
+    ADAPTER_AFTER,
+    ADAPTER_BEFORE,
+    BAD_ADAPTER_AFTER,
+    BAD_ADAPTER_BEFORE,
+    Undrafted,
+)
 from gatejax.dna.sequences import decode, encode, reverse_complement
 from gatejax.evaluation.concordance import count_errors, oriented
 from gatejax.pacbio.drafting import Drafter
@@ -18,6 +25,7 @@ from tests.pacbio.test_drafting import CONDITIONS, joined, placed, random, seque
 
 HAIRPIN = encode(ADAPTER)
 MIRRORED = reverse_complement(HAIRPIN)
+BOTH = ADAPTER_BEFORE | ADAPTER_AFTER
 
 
 @pytest.fixture(params=range(3))
@@ -160,12 +168,12 @@ def test_real_amplicons_lose_their_adapters_and_dimers_are_dropped(data, tmp_pat
 
 
 def flagged(subreads, bad_start=False):
-    """With `cx`. The first full pass reads the template, so the adapter before it is at the template's start."""
+    """Sets `flanks`. The first full pass reads the template, so the adapter before it is at the template's start."""
     result = []
     for index, subread in enumerate(subreads):
-        cx = (index > 0) + 2 * (index < len(subreads) - 1)
-        bad = 64 if index % 2 else 128
-        result.append(replace(subread, cx=cx | bad * bool(bad_start and cx & bad >> 6)))
+        flanks = (ADAPTER_BEFORE if index > 0 else 0) | (ADAPTER_AFTER if index < len(subreads) - 1 else 0)
+        at_start, bad = (ADAPTER_BEFORE, BAD_ADAPTER_BEFORE) if index % 2 else (ADAPTER_AFTER, BAD_ADAPTER_AFTER)
+        result.append(replace(subread, flanks=flanks | bad if bad_start and flanks & at_start else flanks))
     return result
 
 
@@ -188,13 +196,13 @@ def test_a_missing_adapter_is_at_the_same_end_of_the_molecule_whichever_strand_t
 
 def test_one_bad_adapter_call_does_not_make_an_adapter_missing(drafts, rng):
     subreads = flagged(sequenced(random(800, rng), rng, 8))
-    subreads[3] = replace(subreads[3], cx=3 | 64)
+    subreads[3] = replace(subreads[3], flanks=BOTH | BAD_ADAPTER_BEFORE)
     assert [adapter_counts(one) for one in drafts(subreads)] == [([9, 1, 8, 0], 0)]
 
 
 def test_a_false_adapter_inside_the_insert_is_not_counted(drafts, rng):
     subreads = flagged(sequenced(random(1500, rng), rng, 8))
-    subreads[3:4] = replace(subreads[3][:700], cx=3), replace(subreads[3][745:], cx=3)
+    subreads[3:4] = replace(subreads[3][:700], flanks=BOTH), replace(subreads[3][745:], flanks=BOTH)
     assert [adapter_counts(one) for one in drafts(subreads)] == [([10, 0, 8, 0], 0)]
 
 

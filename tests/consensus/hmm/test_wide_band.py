@@ -21,7 +21,7 @@ def test_an_edits_score_is_the_change_in_the_whole_log_posterior(unit, model):
     scored, before = climber.score(template, 6.0), climber.log_posterior(template, 6.0)
     position, removed, added, source, pool = scored.edits
     # Passes stop voting on a hopeless edit, so only the others have exact scores.
-    exact = np.flatnonzero(((scored.votes.max(0) > -4) | (scored.run >= 0)) & (scored.gains > -25))
+    exact = np.flatnonzero(((scored.llrs.max(0) > -4) | (scored.run >= 0)) & (scored.gains > -25))
     assert len(exact) > 50 and (scored.run[exact] >= 0).sum() >= 4
     for at in exact:
         parts = template[: position[at]], pool[source[at] :][: added[at]], template[position[at] + removed[at] :]
