@@ -1,22 +1,11 @@
-"""Tables and files in the temporary folder, where a lack of room gives a one-line error."""
+"""Files in the temporary folder, where a lack of room gives a one-line error."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gatejax.io.atomic import WriteError
-
-
-@contextmanager
-def scratch_database(contents: str) -> Iterator[sqlite3.Connection]:
-    """Yields a private database, which spills to the temporary folder and leaves no file behind."""
-    try:
-        with closing(sqlite3.connect("", check_same_thread=False)) as database:
-            yield database
-    except sqlite3.OperationalError as error:
-        raise _no_room(contents, error) from error
 
 
 @contextmanager
@@ -33,8 +22,9 @@ def writing_scratch(contents: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise _no_room(contents, error.strerror or error) from error
+        raise no_room(contents, error.strerror or error) from error
 
 
-def _no_room(contents: str, cause: object) -> WriteError:
+def no_room(contents: str, cause: object) -> WriteError:
+    """Returns the error for a temporary folder that cannot hold `contents`."""
     return WriteError(f"cannot keep {contents} in the temporary folder ({cause}); set TMPDIR to one with room")

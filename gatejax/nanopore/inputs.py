@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Int16
 
 from gatejax.errors import GatejaxError
-from gatejax.io.seen import first_visits
+from gatejax.io.name_index import NameIndex
 from gatejax.nanopore.outcomes import ReadOutcome
 from gatejax.nanopore.readers.damage import DamagedFileError
 from gatejax.nanopore.readers.files import read_signals, rules_out
@@ -66,14 +66,14 @@ class SignalInputs:
 
     def signals(self) -> Generator[tuple[Signal, ReadOutcome | None], None, None]:
         """Yields each signal of the chunk with the reason to skip it, if any."""
-        with first_visits() as first_visit, self._pore_test() as test:
+        with NameIndex[None]("the names of the reads", names_only=True) as seen, self._pore_test() as test:
             for path in self.files:
                 try:
                     with closing(read_signals(path, self.chunk.holds)) as signals:
                         for signal in signals:
                             outcome = self._outcome(signal, path, test)
                             # People often keep a read in two formats. A copy that is skipped does not hide the other.
-                            yield signal, outcome or (None if first_visit(signal.name) else ReadOutcome.REPEATED)
+                            yield signal, outcome or (None if seen.add(signal.name) else ReadOutcome.REPEATED)
                 except DamagedFileError as error:
                     self.damaged.append(str(error))
                     self.notice(f"{error}; going on without what could not be read")

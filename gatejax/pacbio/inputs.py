@@ -1,6 +1,5 @@
 """Streams molecules from files of subreads and, if there is one, a file of drafts."""
 
-import sqlite3
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from jaxtyping import Int32
 
 from gatejax.consensus.molecule import Draft, Molecule, Undrafted
 from gatejax.errors import GatejaxError
-from gatejax.io.seen import first_visits
+from gatejax.io.name_index import NameIndex
 from gatejax.pacbio.bam.chunks import (
     Share,
     count_by_index,
@@ -123,11 +122,8 @@ def open_inputs(subreads: Sequence[Path], ccs: Path | None, chunk: Chunk | None 
     with ExitStack() as cleanup:
         files = open_subread_files(subreads, ccs is not None, cleanup)
         share = find_share(files, chunk) if chunk and chunk.count > 1 else None
-        try:
-            first_visit = cleanup.enter_context(first_visits())
-            yield Inputs(files, _open_drafts(ccs, files, share, cleanup) if ccs else None, share, first_visit)
-        except sqlite3.OperationalError as error:
-            raise GatejaxError(f"cannot index the molecules in the temporary folder ({error}); set TMPDIR") from error
+        seen = cleanup.enter_context(NameIndex[None]("the names of the ZMWs", names_only=True))
+        yield Inputs(files, _open_drafts(ccs, files, share, cleanup) if ccs else None, share, seen.add)
 
 
 def _open_drafts(path: Path, files: list[SubreadFile], share: Share | None, cleanup: ExitStack) -> DraftStore:

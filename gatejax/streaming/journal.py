@@ -7,7 +7,6 @@ first entry that is not whole.
 import base64
 import json
 import os
-import sqlite3
 import struct
 import time
 import zlib
@@ -129,8 +128,7 @@ def _can_resume_after(error: BaseException) -> bool:
     Bad input or a bug would stop it at the same place, and input that was mended makes another run.
     """
     is_signal = not isinstance(error, Exception)
-    is_temporary_folder = isinstance(error.__cause__, sqlite3.OperationalError)  # Where names are indexed.
-    return is_signal or is_temporary_folder or isinstance(error, MemoryError | WriteError)
+    return is_signal or isinstance(error, MemoryError | WriteError)
 
 
 def _packed(value: Any) -> Any:

@@ -1,11 +1,10 @@
 """An error offers --resume only if that can mend it."""
 
-import sqlite3
-
 import pytest
 
 import gatejax
 from gatejax import GatejaxError
+from gatejax.io.scratch import no_room
 from tests.helpers import rewrite
 
 
@@ -24,7 +23,7 @@ def caused(cause):
         (KeyboardInterrupt(), True),
         (MemoryError(), True),
         (OSError(28, "No space left on device"), True),
-        (caused(sqlite3.OperationalError("database or disk is full")), True),
+        (no_room("the drafts", "database or disk is full"), True),
         (caused(OSError("truncated file")), False),
         (ValueError(), False),
     ],

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from gatejax.errors import GatejaxError
-from gatejax.io.scratch import scratch_database
+from gatejax.io.name_index import NameIndex
 from gatejax.nanopore.readers.files import read_signals, signal_files
 from gatejax.nanopore.signal.chemistry import UNKNOWN_PORE
 from gatejax.nanopore.signal.levels import SHIPPED_PORE, Levels, read_levels, shipped_levels
@@ -47,20 +47,20 @@ def real_source(
     files, table = signal_files(inputs), read_levels(levels) if levels else shipped_levels()
     truths = Reference(reference, splitter_for)
     scaling = Scaling.QUANTILE if levels else Scaling.LEVELS  # A basecaller has only the shipped levels to fit to.
-    with scratch_database("the calls") as database:
-        database.execute("CREATE TABLE calls (name TEXT PRIMARY KEY, sequence TEXT)")
-        found = read_calls(calls) if isinstance(calls, Path) else calls()
-        database.executemany("INSERT OR IGNORE INTO calls VALUES (?, ?)", (one for one in found if chunk.holds(one[0])))
-        (total,) = database.execute("SELECT COUNT(*) FROM calls").fetchone()
+    with NameIndex[str]("the calls") as sequences:
+        for name, sequence in read_calls(calls) if isinstance(calls, Path) else calls():
+            if chunk.holds(name):
+                sequences.add(name, sequence)
+        total = len(sequences)
 
         def tasks() -> Iterator[Task]:
             for signal in (one for file in files for one in read_signals(file, chunk.holds)):
                 # Each call is used once, so that a read which is stored twice is not learnt twice.
-                row = database.execute("SELECT sequence FROM calls WHERE name = ?", (signal.name,)).fetchone()
-                if row and not signal.damage:  # The rest are dropped and counted, whatever their chemistry.
+                call = sequences.get(signal.name)
+                if call is not None and not signal.damage:  # The rest are dropped and counted, of any chemistry.
                     signal = _with_chemistry(signal, own_levels=levels is not None)
-                    database.execute("DELETE FROM calls WHERE name = ?", (signal.name,))
-                yield partial(label_read, signal, row[0] if row else "", truths, table, scaling)
+                    sequences.pop(signal.name)
+                yield partial(label_read, signal, call or "", truths, table, scaling)
 
         others = [path for path in (reference, calls, levels) if isinstance(path, Path)]
         yield SignalSource(tasks(), origin_of([*others, *files]), truths.splitter.description, scaling, total)

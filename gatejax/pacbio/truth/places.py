@@ -1,13 +1,12 @@
 """The split of each draft, from DeepConsensus's BED file and table of contigs."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
-from threading import Lock
 
 from gatejax.consensus.train.labelled import Dropped
 from gatejax.errors import GatejaxError
+from gatejax.io.name_index import NameIndex
 from gatejax.io.tables import rows_of
 from gatejax.pacbio.bam.records import molecule_name
 from gatejax.training.datasets.splits import Split, Splitter, read_split_table, splitter_for_names
@@ -17,16 +16,13 @@ class Places:
     """With no BED file, it splits by molecule. Safe to share between threads."""
 
     def __init__(self, bed: Path | None, table: Path | None, cleanup: ExitStack) -> None:
-        self.splitter, self._has_bed, self._lock = Splitter(), bed is not None, Lock()
+        self.splitter, self._has_bed = Splitter(), bed is not None
         if bed is None:
             if table:
                 raise GatejaxError(f"{table}: needs --truth-bed, to tell which contig each truth is from")
             return
-        # A row for each molecule of a cell: SQLite spills them to the temporary folder.
-        self._database = cleanup.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
-        self._database.execute("CREATE TABLE places (draft TEXT PRIMARY KEY, contig TEXT)")
-        self._database.executemany("INSERT OR IGNORE INTO places VALUES (?, ?)", _read_bed(bed))
-        contigs = [contig for (contig,) in self._database.execute("SELECT DISTINCT contig FROM places")]
+        self._contigs = cleanup.enter_context(NameIndex[str](f"the rows of {bed}"))
+        contigs = list(dict.fromkeys(contig for draft, contig in _read_bed(bed) if self._contigs.add(draft, contig)))
         if not contigs:
             raise GatejaxError(f"{bed}: has no rows")
         self.splitter = (
@@ -36,13 +32,10 @@ class Places:
             raise GatejaxError(f"{table}: names no contig of {bed}, such as {contigs[0]}")
 
     def split_of(self, draft: str) -> Split | Dropped:
-        row = ("",)
-        if self._has_bed:
-            with self._lock:
-                row = self._database.execute("SELECT contig FROM places WHERE draft = ?", (draft,)).fetchone()
-        if row is None:
+        contig = self._contigs.get(draft) if self._has_bed else ""
+        if contig is None:
             return Dropped.NOT_IN_BED
-        splits = self.splitter.of_bases(molecule_name(draft), row[0], 0, 1)
+        splits = self.splitter.of_bases(molecule_name(draft), contig, 0, 1)
         return Dropped.NO_SPLIT if splits is None else Split(splits[0])
 
 

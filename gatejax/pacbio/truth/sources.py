@@ -1,6 +1,5 @@
 """Sources of labelled molecules: a real run with a truth, or a simulated one."""
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -45,10 +44,7 @@ def real_source(
         reads = [*dict.fromkeys([subreads, *(path for path, _ in bam_paths([subreads]))]), *filter(None, [ccs])]
         if truth.exists() and any(map(truth.samefile, reads)):
             raise GatejaxError(f"{truth}: is given as the reads and as their truth")
-        try:
-            truths = open_truth(truth, bed, table, chunk.holds, cleanup)
-        except sqlite3.OperationalError as error:
-            raise GatejaxError(f"{truth}: cannot index it in the temporary folder ({error}); set TMPDIR") from error
+        truths = open_truth(truth, bed, table, chunk.holds, cleanup)
         if ccs is None and isinstance(truths, AlignedTruths):
             raise GatejaxError(f"{truth}: is aligned to ccs reads; give those with --ccs, or an assembly as the truth")
         drafter = Drafter(from_frozen(load_model()).prior)

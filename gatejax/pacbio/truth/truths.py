@@ -1,10 +1,8 @@
 """Finds the truth of a draft: by mapping it to an assembly, or in DeepConsensus's `truth_to_ccs.bam`."""
 
-import sqlite3
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
-from threading import Lock
 
 import numpy as np
 
@@ -14,15 +12,13 @@ from gatejax.dna.sequences import decode, encode, reverse_complement
 from gatejax.errors import GatejaxError
 from gatejax.io.bam import open_bam, records_of
 from gatejax.io.kinds import kind_of
+from gatejax.io.name_index import NameIndex
 from gatejax.pacbio.bam.drafts import SUBREAD_NAME, read_drafts
 from gatejax.pacbio.bam.records import molecule_name
 from gatejax.pacbio.truth.places import Places
 from gatejax.training.datasets.splits import read_split_table, splitter_for_assembly
 
-_SCHEMA = """
-    PRAGMA journal_mode = OFF;
-    CREATE TABLE truths (draft TEXT PRIMARY KEY, length INTEGER, start INTEGER, end INTEGER, sequence TEXT);
-"""
+_Row = tuple[int, int, int | None, str | None]  # A draft's length, its truth's start and end on it, and the truth.
 
 
 class Assembly:
@@ -65,9 +61,8 @@ class AlignedTruths:
     def __init__(
         self, path: Path, bed: Path | None, table: Path | None, wanted: Callable[[str], bool], cleanup: ExitStack
     ) -> None:
-        self._path, self._places, self._lock = path, Places(bed, table, cleanup), Lock()
-        self._database = cleanup.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
-        self._database.executescript(_SCHEMA)
+        self._path, self._places = path, Places(bed, table, cleanup)
+        self._truths = cleanup.enter_context(NameIndex[_Row](f"the truths of {path}"))
         self.splitter = self._places.splitter
         with open_bam(path) as bam:
             lengths = bam.lengths
@@ -76,16 +71,13 @@ class AlignedTruths:
                 if SUBREAD_NAME.fullmatch(one.query_name or ""):
                     raise GatejaxError(f"{path}: holds subreads ({one.query_name}), not truths")
                 if not (one.is_unmapped or one.is_secondary or one.is_supplementary) and wanted(molecule_name(name)):
-                    row = name, lengths[one.reference_id], one.reference_start, one.reference_end, sequence
-                    self._database.execute("INSERT OR IGNORE INTO truths VALUES (?, ?, ?, ?, ?)", row)
+                    row = lengths[one.reference_id], one.reference_start, one.reference_end, sequence
+                    self._truths.add(name, row)
 
     def truth_of(self, draft: Draft) -> Truth | Dropped:
-        query = "SELECT length, start, end, sequence FROM truths WHERE draft = ?"
-        with self._lock:
-            row = self._database.execute(query, (draft.name,)).fetchone()
-        if row is None or not row[3]:
+        length, start, end, sequence = self._truths.get(draft.name) or (0, 0, None, None)
+        if not sequence:
             return Dropped.UNMAPPED
-        length, start, end, sequence = row
         if length != len(draft.sequence):
             raise GatejaxError(
                 f"{self._path}: was aligned to a {draft.name} of {length} bases, not {len(draft.sequence)}"
