@@ -25,7 +25,7 @@ from gatejax.pacbio.bam.kinetics import levels_of_codes
 from gatejax.pacbio.bam.records import molecule_name
 from gatejax.pacbio.truth.places import Places
 from gatejax.streaming.chunks import Chunk
-from gatejax.training.datasets.prepared import origin_of
+from gatejax.streaming.identity import origin_of
 from gatejax.training.datasets.splits import SPLIT_WORDS, Split
 
 _BASES = np.array([UNKNOWN, 0, 3, 1, 2], np.uint8)  # Of its symbols: gap, A, T, C, G.

@@ -28,7 +28,7 @@ from gatejax.nanopore.train.labels import (
 )
 from gatejax.nanopore.train.truths import Reference
 from gatejax.streaming.chunks import Chunk
-from gatejax.training.datasets.prepared import origin_of
+from gatejax.streaming.identity import origin_of
 from gatejax.training.datasets.splits import Splitter
 
 LONGEST_READ = 4_000_000  # Samples. Aligning one takes about 400 bytes a sample.

@@ -22,7 +22,7 @@ from gatejax.pacbio.outcomes import Outcome, ZmwResult
 from gatejax.pacbio.simulation.run import Run, simulator
 from gatejax.pacbio.truth.truths import AlignedTruths, Assembly, open_truth
 from gatejax.streaming.chunks import Chunk
-from gatejax.training.datasets.prepared import origin_of
+from gatejax.streaming.identity import origin_of
 from gatejax.training.datasets.splits import BY_MOLECULE, split_of_molecule
 
 # One pass is nearer to its template than this, so a draft that is further off has the wrong truth.

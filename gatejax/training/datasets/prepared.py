@@ -2,12 +2,10 @@
 
 import os
 import re
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from itertools import islice
-from pathlib import Path
 from typing import Any, Protocol
 
 from etils import epath
@@ -100,16 +98,6 @@ def upgraded(stored: dict[str, Any], current: dict[str, Any]) -> dict[str, Any]:
         return stored
     first_scaling = {"scaling": "med_mad"} if "scaling" in current else {}  # Version 1 of signal did not name its own.
     return first_scaling | stored | {"version": current["version"]}
-
-
-def origin_of(paths: Sequence[Path]) -> str:
-    """Names the files, with a checksum of their sizes and first megabytes."""
-    checksum = 0
-    for path in paths:
-        with naming(locate(path), "read"), path.open("rb") as file:
-            checksum = zlib.crc32(f"{path.stat().st_size}".encode() + file.read(1 << 20), checksum)
-    names = ", ".join(path.name for path in paths[:5]) + f" and {len(paths) - 5} more" * (len(paths) > 5)
-    return f"{names} (checksum {checksum:08x})"
 
 
 def chunk_folder(dataset: epath.Path, chunk: Chunk) -> epath.Path:
