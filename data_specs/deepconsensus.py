@@ -22,7 +22,7 @@ from gatejax.consensus.train.labelled import Dropped, Labelled, Sampling, Source
 from gatejax.dna.sequences import UNKNOWN, Bases, decode, reverse_complement
 from gatejax.errors import GatejaxError
 from gatejax.pacbio.bam.kinetics import levels_of_codes
-from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.bam.records import zmw_name
 from gatejax.pacbio.truth.places import Places
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.identity import origin_of
@@ -60,7 +60,7 @@ def imported_source(paths: Sequence[Path], bed: Path | None, table: Path | None,
         def tasks() -> Iterator[Task]:
             for path, split in zip(paths, named, strict=True):
                 for stretch in _stretches(path):
-                    if chunk.holds(molecule_name(stretch[0].name)):
+                    if chunk.holds(zmw_name(stretch[0].name)):
                         yield partial(_label, stretch, places.split_of(stretch[0].name) if split is None else split)
 
         split = places.splitter.description if named[0] is None else "by file, as DeepConsensus split it"

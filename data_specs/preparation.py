@@ -13,7 +13,7 @@ from gatejax.consensus.train.labelled import Dropped, Labelled, Source
 from gatejax.consensus.train.presets import preset_named
 from gatejax.consensus.train.validation_molecules import KEPT_BASES, ValidationMolecules
 from gatejax.frozen.format import load_model
-from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.bam.records import zmw_name
 from gatejax.streaming.chunks import Chunk, stable_draw
 from gatejax.streaming.workers import available_cores
 from gatejax.training.datasets.prepared import Manifest
@@ -88,4 +88,4 @@ def _write(
 def _identity(one: Labelled, source: Source) -> str:
     """Every simulated run uses the same names."""
     draft = one.molecule.draft
-    return molecule_name(draft.name) + f" (simulated, {stable_draw(draft.sequence, 2**32):08x})" * source.simulated
+    return zmw_name(draft.name) + f" (simulated, {stable_draw(draft.sequence, 2**32):08x})" * source.simulated

@@ -8,8 +8,8 @@ import pysam
 import pytest
 
 from gatejax.evaluation.concordance import count_errors
-from gatejax.pacbio.bam.drafts import sequences_by_molecule
-from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.bam.drafts import sequences_by_zmw
+from gatejax.pacbio.bam.records import zmw_name
 
 ROOT = Path(__file__).parents[1]
 GATEJAX = [sys.executable, "-m", "gatejax"]
@@ -91,8 +91,8 @@ def contents(reads):
 
 
 def errors(reads, folder):
-    truth = sequences_by_molecule(folder / "truth.fasta")
-    return sum(count_errors(read.sequence, truth[molecule_name(read.name)]) for read in reads)
+    truth = sequences_by_zmw(folder / "truth.fasta")
+    return sum(count_errors(read.sequence, truth[zmw_name(read.name)]) for read in reads)
 
 
 def windows_in(dataset, name):

@@ -27,7 +27,7 @@ from gatejax.dna.genomes import random_template
 from gatejax.evaluation.concordance import compare
 from gatejax.evaluation.tables import between
 from gatejax.frozen.format import DEFAULT_POLISHER, load_model
-from gatejax.pacbio.bam.drafts import read_drafts, sequences_by_molecule
+from gatejax.pacbio.bam.drafts import read_drafts, sequences_by_zmw
 from gatejax.pacbio.bam.kinetics import FRAMES_OF_CODE
 from gatejax.pacbio.inputs import open_inputs
 from gatejax.pacbio.outcomes import Outcome, Summary
@@ -61,7 +61,7 @@ def unfiltered(polisher: Polisher, molecule: Undrafted) -> Read | None:
 def against_truths(model: str, split: str) -> Rows:
     for name in list(WITH_TRUTH)[split != "test" :]:
         folder = data_folder() / "pacbio" / name
-        ccs, truths = (sequences_by_molecule(folder / file) for file in WITH_TRUTH[name])
+        ccs, truths = (sequences_by_zmw(folder / file) for file in WITH_TRUTH[name])
         reads = list(gatejax.iter_polished(folder / "subreads.bam", model=model))
         errors = end_to_end(reads, truths, as_reads(ccs)).summary["comparison"]["errors"]["errors"]
         interval = between(errors["percent_change_interval"], lambda percent: f"{percent:+.0f}%")
@@ -72,7 +72,7 @@ def against_truths(model: str, split: str) -> Rows:
 def halves(polisher: Polisher) -> Rows:
     """Each half takes every other pair of subreads, and so both strands."""
     folder = data_folder() / "pacbio" / "sequel2"
-    ccs = sequences_by_molecule(folder / "ccs.bam")
+    ccs = sequences_by_zmw(folder / "ccs.bam")
     with open_inputs([folder / "subreads.bam"], None) as inputs:
         molecules = [one for one in inputs.molecules(ccs.__contains__) if isinstance(one, Undrafted)]
     for one in molecules:

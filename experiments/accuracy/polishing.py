@@ -24,8 +24,8 @@ from gatejax.consensus.molecule import Draft, Molecule
 from gatejax.dna.sequences import decode, encode
 from gatejax.evaluation import tables
 from gatejax.frozen.format import DEFAULT_POLISHER, load_model
-from gatejax.pacbio.bam.drafts import sequences_by_molecule
-from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.bam.drafts import sequences_by_zmw
+from gatejax.pacbio.bam.records import zmw_name
 from gatejax.pacbio.inputs import open_inputs
 from gatejax.pacbio.reads import Read, finish
 from gatejax.streaming.workers import available_cores, ordered_map
@@ -57,10 +57,10 @@ def inputs_of(group: list[Polished], stage: str) -> tuple[list[Read | Draft], di
 def with_assembly(name: str, subreads: str = "subreads_to_ccs.bam") -> list[tuple[Molecule, str]]:
     """The molecules that ccs polished, read as `gatejax polish` reads them."""
     folder = data_folder() / "pacbio" / name
-    truths = sequences_by_molecule(folder / "truth.fasta")
+    truths = sequences_by_zmw(folder / "truth.fasta")
     with open_inputs([folder / subreads], folder / "ccs.bam") as inputs:
         molecules = [one for one in inputs.molecules() if isinstance(one, Molecule) and one.draft.tag("rq") >= 0]
-    return [(one, truths[molecule_name(one.draft.name)]) for one in molecules]
+    return [(one, truths[zmw_name(one.draft.name)]) for one in molecules]
 
 
 def with_reference(name: str) -> list[tuple[Molecule, str]]:

@@ -17,8 +17,8 @@ from gatejax.consensus.hmm.paths import best_passes, lay_out
 from gatejax.consensus.molecule import Molecule, Pass, Undrafted
 from gatejax.dna.sequences import Bases, decode, encode
 from gatejax.evaluation.concordance import compare, oriented
-from gatejax.pacbio.bam.drafts import sequences_by_molecule
-from gatejax.pacbio.bam.records import molecule_name, subread_of
+from gatejax.pacbio.bam.drafts import sequences_by_zmw
+from gatejax.pacbio.bam.records import subread_of, zmw_name
 from gatejax.pacbio.drafting import Drafter
 from gatejax.pacbio.simulation.molecules import crude_draft
 
@@ -67,9 +67,9 @@ def data_folder() -> Path:
 def real_molecules(source: str) -> Iterator[Real]:
     """The molecules of one set that have at least five passes' worth of bases."""
     subreads_file, drafts_file, references_file = (name and data_folder() / "pacbio" / name for name in SETS[source])
-    drafts, references = (sequences_by_molecule(Path(path)) if path else {} for path in (drafts_file, references_file))
+    drafts, references = (sequences_by_zmw(Path(path)) if path else {} for path in (drafts_file, references_file))
     with pysam.AlignmentFile(str(subreads_file), check_sq=False) as bam:
-        for name, records in groupby(bam, lambda record: molecule_name(record.query_name or "")):
+        for name, records in groupby(bam, lambda record: zmw_name(record.query_name or "")):
             subreads = [subread_of(record) for record in records]
             typical = sorted(subreads, key=lambda one: len(one.bases))[len(subreads) // 2].bases
             if name in drafts:

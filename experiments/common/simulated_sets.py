@@ -8,7 +8,7 @@ from experiments.common.real_molecules import data_folder
 from gatejax.consensus.molecule import Subread
 from gatejax.dna.genomes import draw_template, mutate, other_allele, random_template, with_tandem_repeat
 from gatejax.dna.sequences import Bases, encode
-from gatejax.pacbio.bam.drafts import sequences_by_molecule
+from gatejax.pacbio.bam.drafts import sequences_by_zmw
 from gatejax.pacbio.simulation.chemistry import Chemistry, measured_chemistries
 from gatejax.pacbio.simulation.molecules import Simulated, draw_pass_count, read_molecule, with_crude_draft
 
@@ -28,9 +28,7 @@ SHARES = {"human": 0.55, "bacterial": 0.3, "random": 0.15}
 @cache
 def _contigs(kind: str, split: str) -> list[Bases]:
     whole = [
-        encode(text)
-        for name in GENOMES[kind]
-        for text in sequences_by_molecule(data_folder() / "genomes" / name).values()
+        encode(text) for name in GENOMES[kind] for text in sequences_by_zmw(data_folder() / "genomes" / name).values()
     ]
     return [
         one[int(SPLITS[split][0] * len(one)) : int(SPLITS[split][1] * len(one))] for one in whole if len(one) > 100_000

@@ -31,7 +31,7 @@ from gatejax.pacbio.bam.draft_store import DraftStore
 from gatejax.pacbio.bam.drafts import draft_header, read_drafts
 from gatejax.pacbio.bam.gathering import Drafted, Held, hold, undrafted
 from gatejax.pacbio.bam.provenance import DOWNLOAD
-from gatejax.pacbio.bam.records import molecule_name, movie_name
+from gatejax.pacbio.bam.records import movie_name, zmw_name
 from gatejax.pacbio.bam.samples import DraftGroups
 from gatejax.pacbio.bam.subread_files import SubreadFile, open_subread_files
 from gatejax.pacbio.outcomes import Outcome, ZmwResult
@@ -93,7 +93,7 @@ class Inputs:
         if self.drafts:
             if any_subreads and self.drafts.count and not any_matched and not self.share:
                 raise _foreign_drafts(self.drafts.path, self.files)
-            untaken = (one for one in self.drafts.untaken() if wanted(molecule_name(one.name)))
+            untaken = (one for one in self.drafts.untaken() if wanted(zmw_name(one.name)))
             yield from (partial(Molecule, draft_groups.assigned(one)) for one in untaken)
 
     def _groups(self) -> Iterator[tuple[SubreadFile, Int32[np.ndarray, "references"], str, Held]]:
@@ -135,7 +135,7 @@ def _open_drafts(path: Path, files: list[SubreadFile], share: Share | None, clea
     def sifted() -> Generator[Draft, None, None]:
         with closing(read()) as every:
             for draft in every:
-                matches.add(share.has_subreads(molecule := molecule_name(draft.name)))
+                matches.add(share.has_subreads(molecule := zmw_name(draft.name)))
                 yield from [draft] * share.takes_draft(molecule)
 
     if indexed := drafts_by_index(path, share):

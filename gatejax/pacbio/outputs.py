@@ -2,7 +2,7 @@
 
 from gatejax.io.read_files import Record
 from gatejax.pacbio.bam.headers import GroupKey, group_id, group_key, strand_of
-from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.bam.records import zmw_name
 from gatejax.pacbio.outcomes import ZmwResult
 from gatejax.pacbio.reads import Read
 
@@ -21,7 +21,7 @@ def record_of(read: Read, groups: set[GroupKey]) -> Record:
 
 def row_of(zmw_result: ZmwResult) -> list[object]:
     return [
-        molecule_name(zmw_result.name),
+        zmw_name(zmw_result.name),
         strand_of(zmw_result.name),
         zmw_result.outcome,
         zmw_result.name if zmw_result.written else "",

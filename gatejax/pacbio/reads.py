@@ -18,7 +18,7 @@ from gatejax.dna.sequences import decode, encode
 from gatejax.evaluation.calibration import error_of
 from gatejax.io.tags import Tag
 from gatejax.pacbio.bam.modifications import MODIFICATION_TAGS, modification_tags
-from gatejax.pacbio.bam.records import hole_number
+from gatejax.pacbio.bam.records import zmw_number
 from gatejax.pacbio.hifi_kinetics import kinetics_tags
 from gatejax.pacbio.outcomes import Outcome
 
@@ -105,7 +105,7 @@ def _unchanged(draft: Draft) -> Read:
         qualities = np.minimum(draft.qualities, MAX_QUALITY)
         rq = _accuracy(qualities)
     tags = _with_defaults(
-        [tag for tag in draft.tags if tag[0] not in _ALIGNMENT_TAGS], [("zm", hole_number(draft.name), "i")]
+        [tag for tag in draft.tags if tag[0] not in _ALIGNMENT_TAGS], [("zm", zmw_number(draft.name), "i")]
     )
     return Read(draft.name, draft.sequence, qualities, rq, draft.tag("np", 0), tags)
 
@@ -122,7 +122,7 @@ def _tags(molecule: Molecule, passes: list[Pass], length: int) -> list[Tag]:
         )
     ]
     defaults: list[Tag] = [
-        ("zm", hole_number(draft.name), "i"),
+        ("zm", zmw_number(draft.name), "i"),
         ("ec", sum(one.span for one in passes) / len(draft.sequence), "f"),
         ("sn", array("f", molecule.sn) if any(molecule.sn) else None, None),
         *(molecule.barcodes if draft.tag("bc") is None else []),

@@ -7,8 +7,8 @@ from gatejax.consensus.call.caller import Caller
 from gatejax.dna.sequences import decode, encode
 from gatejax.errors import GatejaxError
 from gatejax.evaluation.concordance import count_errors
-from gatejax.pacbio.bam.drafts import sequences_by_molecule
-from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.bam.drafts import sequences_by_zmw
+from gatejax.pacbio.bam.records import zmw_name
 from gatejax.pacbio.inputs import open_inputs
 from gatejax.streaming.chunks import Chunk
 from gatejax.training.datasets.splits import Split
@@ -43,17 +43,17 @@ def pieces(subread, length=40):
 
 
 def test_windows_join_into_the_molecules_that_they_came_from(folder, original):
-    drafts, truths = (sequences_by_molecule(folder / name) for name in ("ccs.bam", "truth.fasta"))
+    drafts, truths = (sequences_by_zmw(folder / name) for name in ("ccs.bam", "truth.fasta"))
     with open_inputs([folder / "subreads_to_ccs.bam"], folder / "ccs.bam") as inputs:
-        passes = {molecule_name(one.draft.name): one.passes for one in inputs.molecules()}
+        passes = {zmw_name(one.draft.name): one.passes for one in inputs.molecules()}
     stretches = imported(original)
     assert sum(len(one.molecule.draft.sequence) for one in stretches) > 23_000
     for one in stretches:
-        name = molecule_name(one.molecule.draft.name)
+        name = zmw_name(one.molecule.draft.name)
         assert one.molecule.draft.sequence in drafts[name]
         assert one.truth.sequence in truths[name]
     longest = max(stretches, key=lambda one: len(one.truth.sequence))
-    own = passes[molecule_name(longest.molecule.draft.name)]
+    own = passes[zmw_name(longest.molecule.draft.name)]
     for reverse in (False, True):
         real = set().union(*(pieces(one.subread) for one in own if one.reverse == reverse))
         ours = set().union(*(pieces(one.subread) for one in longest.molecule.passes if one.reverse == reverse))

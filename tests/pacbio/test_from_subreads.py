@@ -11,15 +11,15 @@ import gatejax
 from gatejax import GatejaxError, Outcome
 from gatejax.dna.sequences import decode, encode, reverse_complement
 from gatejax.evaluation.concordance import compare, count_errors, oriented
-from gatejax.pacbio.bam.drafts import read_drafts, sequences_by_molecule
+from gatejax.pacbio.bam.drafts import read_drafts, sequences_by_zmw
 from gatejax.pacbio.bam.headers import GroupKey, description_of, fields_of, group_id
 from gatejax.pacbio.bam.kinetics import FRAMES_OF_CODE
-from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.bam.records import zmw_name
 from tests.helpers import contents, drop_tags, header, in_movie, of_zmw, records, rewrite, with_header
 
 
 def errors(reads, truths):
-    pairs = [(read.sequence, sequences_by_molecule(truths)[molecule_name(read.name)]) for read in reads]
+    pairs = [(read.sequence, sequences_by_zmw(truths)[zmw_name(read.name)]) for read in reads]
     return sum(count_errors(oriented(read, truth), truth) for read, truth in pairs)
 
 

@@ -21,7 +21,7 @@ from gatejax.io.bam import header_lines, open_bam, records_of
 from gatejax.io.kinds import kind_of
 from gatejax.pacbio.bam.headers import fields_of, is_renamed
 from gatejax.pacbio.bam.pbi import group_number, index_path, read_column
-from gatejax.pacbio.bam.records import hole_number, molecule_name, movie_name
+from gatejax.pacbio.bam.records import movie_name, zmw_name, zmw_number
 from gatejax.pacbio.bam.subread_files import TOGETHER, Opened, SubreadFile, open_subreads
 from gatejax.streaming.chunks import Chunk, stable_draw
 
@@ -107,7 +107,7 @@ def indexed_records(
     stretches: list[Stretch], share: Share, bam: pysam.AlignmentFile, path: Path
 ) -> Iterator[pysam.AlignedSegment]:
     for record in (one for stretch in stretches for one in records_in(stretch, Opened(records_of(bam, path), bam))):
-        if not share.takes_draft(molecule_name(record.query_name or "")):
+        if not share.takes_draft(zmw_name(record.query_name or "")):
             raise stale_index(path)
         yield record
 
@@ -143,7 +143,7 @@ def _movie_key(movie: str) -> int:
 
 def _key(molecule: str) -> int:
     """Eight bytes for a name, since a SMRT Cell has millions."""
-    movie, zmw = movie_name(molecule), hole_number(molecule)
+    movie, zmw = movie_name(molecule), zmw_number(molecule)
     return stable_draw(molecule, 2**63) if movie is None or zmw is None else _movie_key(movie) | zmw
 
 
@@ -205,7 +205,7 @@ def _check(layout: Layout, path: Path) -> None:
         count = int(layout.rows[-1] - layout.rows[-2]) if expected else 0
         try:
             bam.seek(int(layout.offsets[-1]) if expected else bam.tell())
-            found = [_key(molecule_name(one.query_name or "")) for one in islice(bam.fetch(until_eof=True), count + 1)]
+            found = [_key(zmw_name(one.query_name or "")) for one in islice(bam.fetch(until_eof=True), count + 1)]
         except (OSError, OverflowError, ValueError) as error:
             raise stale_index(path) from error
     if found != expected * count:

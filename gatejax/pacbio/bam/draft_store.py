@@ -9,7 +9,7 @@ from gatejax.consensus.molecule import Draft
 from gatejax.errors import GatejaxError
 from gatejax.io.name_index import NameIndex
 from gatejax.pacbio.bam.headers import GroupKey, group_key
-from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.bam.records import zmw_name
 
 
 class DraftStore:
@@ -26,7 +26,7 @@ class DraftStore:
         # For each ZMW: the names of its drafts, and their numbers in the file.
         self._numbers = cleanup.enter_context(NameIndex[dict[str, int]]("the names of the drafts"))
         self._set_aside = cleanup.enter_context(NameIndex[Draft]("the drafts"))
-        for zmw, adjacent in groupby(drafts(), lambda draft: molecule_name(draft.name)):
+        for zmw, adjacent in groupby(drafts(), lambda draft: zmw_name(draft.name)):
             numbers = self._numbers.pop(zmw) or {}
             for draft in adjacent:
                 if draft.name in numbers:

@@ -12,7 +12,7 @@ from gatejax.io.bam import header_lines, open_bam, qualities_of, records_of
 from gatejax.io.fastx import read_fastx
 from gatejax.io.kinds import kind_of, kind_of_reads
 from gatejax.io.tags import Tag
-from gatejax.pacbio.bam.records import SUBREAD_NAME, molecule_name
+from gatejax.pacbio.bam.records import SUBREAD_NAME, zmw_name
 from gatejax.pacbio.bam.text_reads import check_read, instrument_name
 
 Records: TypeAlias = Callable[[pysam.AlignmentFile, Path], Iterator[pysam.AlignedSegment]]
@@ -43,9 +43,9 @@ def read_drafts(path: Path, records: Records = records_of, by_first_word: bool =
         yield draft
 
 
-def sequences_by_molecule(path: Path) -> dict[str, str]:
+def sequences_by_zmw(path: Path) -> dict[str, str]:
     """A small file of reads or truths, whole."""
-    return {molecule_name(draft.name): draft.sequence for draft in read_drafts(path)}
+    return {zmw_name(draft.name): draft.sequence for draft in read_drafts(path)}
 
 
 def _from_bam(path: Path, records: Records) -> Iterator[Draft]:

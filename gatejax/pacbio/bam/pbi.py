@@ -17,7 +17,7 @@ from gatejax.errors import GatejaxError
 from gatejax.io.atomic import atomic_path
 from gatejax.io.bam import header_lines, open_bam, records_of, tag_of
 from gatejax.pacbio.bam.headers import description_of, fields_of, group_id, group_key
-from gatejax.pacbio.bam.records import hole_number
+from gatejax.pacbio.bam.records import zmw_number
 
 _HEADER = struct.Struct("<4sIHI18x")  # Magic, version, sections, records.
 _MAGIC, _VERSION = b"PBI\1", 0x040000
@@ -104,7 +104,7 @@ def _basic(record: pysam.AlignedSegment, is_part: bool, offset: int) -> tuple[An
         int(group_id(group_key(name)), 16) if group is None else group,
         start or 0,
         record.query_length if end is None else end,
-        hole_number(name) or 0 if zmw is None else zmw,
+        zmw_number(name) or 0 if zmw is None else zmw,
         tag_of(record, "rq", float) or 0.0,
         (tag_of(record, "cx", int) or 0) & 255,
         offset,

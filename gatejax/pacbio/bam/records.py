@@ -31,7 +31,7 @@ _MOVES[list(b"M=XIDN")] = MATCH, MATCH, MATCH, INSERT, DELETE, DELETE
 _FLANK_OF_CX_BIT = {1: ADAPTER_BEFORE, 2: ADAPTER_AFTER, 64: BAD_ADAPTER_BEFORE, 128: BAD_ADAPTER_AFTER}
 
 
-def molecule_name(read_name: str) -> str:
+def zmw_name(read_name: str) -> str:
     """`movie/hole` of a PacBio name. Any other name stands for itself."""
     found = _PACBIO_NAME.match(read_name)
     return found.group() if found else read_name
@@ -42,7 +42,7 @@ def movie_name(read_name: str) -> str | None:
     return found[1] if found else None
 
 
-def hole_number(read_name: str) -> int | None:
+def zmw_number(read_name: str) -> int | None:
     found = _PACBIO_NAME.match(read_name)
     return int(found[2]) if found and int(found[2]) < 2**31 else None
 

@@ -14,7 +14,7 @@ from gatejax.io.bam import header_lines, open_bam, records_of
 from gatejax.io.kinds import kind_of
 from gatejax.pacbio.bam.headers import fields_of
 from gatejax.pacbio.bam.provenance import check_header, check_subread, names_pacbio
-from gatejax.pacbio.bam.records import molecule_name, movie_name
+from gatejax.pacbio.bam.records import movie_name, zmw_name
 from gatejax.pacbio.bam.samples import SourceGroups, with_distinct_groups
 from gatejax.pacbio.bam.subreadset import Keep, read_subreadset
 from gatejax.pacbio.bam.text_reads import instrument_name, text_subreads
@@ -58,8 +58,8 @@ class SubreadFile:
         name = record.query_name or ""
         by_draft = self.with_drafts and self.first_reference is not None
         check_subread(self.path, record, self.with_drafts and not self.is_text, by_draft, self.is_pacbio)
-        owner = molecule_name(record.reference_name or name if by_draft and not record.is_unmapped else name)
-        return None if movie_name(name) and movie_name(owner) and molecule_name(name) != owner else owner
+        owner = zmw_name(record.reference_name or name if by_draft and not record.is_unmapped else name)
+        return None if movie_name(name) and movie_name(owner) and zmw_name(name) != owner else owner
 
 
 @contextmanager

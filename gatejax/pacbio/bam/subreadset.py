@@ -15,7 +15,7 @@ import pysam
 from gatejax.errors import GatejaxError
 from gatejax.io.bam import tag_of
 from gatejax.pacbio.bam.headers import MOVIE_NAME
-from gatejax.pacbio.bam.records import SUBREAD_NAME, hole_number, molecule_name, movie_name
+from gatejax.pacbio.bam.records import SUBREAD_NAME, movie_name, zmw_name, zmw_number
 
 Keep: TypeAlias = Callable[[pysam.AlignedSegment], bool]
 
@@ -36,14 +36,14 @@ def _barcodes(record: pysam.AlignedSegment) -> tuple[int, ...]:
 def _names(record: pysam.AlignedSegment) -> set[str | None]:
     """The names that choose a record: its own, its ZMW's and its movie's, as in pbcore."""
     name = record.query_name or ""
-    return {name, molecule_name(name), movie_name(name)}
+    return {name, zmw_name(name), movie_name(name)}
 
 
 def _name(text: str) -> str:
     """An item of a `qname` filter. Anything else, such as the name of a file that is gone, is a ValueError."""
     if not (movie_name(text) or MOVIE_NAME.fullmatch(text)):
         raise ValueError(f"{text} is neither a read's name nor a file that is there")
-    return text if SUBREAD_NAME.fullmatch(text) else molecule_name(text)
+    return text if SUBREAD_NAME.fullmatch(text) else zmw_name(text)
 
 
 def _movie(text: str) -> str:
@@ -54,7 +54,7 @@ def _movie(text: str) -> str:
 
 # For each property: how to read it from a record, and how to read a value of it from the XML.
 _PROPERTIES: dict[str, tuple[Callable[[pysam.AlignedSegment], Any], Callable[[str], Any]]] = {
-    "zm": (lambda record: hole_number(record.query_name or ""), int),
+    "zm": (lambda record: zmw_number(record.query_name or ""), int),
     "movie": (lambda record: movie_name(record.query_name or ""), _movie),
     "qname": (_names, _name),
     "length": (lambda record: record.query_length, float),

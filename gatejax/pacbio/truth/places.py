@@ -8,7 +8,7 @@ from gatejax.consensus.train.labelled import Dropped
 from gatejax.errors import GatejaxError
 from gatejax.io.name_index import NameIndex
 from gatejax.io.tables import rows_of
-from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.bam.records import zmw_name
 from gatejax.training.datasets.splits import Split, Splitter, read_split_table, splitter_for_names
 
 
@@ -35,7 +35,7 @@ class Places:
         contig = self._contigs.get(draft) if self._has_bed else ""
         if contig is None:
             return Dropped.NOT_IN_BED
-        splits = self.splitter.of_bases(molecule_name(draft), contig, 0, 1)
+        splits = self.splitter.of_bases(zmw_name(draft), contig, 0, 1)
         return Dropped.NO_SPLIT if splits is None else Split(splits[0])
 
 

@@ -14,7 +14,7 @@ from gatejax.io.bam import open_bam, records_of
 from gatejax.io.kinds import kind_of
 from gatejax.io.name_index import NameIndex
 from gatejax.pacbio.bam.drafts import SUBREAD_NAME, read_drafts
-from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.bam.records import zmw_name
 from gatejax.pacbio.truth.places import Places
 from gatejax.training.datasets.splits import read_split_table, splitter_for_assembly
 
@@ -45,7 +45,7 @@ class Assembly:
         if hit is None:
             return Dropped.UNMAPPED
         bases = encode(self._aligner.seq(hit.ctg, hit.r_st, hit.r_en))
-        splits = self.splitter.of_bases(molecule_name(draft.name), hit.ctg, hit.r_st, len(bases))
+        splits = self.splitter.of_bases(zmw_name(draft.name), hit.ctg, hit.r_st, len(bases))
         if splits is None:
             return Dropped.NO_SPLIT
         sequence = decode(bases if hit.strand > 0 else reverse_complement(bases))
@@ -70,7 +70,7 @@ class AlignedTruths:
                 name, sequence = one.reference_name or "", one.query_alignment_sequence
                 if SUBREAD_NAME.fullmatch(one.query_name or ""):
                     raise GatejaxError(f"{path}: holds subreads ({one.query_name}), not truths")
-                if not (one.is_unmapped or one.is_secondary or one.is_supplementary) and wanted(molecule_name(name)):
+                if not (one.is_unmapped or one.is_secondary or one.is_supplementary) and wanted(zmw_name(name)):
                     row = lengths[one.reference_id], one.reference_start, one.reference_end, sequence
                     self._truths.add(name, row)
 

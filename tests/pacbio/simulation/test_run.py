@@ -3,16 +3,16 @@ import pytest
 
 from gatejax import GatejaxError
 from gatejax.dna.sequences import decode, encode, reverse_complement
-from gatejax.pacbio.bam.drafts import sequences_by_molecule
-from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.bam.drafts import sequences_by_zmw
+from gatejax.pacbio.bam.records import zmw_name
 from gatejax.pacbio.simulation.run import FILES, Run, write_run
 from tests.helpers import records
 
 
 def test_alignments_are_true_to_their_drafts_and_as_noisy_as_real_ones(run):
-    drafts, aligned, same, columns = sequences_by_molecule(run / "ccs.bam"), records(run / "subreads_to_ccs.bam"), 0, 0
+    drafts, aligned, same, columns = sequences_by_zmw(run / "ccs.bam"), records(run / "subreads_to_ccs.bam"), 0, 0
     for record in aligned:
-        draft, pairs = drafts[molecule_name(record.query_name)], record.get_aligned_pairs(matches_only=True)
+        draft, pairs = drafts[zmw_name(record.query_name)], record.get_aligned_pairs(matches_only=True)
         counts = record.get_cigar_stats()[0]
         assert counts[0] == 0  # PacBio forbids M.
         assert sum(record.query_sequence[i] == draft[j] for i, j in pairs) == counts[7]
@@ -33,7 +33,7 @@ def test_inserts_come_from_the_genome(tmp_path):
     genome = decode(np.random.default_rng(0).integers(4, size=2000).astype(np.uint8))
     (tmp_path / "genome.fa").write_text(f">chr1 a contig\n{genome.lower()}\n")
     write_run(Run(3, 300, genome=tmp_path / "genome.fa"), tmp_path)
-    both, truths = genome + decode(reverse_complement(encode(genome))), sequences_by_molecule(tmp_path / "truth.fasta")
+    both, truths = genome + decode(reverse_complement(encode(genome))), sequences_by_zmw(tmp_path / "truth.fasta")
     assert [truth in both for truth in truths.values()] == [True] * 3
 
 

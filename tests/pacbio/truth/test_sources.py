@@ -6,8 +6,8 @@ import pytest
 from gatejax.consensus.train.labelled import Dropped, Labelled
 from gatejax.dna.sequences import decode, encode, reverse_complement
 from gatejax.errors import GatejaxError
-from gatejax.pacbio.bam.drafts import sequences_by_molecule
-from gatejax.pacbio.bam.records import molecule_name
+from gatejax.pacbio.bam.drafts import sequences_by_zmw
+from gatejax.pacbio.bam.records import zmw_name
 from gatejax.pacbio.truth.sources import real_source
 from gatejax.streaming.chunks import Chunk
 from gatejax.training.datasets.splits import Split
@@ -19,7 +19,7 @@ def results(folder, truth, bed=None, table=None, chunk=Chunk(), subreads="subrea
 
 
 def truths(found):
-    return {molecule_name(one.molecule.draft.name): one.truth for one in found if isinstance(one, Labelled)}
+    return {zmw_name(one.molecule.draft.name): one.truth for one in found if isinstance(one, Labelled)}
 
 
 def junk(length):
@@ -28,7 +28,7 @@ def junk(length):
 
 @pytest.mark.parametrize("subreads", ["subreads_to_ccs.bam", "subreads.bam"])
 def test_the_truth_is_found_on_either_strand_and_only_where_it_reaches(subreads, run, tmp_path):
-    known = sequences_by_molecule(run / "truth.fasta")
+    known = sequences_by_zmw(run / "truth.fasta")
     forward, reverse, half, absent = known
     contigs = [known[forward].lower(), decode(reverse_complement(encode(known[reverse])))]
     contigs = [junk(700) + contigs[0] + junk(800) + contigs[1] + junk(900), known[half][700:]]
@@ -43,7 +43,7 @@ def test_the_truth_is_found_on_either_strand_and_only_where_it_reaches(subreads,
 
 
 def test_splits_follow_the_truth_onto_its_reverse_strand(run, tmp_path):
-    name, text = next(iter(sequences_by_molecule(run / "truth.fasta").items()))
+    name, text = next(iter(sequences_by_zmw(run / "truth.fasta").items()))
     (tmp_path / "assembly.fa").write_text(
         f">tig\n{junk(7500)}{decode(reverse_complement(encode(text)))}{junk(20_000)}\n"
     )
@@ -77,7 +77,7 @@ def test_a_bed_file_and_a_table_decide_the_split(data, tmp_path):
 
 def test_chunks_share_out_the_molecules(run):
     shares = [list(truths(results(run, run / "truth.fasta", chunk=Chunk(number, 3)))) for number in (1, 2, 3)]
-    assert sorted(name for share in shares for name in share) == sorted(sequences_by_molecule(run / "truth.fasta"))
+    assert sorted(name for share in shares for name in share) == sorted(sequences_by_zmw(run / "truth.fasta"))
     assert max(map(len, shares)) < 4
 
 
@@ -100,7 +100,7 @@ def test_truth_files_that_do_not_go_together_are_refused(truth, bed, table, caus
 
 
 def test_with_no_ccs_our_own_drafts_are_labelled(run):
-    known = sequences_by_molecule(run / "truth.fasta")
+    known = sequences_by_zmw(run / "truth.fasta")
     with real_source(run / "subreads.bam", None, run / "truth.fasta", None, None, Chunk()) as source:
         found = truths(task() for task in source.tasks)
     assert found.keys() == known.keys()
