@@ -1,12 +1,11 @@
 """Joins the outputs of `--chunk i/N` into that of one run."""
 
 import gzip
-import os
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from gatejax.errors import GatejaxError
 from gatejax.io.atomic import atomic_path
@@ -19,10 +18,10 @@ from gatejax.pacbio.bam.pbi import indexed_bam_path
 from gatejax.pacbio.outcomes import Summary
 from gatejax.streaming.accounts import Account, read_account, reserve_account, summary_paths
 from gatejax.streaming.chunks import Chunk
+from gatejax.streaming.jobs import PathLike, Progress, as_paths
 from gatejax.streaming.runs import RunFiles
 from gatejax.streaming.workers import thread_count
 
-PathLike: TypeAlias = str | os.PathLike[str]
 _LINES_A_READ = {"FASTQ": 4, "FASTA": 2}
 _MOST_LISTED = 10
 
@@ -38,7 +37,7 @@ def merge(
     output: PathLike,
     *,
     threads: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
     command: str | None = None,
 ) -> Account:
     """Joins the chunks of one run of `polish` or `basecall`, in the order of their numbers.
@@ -54,7 +53,7 @@ def merge(
       GatejaxError: for a chunk that is missing, repeated, damaged or from another run.
     """
     target, workers = Path(output), thread_count(threads)
-    parts = _in_order([Path(path) for path in ([chunks] if isinstance(chunks, str | os.PathLike) else chunks)])
+    parts = _in_order(as_paths(chunks))
     kind, is_polished = format_of(target), Summary.INPUTS in parts[0].stored
     account = Summary() if is_polished else BasecallSummary()
     for path, _, stored in parts:

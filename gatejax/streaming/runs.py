@@ -1,11 +1,11 @@
 """The files of one run of `polish` or `basecall`: its reads, table, summary and journal."""
 
 import json
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from gatejax.errors import GatejaxError
 from gatejax.io.atomic import atomic_path, refuse_overwriting, remove_partials
@@ -15,18 +15,20 @@ from gatejax.io.fastx import read_fastx
 from gatejax.io.read_files import STANDARD_OUTPUT, BamPath, Open, format_of, is_bam
 from gatejax.streaming.accounts import Account, open_table, read_account, reserve_run, summary_paths
 from gatejax.streaming.chunks import Chunk
-from gatejax.streaming.journal import Entry, Journal, changed, journal_path, open_journal
+from gatejax.streaming.journal import Journal, changed, journal_path, open_journal
 from gatejax.version import __version__
 
-Entries = Generator[Entry, None, None]
+AddRow: TypeAlias = Callable[[Iterable[object]], object]
 
 
 @dataclass
 class Sinks:
-    is_finished: bool = False  # By an earlier start, so there is nothing to do.
-    add_row: Callable[[Iterable[object]], object] = lambda row: None
-    open_reads: Open | None = None
-    continued: Callable[..., Entries] = lambda fresh, *_: fresh(0)  # As `Journal.continued`.
+    """Where a run's results go, once its files are claimed."""
+
+    is_finished: bool = False  # Whether an earlier start finished the run, so that there is nothing to do.
+    add_row: AddRow = lambda row: None
+    open_reads: Open | None = None  # None if the reads are returned to the caller.
+    journal: Journal | None = None  # None unless the output is a file.
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class RunFiles:
                 if self.resume and not journal.is_begun and self._is_finished(account, identity, chunk):
                     yield Sinks(is_finished=True)
                     return
-                sinks.continued = journal.continued
+                sinks.journal = journal
             if self.table:
                 sinks.add_row = stack.enter_context(
                     open_table(self.table, self.columns, next(iter(self._written), None))
