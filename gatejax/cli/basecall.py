@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import gatejax
-from gatejax.cli.options import Model, Reads, Resume, Threads, command_line
+from gatejax.cli.options import ChunkOption, Model, Reads, Resume, Threads, command_line
 from gatejax.cli.runtime import set_up_inference
 from gatejax.streaming.progress import progress_bar
 
@@ -30,7 +30,7 @@ def basecall(
     beam_width: Annotated[
         int | None, Option(help="Of the crf or attention decoder.", show_default="the model's")
     ] = None,
-    chunk: Annotated[str, Option(help="i/N: only share i of N of the reads.")] = "1/1",
+    chunk: ChunkOption = "1/1",
     sequencing_summary: Annotated[
         Path | None, Option(help="Also write a sequencing_summary.txt, with a row for each read.", readable=False)
     ] = None,

@@ -8,6 +8,9 @@ from typing import Annotated
 from typer import Option
 
 Threads = Annotated[int | None, Option("--threads", "-j", min=1, help="Cores to use.", show_default="all that it may")]
+ChunkOption = Annotated[
+    str, Option("--chunk", help="i/N: do only chunk i of N, to spread the work over machines or jobs.")
+]
 Drafts = Annotated[
     Path | None, Option(help="Drafts, as BAM, FASTA or FASTQ.", show_default="made from the subreads", readable=False)
 ]

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import gatejax
-from gatejax.cli.options import Drafts, Model, Reads, Resume, Threads, command_line
+from gatejax.cli.options import ChunkOption, Drafts, Model, Reads, Resume, Threads, command_line
 from gatejax.cli.runtime import set_up_inference
 from gatejax.streaming.progress import progress_bar
 
@@ -47,7 +47,7 @@ def polish(
     hifi_kinetics: Annotated[
         bool, Option("--hifi-kinetics", help="Add each strand's mean kinetics, for methylation calling.")
     ] = False,
-    chunk: Annotated[str, Option(help="i/N: only share i of N, found by the .pbi if there is one.")] = "1/1",
+    chunk: ChunkOption = "1/1",
     table: Annotated[Path | None, Option(help="Also write a TSV with a row for each molecule.", readable=False)] = None,
     evidence_only: Annotated[
         bool, Option("--evidence-only", help="Leave the network out, to measure what it adds.")

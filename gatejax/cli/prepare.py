@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +12,7 @@ from typer import Argument, Option, Typer
 from gatejax.cli import simulate
 from gatejax.cli.basecall import DEFAULT_MODEL, Signals
 from gatejax.cli.extras import allow_cloud_for, need_train_extra
-from gatejax.cli.options import Drafts, Threads
+from gatejax.cli.options import ChunkOption, Drafts, Threads
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.progress import progress_bar
 
@@ -21,11 +22,12 @@ if TYPE_CHECKING:
 
 app = Typer(help="Make a dataset to train on.", no_args_is_help=True)
 
-Output = Annotated[str, Option("--output", "-o", help="The dataset: a folder or a gs:// path.")]
+Output = Annotated[
+    str, Option("--output", "-o", help="The dataset: a folder or a gs:// path, the same for every chunk.")
+]
 Presets = Annotated[
     list[str] | None, Option("--preset", help="Make windows for this preset. Repeatable.", show_default="small, paper")
 ]
-Share = Annotated[str, Option("--chunk", help="i/N: only share i of N. All shares go to the same folder.")]
 Bed = Annotated[Path | None, Option(help="DeepConsensus's BED file: each ccs read's contig.", readable=False)]
 Table = Annotated[
     Path | None,
@@ -45,13 +47,13 @@ def pacbio(
     truth_bed: Bed = None,
     table: Table = None,
     presets: Presets = None,
-    share: Share = "1/1",
+    chunk: ChunkOption = "1/1",
     threads: Threads = None,
 ) -> None:
     """Label a PacBio run from its truth."""
     from gatejax.pacbio.truth.sources import real_source
 
-    _prepare(lambda chunk: real_source(subreads, ccs, truth, truth_bed, table, chunk), output, presets, share, threads)
+    _prepare(partial(real_source, subreads, ccs, truth, truth_bed, table), output, presets, chunk, threads)
 
 
 @app.command()
@@ -61,17 +63,17 @@ def deepconsensus(
     truth_bed: Bed = None,
     table: Table = None,
     presets: Presets = None,
-    share: Share = "1/1",
+    chunk: ChunkOption = "1/1",
     threads: Threads = None,
 ) -> None:
     """Import DeepConsensus's training examples."""
 
-    def open_source(chunk: Chunk) -> AbstractContextManager["Source"]:
+    def open_source(parsed: Chunk) -> AbstractContextManager["Source"]:
         from data_specs.deepconsensus import imported_source
 
-        return imported_source(records, truth_bed, table, chunk)
+        return imported_source(records, truth_bed, table, parsed)
 
-    _prepare(open_source, output, presets, share, threads)
+    _prepare(open_source, output, presets, chunk, threads)
 
 
 @app.command()
@@ -83,7 +85,7 @@ def simulated(
     genome: simulate.Genome = None,
     seed: simulate.Seed = 0,
     presets: Presets = None,
-    share: Share = "1/1",
+    chunk: ChunkOption = "1/1",
     threads: Threads = None,
 ) -> None:
     """Label simulated PacBio molecules."""
@@ -91,7 +93,7 @@ def simulated(
     from gatejax.pacbio.truth.sources import simulated_source
 
     run = Run(molecules, length, passes, genome, seed)
-    _prepare(lambda chunk: nullcontext(simulated_source(run, chunk)), output, presets, share, threads)
+    _prepare(lambda parsed: nullcontext(simulated_source(run, parsed)), output, presets, chunk, threads)
 
 
 @app.command()
@@ -108,13 +110,13 @@ def nanopore(
     ] = None,
     by_region: Annotated[bool, Option("--by-region", help="Split by region, not by even and odd chromosome.")] = False,
     table: Table = None,
-    share: Share = "1/1",
+    chunk: ChunkOption = "1/1",
     threads: Threads = None,
 ) -> None:
     """Label nanopore signal from its reference."""
     need_train_extra()
     allow_cloud_for([output])
-    chunk = Chunk.parse(share)
+    parsed = Chunk.parse(chunk)
     from data_specs.segments import prepare_signal
     from data_specs.writing import reserve_chunk
     from gatejax.nanopore.basecalling import iter_basecalled
@@ -122,26 +124,26 @@ def nanopore(
     from gatejax.training.datasets.splits import read_split_table, splitter_by_parity, splitter_by_region
 
     def own_calls() -> Iterator[tuple[str, str]]:
-        return ((read.name, read.sequence) for read in iter_basecalled(inputs, model, threads=threads, chunk=share))
+        return ((read.name, read.sequence) for read in iter_basecalled(inputs, model, threads=threads, chunk=chunk))
 
-    reserve_chunk(output, chunk)
+    reserve_chunk(output, parsed)
     given, usual = read_split_table(table) if table else None, splitter_by_region if by_region else splitter_by_parity
-    opened = real_source(inputs, reference, calls or own_calls, levels, lambda lengths: given or usual(lengths), chunk)
+    opened = real_source(inputs, reference, calls or own_calls, levels, lambda lengths: given or usual(lengths), parsed)
     with opened as source, progress_bar("Labelling") as progress:
-        manifest = prepare_signal(source, output, chunk, threads=threads, progress=progress)
-    _report(manifest, chunk)
+        manifest = prepare_signal(source, output, parsed, threads=threads, progress=progress)
+    _report(manifest, parsed)
 
 
 def _prepare(
     open_source: Callable[[Chunk], AbstractContextManager["Source"]],
     output: str,
     presets: list[str] | None,
-    share: str,
+    chunk_text: str,
     threads: int | None,
 ) -> None:
     need_train_extra()
     allow_cloud_for([output])
-    chunk = Chunk.parse(share)
+    chunk = Chunk.parse(chunk_text)
     from data_specs.preparation import DEFAULT_PRESETS, prepare, window_names
     from data_specs.writing import reserve_chunk
 
