@@ -1,4 +1,4 @@
-"""Joins the outputs of `--chunk i/N` into that of one run."""
+"""`gatejax.merge`, which joins the outputs of `--chunk i/N` into the output of one run."""
 
 import gzip
 import zlib
@@ -27,6 +27,8 @@ _MOST_LISTED = 10
 
 
 class _Part(NamedTuple):
+    """The output of one chunk."""
+
     path: Path
     chunk: Chunk
     stored: dict[str, Any]  # Its summary.
@@ -61,7 +63,7 @@ def merge(
             raise GatejaxError(f"{path}: is {format_of(path)}, and {target} would be {kind}; merge changes no format")
         account.absorb(stored)
     files = RunFiles(target, index=".pbi")
-    files.check([one for part in parts for one in (part.path, *summary_paths(part.path))])
+    files.check([file for part in parts for file in (part.path, *summary_paths(part.path))])
     with (
         files.locked({}),
         ExitStack() as afterwards,
@@ -84,6 +86,7 @@ def merge(
 
 
 def _in_order(paths: list[Path]) -> list[_Part]:
+    """Returns the chunks in the order of their numbers, after checking that they are all of one run's, once each."""
     if not paths:
         raise GatejaxError("no chunk was given")
     by_number: dict[int, _Part] = {}
@@ -94,19 +97,19 @@ def _in_order(paths: list[Path]) -> list[_Part]:
         stored = read_account(path)
         part = _Part(path, Chunk.parse(stored["chunk"]), stored)
         first = next(iter(by_number.values()), part)
-        own, others = (one.stored["run"] | {"chunks": one.chunk.count} for one in (part, first))
-        if changes := differences(own, others):
+        settings, first_settings = (each.stored["run"] | {"chunks": each.chunk.count} for each in (part, first))
+        if changes := differences(settings, first_settings):
             raise GatejaxError(f"{path}: is from another run than {first.path}: it has {'; '.join(changes[:4])}")
         if (other := by_number.setdefault(part.chunk.number, part)) is not part:
             raise GatejaxError(f"{path}: is chunk {part.chunk} again, as {other.path} is")
     if missing := [str(number) for number in range(1, first.chunk.count + 1) if number not in by_number]:
-        listed = ", ".join(missing[:_MOST_LISTED]) + ", …" * (len(missing) > _MOST_LISTED)
+        listed = ", ".join(missing[:_MOST_LISTED]) + (", …" if len(missing) > _MOST_LISTED else "")
         raise GatejaxError(f"missing {len(missing):,} of {first.chunk.count:,} chunks: {listed}")
     return [by_number[number] for number in sorted(by_number)]
 
 
 def _copy_bams(paths: list[Path], partial: Path, command: str | None, threads: int) -> Iterator[tuple[int, int]]:
-    """Yields each one's reads and bases."""
+    """Copies the BAM files into `partial`, and yields the numbers of reads and bases of each."""
     with create_bam(partial, _joint_header(paths, command), threads) as out:
         for path in paths:
             reads = bases = 0
@@ -118,28 +121,31 @@ def _copy_bams(paths: list[Path], partial: Path, command: str | None, threads: i
 
 
 def _joint_header(paths: list[Path], command: str | None) -> str:
-    """The first chunk's, with every chunk's read groups."""
+    """Returns the first chunk's BAM header, with every chunk's read groups and a @PG line for the merge."""
     headers = []
     for path in paths:
         with open_bam(path) as bam:
             headers.append(header_lines(bam))
-    groups = {one.get("ID"): line for lines in headers for line in lines for one in fields_of([line], "@RG")}
+    groups = {fields.get("ID"): line for lines in headers for line in lines for fields in fields_of([line], "@RG")}
     first, *others = (line for line in headers[0] if not line.startswith("@RG"))
-    programs = [one["ID"] for one in fields_of(others, "@PG") if "ID" in one]
+    programs = [fields["ID"] for fields in fields_of(others, "@PG") if "ID" in fields]
     return "\n".join([first, *groups.values(), *others, program_line("gatejax-merge", programs, command), ""])
 
 
 def _copy_texts(paths: list[Path], partial: Path, target: Path, kind: str) -> Iterator[tuple[int, int]]:
+    """Copies the FASTQ or FASTA files into `partial`, and yields the numbers of reads and bases of each."""
     with open_text(partial, target) as out:
         for path in paths:
             lines = bases = 0
             for lines, line in enumerate(_whole_lines(path), 1):
                 out.write(line)
-                bases += (len(line) - 1) * ((lines - 2) % _LINES_A_READ[kind] == 0)
+                if (lines - 2) % _LINES_A_READ[kind] == 0:  # A read's second line is its sequence.
+                    bases += len(line) - 1
             yield lines // _LINES_A_READ[kind], bases
 
 
 def _whole_lines(path: Path) -> Iterator[bytes]:
+    """Yields the lines of a plain or gzipped file, and refuses one that ends inside a line."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             for line in file:

@@ -36,7 +36,7 @@ def test_chunks_in_any_order_merge_into_an_unbroken_run(run, tmp_path, part, who
     assert reads_in(merged) == reads_in(unbroken) and summary_of(merged) == summary_of(unbroken)
     if whole == "bam":
         assert header(merged)[:-1] == header(unbroken) and "ID:gatejax-merge" in header(merged)[-1]
-        assert next(read_column(tmp_path / "merged.bam.pbi", "hole")).tolist() == [0, 1, 2, 3]
+        assert next(read_column(tmp_path / "merged.bam.pbi", "zmw")).tolist() == [0, 1, 2, 3]
 
 
 def test_basecalled_chunks_merge_too(signal_run, tmp_path):

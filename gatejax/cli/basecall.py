@@ -1,4 +1,4 @@
-"""`gatejax basecall` and `gatejax plot-attention`."""
+"""The commands `gatejax basecall` and `gatejax plot-attention`, for nanopore signal."""
 
 import sys
 from pathlib import Path
@@ -28,7 +28,7 @@ def basecall(
         Option(help="crf, attention, or ctc, which is the fastest.", show_default="the model's most accurate"),
     ] = None,
     beam_width: Annotated[
-        int | None, Option(help="Of the crf or attention decoder.", show_default="the model's")
+        int | None, Option(help="The beam width of the crf or attention decoder.", show_default="the model's")
     ] = None,
     chunk: ChunkOption = "1/1",
     sequencing_summary: Annotated[
@@ -64,7 +64,7 @@ def plot_attention(
     output: Annotated[Path, Option("--output", "-o", help="A .png, .pdf or .svg file.", readable=False)],
     read: Annotated[str | None, Option(help="A read's ID.", show_default="the first read")] = None,
     start: Annotated[int | None, Option(help="The first sample to show.", show_default="mid-read")] = None,
-    samples: Annotated[int, Option(help="How many to show.")] = 600,
+    samples: Annotated[int, Option(help="How many samples to show.")] = 600,
     model: Model = DEFAULT_MODEL,
 ) -> None:
     """Draw a stretch of a read's signal, its called bases, and the attention between them."""

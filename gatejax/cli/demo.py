@@ -1,4 +1,4 @@
-"""`gatejax demo`."""
+"""The command `gatejax demo`, which polishes a small simulated run and so needs no data."""
 
 import sys
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ def demo() -> None:
     from gatejax.pacbio.simulation.run import Run, write_run
 
     run = Run(molecules=20, length=5000, passes=8)
-    print(f"Simulating {run.molecules} molecules of {run.length:,} bases and {run.passes} passes.", file=sys.stderr)
+    print(f"Simulating {run.molecules} ZMWs of {run.length:,} bases and {run.passes} passes.", file=sys.stderr)
     print("The first run after installing also compiles, for about a minute.", file=sys.stderr)
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -27,9 +27,9 @@ def demo() -> None:
             "Polished": gatejax.iter_polished(*inputs, min_quality=0),
         }
         scores = {
-            title: gatejax.evaluate(reads, folder / "truth.fasta", by_name=True).reads
-            for title, reads in stages.items()
+            stage: gatejax.evaluate(reads, folder / "truth.fasta", by_name=True).reads
+            for stage, reads in stages.items()
         }
     print(f"Errors in {scores['Drafts']['true_bases'].sum():,} simulated bases")
-    for title, own in scores.items():
-        print(f"  {title:<16}{own['errors'].sum():>6}")
+    for stage, reads_scored in scores.items():
+        print(f"  {stage:<16}{reads_scored['errors'].sum():>6}")

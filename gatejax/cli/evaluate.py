@@ -1,4 +1,4 @@
-"""`gatejax evaluate`."""
+"""The command `gatejax evaluate`, which scores reads against a reference."""
 
 import sys
 from pathlib import Path
@@ -25,16 +25,19 @@ def evaluate(
         Path | None, Option(help="A VCF file of the sample's own variants, to mask.", readable=False)
     ] = None,
     preset: Annotated[
-        str | None, Option(help="minimap2's: map-hifi, map-ont, map-pb or lr:hq.", show_default="by the reads' names")
+        str | None,
+        Option(help="minimap2's preset: map-hifi, map-ont, map-pb or lr:hq.", show_default="by the reads' names"),
     ] = None,
     realign: Annotated[bool, Option("--realign", help="Map the reads of an aligned BAM again.")] = False,
     by_name: Annotated[
-        bool, Option("--by-name", help="Align each read end to end to the sequence named for its molecule.")
+        bool, Option("--by-name", help="Align each read end to end to the sequence named for its ZMW.")
     ] = False,
     threads: Threads = None,
     title: Annotated[str, Option(help="The report's heading.")] = "Read accuracy",
     label: Annotated[str | None, Option(help="What to call the reads.", show_default="the file's name")] = None,
-    baseline_label: Annotated[str | None, Option(help="And the baseline.", show_default="the file's name")] = None,
+    baseline_label: Annotated[
+        str | None, Option(help="What to call the baseline.", show_default="the file's name")
+    ] = None,
 ) -> None:
     """Score reads against a reference, and write a report."""
     with progress_bar("Scoring reads") as progress:

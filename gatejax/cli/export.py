@@ -1,4 +1,4 @@
-"""`gatejax export`."""
+"""The command `gatejax export`, which turns a training run into a frozen model."""
 
 import sys
 from typing import Annotated
@@ -19,7 +19,8 @@ def export(
         Option(help="The dataset or packed file to calibrate on, if it has moved.", show_default="the run's"),
     ] = None,
     calibration_bases: Annotated[
-        int | None, Option(min=1, help="The most to calibrate on.", show_default="12 million; 1 million for paper")
+        int | None,
+        Option(min=1, help="The most bases to calibrate on.", show_default="12 million; 1 million for paper"),
     ] = None,
     threads: Threads = None,
 ) -> None:
@@ -35,17 +36,18 @@ def export(
     exporting = of_basecaller.export if is_basecaller else of_polisher.export
     with progress_bar("Calibrating") as progress:
         model = exporting(workdir, output, data or (), bases=calibration_bases, threads=threads, progress=progress)
-    made, tuning = model.provenance, model.provenance["tuning"]
-    remark = ": no later step scored better on the tuning split" * (made["best_step"] == 0)
-    print(f"Wrote {output}, from step {made['best_step']:,} of {made['steps']:,}{remark}.", file=sys.stderr)
+    provenance, validation = model.provenance, model.provenance["tuning"]
+    remark = ": no later step scored better on the validation split" if provenance["best_step"] == 0 else ""
+    print(f"Wrote {output}, from step {provenance['best_step']:,} of {provenance['steps']:,}{remark}.", file=sys.stderr)
     if is_basecaller:
-        scores = ", ".join(f"{decoder} {accuracy:.1%}" for decoder, accuracy in made["accuracy"].items())
-        print(f"Accuracy on {made['calibration_chunks']:,} tuning chunks: {scores}.", file=sys.stderr)
+        scores = ", ".join(f"{decoder} {accuracy:.1%}" for decoder, accuracy in provenance["accuracy"].items())
+        print(f"Accuracy on {provenance['calibration_chunks']:,} validation chunks: {scores}.", file=sys.stderr)
         return
     print(
-        f"Errors in {tuning['windows']:,} tuning windows: {tuning['draft_errors']:,} before the network, "
-        f"{tuning['errors']:,} after.\nMolecules that calibrated its qualities: {made['calibration_molecules']:,}.",
+        f"Errors in {validation['windows']:,} validation windows: {validation['draft_errors']:,} before the network, "
+        f"{validation['errors']:,} after.\n"
+        f"ZMWs that calibrated its qualities: {provenance['calibration_molecules']:,}.",
         file=sys.stderr,
     )
-    if tuning["errors"] >= tuning["draft_errors"]:
+    if validation["errors"] >= validation["draft_errors"]:
         print("This network removes no errors. Train for longer, or with --init-from gate-small.", file=sys.stderr)

@@ -50,7 +50,7 @@ def _options(
 
 
 class _Stopped(SystemExit):
-    """By a signal. Unwinding removes any partial output."""
+    """The exit that a signal raises. Unwinding the stack removes any partial output."""
 
 
 def _stop(number: int, _: object) -> None:
@@ -58,7 +58,10 @@ def _stop(number: int, _: object) -> None:
 
 
 def _stop_again(lost: "sys.UnraisableHookArgs") -> None:
-    """Python drops what is raised in a callback, such as the one that JAX gives the garbage collector."""
+    """Sends a signal again if its `_Stopped` was lost.
+
+    Python drops what is raised in a callback, such as the one that JAX gives the garbage collector.
+    """
     if isinstance(lost.exc_value, _Stopped):
         threading.Timer(0.02, os.kill, [os.getpid(), lost.exc_value.args[0] - 128]).start()
     else:
@@ -67,7 +70,7 @@ def _stop_again(lost: "sys.UnraisableHookArgs") -> None:
 
 @contextmanager
 def exit_cleanly() -> Iterator[None]:
-    """Ends with one line on a user's error, a signal or a lack of memory."""
+    """Ends the process with a one-line message if the block meets a user's error, a signal or a lack of memory."""
     sys.unraisablehook = _stop_again
     for number in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(number) != signal.SIG_IGN:
@@ -83,7 +86,10 @@ def exit_cleanly() -> Iterator[None]:
 
 
 def _end(message: str, error: BaseException, status: int) -> None:
-    """At once: Python would wait for a worker that is compiling, and complain again of a closed pipe."""
+    """Prints the message and exits at once.
+
+    A normal exit would wait for a worker that is compiling, and complain again of a closed pipe.
+    """
     with suppress(OSError):
         sys.stdout.flush()
     with suppress(OSError):
@@ -93,5 +99,6 @@ def _end(message: str, error: BaseException, status: int) -> None:
 
 
 def main() -> None:
+    """Runs the `gatejax` command."""
     with exit_cleanly():
         app(prog_name="gatejax")

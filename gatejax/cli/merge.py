@@ -1,4 +1,4 @@
-"""`gatejax merge`."""
+"""The command `gatejax merge`, which joins the chunks of a run."""
 
 import sys
 from pathlib import Path

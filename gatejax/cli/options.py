@@ -28,4 +28,5 @@ Resume = Annotated[bool, Option("--resume", help="Go on from where an earlier st
 
 
 def command_line() -> str:
+    """Returns the command as the user typed it, for a BAM's @PG line."""
     return shlex.join(["gatejax", *sys.argv[1:]])

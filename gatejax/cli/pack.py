@@ -1,4 +1,4 @@
-"""`gatejax pack`."""
+"""The command `gatejax pack`, which makes one portable file of prepared datasets."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ from gatejax.streaming.progress import progress_bar
 def pack(
     data: Annotated[list[str], Argument(help="Prepared datasets: folders or gs:// paths.")],
     output: Annotated[str, Option("--output", "-o", help="The portable file, such as examples.zip.")],
-    preset: Annotated[str, Option(help="Polisher: whose windows to pack.")] = "small",
+    preset: Annotated[str, Option(help="For a polisher: the preset whose windows to pack.")] = "small",
     megabytes: Annotated[
         float | None, Option(help="Thin the examples evenly until they fit.", show_default="no limit")
     ] = None,
@@ -32,6 +32,6 @@ def pack(
 
         manifests = packing.pack(data, output, preset, megabytes=megabytes, each=count)
     kept = [windows["kept"] for manifest in manifests for windows in manifest.windows.values()]
-    train, validation = (sum(one[split] for one in kept) for split in ("train", "tune"))
+    train, validation = (sum(counts[split] for counts in kept) for split in ("train", "tune"))
     size = os.path.getsize(output) / 1e6
     print(f"Wrote {output}: {train:,} training and {validation:,} validation examples, {size:.1f} MB.", file=sys.stderr)

@@ -10,6 +10,7 @@ from gatejax.training.cluster import join_cluster
 
 
 def run_on_pod(command: Callable[..., None], description: str | None) -> None:
+    """Joins the cluster that --coordinator, --hosts and --host describe, and runs `command` with the other flags."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--coordinator")
     parser.add_argument("--hosts", type=int)

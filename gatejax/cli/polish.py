@@ -1,4 +1,4 @@
-"""`gatejax polish`."""
+"""The command `gatejax polish`, which makes HiFi reads from PacBio subreads."""
 
 import sys
 from pathlib import Path
@@ -29,7 +29,7 @@ def polish(
         Option(
             min=0,
             help="Filter reads of a lower predicted quality (Phred).",
-            show_default="20, apart from doubt about a repeat's length or the strand",
+            show_default="20, not counting uncertainty of a repeat's length or the strand",
         ),
     ] = None,
     min_rq: Annotated[
@@ -38,7 +38,7 @@ def polish(
     min_length: Annotated[int, Option(min=0, help="Filter shorter reads.")] = 0,
     max_length: Annotated[int, Option(help="Skip ZMWs with a longer draft. The default is also the most.")] = 200_000,
     min_passes: Annotated[
-        int | None, Option(min=0, help="Skip molecules of fewer full passes.", show_default="3; 0 for --ccs drafts")
+        int | None, Option(min=0, help="Skip ZMWs with fewer full passes.", show_default="3; 0 for --ccs drafts")
     ] = None,
     by_strand: Annotated[bool, Option("--by-strand", help="Make a read from each strand.")] = False,
     hd_finder: Annotated[
@@ -48,7 +48,7 @@ def polish(
         bool, Option("--hifi-kinetics", help="Add each strand's mean kinetics, for methylation calling.")
     ] = False,
     chunk: ChunkOption = "1/1",
-    table: Annotated[Path | None, Option(help="Also write a TSV with a row for each molecule.", readable=False)] = None,
+    table: Annotated[Path | None, Option(help="Also write a TSV with a row for each ZMW.", readable=False)] = None,
     evidence_only: Annotated[
         bool, Option("--evidence-only", help="Leave the network out, to measure what it adds.")
     ] = False,

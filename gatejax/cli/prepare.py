@@ -1,4 +1,4 @@
-"""`gatejax prepare`."""
+"""The commands under `gatejax prepare`, which make datasets to train on."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -88,7 +88,7 @@ def simulated(
     chunk: ChunkOption = "1/1",
     threads: Threads = None,
 ) -> None:
-    """Label simulated PacBio molecules."""
+    """Label simulated PacBio ZMWs."""
     from gatejax.pacbio.simulation.run import Run
     from gatejax.pacbio.truth.sources import simulated_source
 
@@ -127,8 +127,18 @@ def nanopore(
         return ((read.name, read.sequence) for read in iter_basecalled(inputs, model, threads=threads, chunk=chunk))
 
     reserve_chunk(output, parsed)
-    given, usual = read_split_table(table) if table else None, splitter_by_region if by_region else splitter_by_parity
-    opened = real_source(inputs, reference, calls or own_calls, levels, lambda lengths: given or usual(lengths), parsed)
+    table_splitter, default_splitter = (
+        read_split_table(table) if table else None,
+        splitter_by_region if by_region else splitter_by_parity,
+    )
+    opened = real_source(
+        inputs,
+        reference,
+        calls or own_calls,
+        levels,
+        lambda lengths: table_splitter or default_splitter(lengths),
+        parsed,
+    )
     with opened as source, progress_bar("Labelling") as progress:
         manifest = prepare_signal(source, output, parsed, threads=threads, progress=progress)
     _report(manifest, parsed)
@@ -141,6 +151,7 @@ def _prepare(
     chunk_text: str,
     threads: int | None,
 ) -> None:
+    """Labels one chunk of a source of PacBio ZMWs, and writes its windows to the dataset."""
     need_train_extra()
     allow_cloud_for([output])
     chunk = Chunk.parse(chunk_text)
@@ -156,10 +167,11 @@ def _prepare(
 
 
 def _report(manifest: "Manifest", chunk: Chunk) -> None:
+    """Prints a chunk's counts, and warns if a whole dataset has no training or no validation examples."""
     print(manifest, file=sys.stderr)
-    for split in ("train", "tune"):
+    for split, name in [("train", "training"), ("tune", "validation")]:
         if chunk.count == 1 and not any(windows["kept"][split] for windows in manifest.windows.values()):
             print(
-                f"The {split} split is empty: prepare these reads with another --split-table, or add other reads.",
+                f"The {name} split is empty: prepare these reads with another --split-table, or add other reads.",
                 file=sys.stderr,
             )

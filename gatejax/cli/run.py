@@ -1,4 +1,4 @@
-"""`gatejax run`, which takes the flags of `deepconsensus run`. absl parses them, as it does there."""
+"""The command `gatejax run`, which takes the flags of `deepconsensus run`. absl parses them, as it does there."""
 
 import os
 import re
@@ -33,7 +33,8 @@ _NUMBERS = {
     "cpus": None,
     "use_only_gpu_index": None,
 }
-_PATHS = ("subreads_to_ccs", "ccs_bam", "output", "checkpoint")
+_REQUIRED = ("subreads_to_ccs", "ccs_bam", "output")
+_PATHS = (*_REQUIRED, "checkpoint")
 
 
 def run(context: Context) -> None:
@@ -75,6 +76,7 @@ def _note(message: str) -> None:
 
 
 def _parse(arguments: list[str]) -> Any:
+    """Returns absl's values of the flags, and refuses a command that lacks a required one."""
     from absl import flags
 
     values = flags.FlagValues()
@@ -90,13 +92,16 @@ def _parse(arguments: list[str]) -> Any:
         raise GatejaxError(f"run: {error}") from error
     if others:
         raise GatejaxError(f"run: takes only flags, not {others[0]}")
-    if missing := [f"--{name}" for name in _PATHS[:3] if not values[name].value]:
+    if missing := [f"--{name}" for name in _REQUIRED if not values[name].value]:
         raise GatejaxError(f"run: needs {', '.join(missing)}")
     return values
 
 
 def _model(checkpoint: str | None) -> str:
-    """A pipeline may still name a checkpoint that its new container lacks."""
+    """Returns the model to use for --checkpoint: the default, with a note, if that names one of DeepConsensus's.
+
+    Such a checkpoint need not exist: a pipeline may still name one that its new container lacks.
+    """
     if checkpoint is None or os.path.exists(os.path.join(checkpoint, "model.json")):
         return checkpoint or _DEFAULT_MODEL
     marks = (f"{checkpoint}.index", f"{checkpoint}/saved_model.pb", f"{checkpoint}/params.json")

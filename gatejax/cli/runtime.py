@@ -6,7 +6,10 @@ from gatejax.streaming.workers import thread_count
 
 
 def set_up_inference(threads: int | None = None) -> None:
-    """Before NumPy and JAX are imported. A worker waits while XLA's pool computes for it, so -j is the cores used."""
+    """Limits the process to `threads` cores. It must be called before NumPy and JAX are imported.
+
+    A worker waits while XLA's pool computes for it, so -j is the number of cores used.
+    """
     os.environ["PJRT_NPROC"] = str(thread_count(threads))
     os.environ.update(dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # So that several chunks can share a GPU.
@@ -17,7 +20,7 @@ def set_up_inference(threads: int | None = None) -> None:
 
 
 def keep_compiled_networks() -> None:
-    """In the user's cache folder, unless JAX_COMPILATION_CACHE_DIR names another."""
+    """Has JAX cache compiled networks in the user's cache folder, or in JAX_COMPILATION_CACHE_DIR if that is set."""
     import jax
 
     from gatejax.kernels.caches import cache_folder, processor_key

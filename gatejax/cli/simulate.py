@@ -1,4 +1,4 @@
-"""`gatejax simulate`."""
+"""The commands under `gatejax simulate`, which write simulated runs with their truth."""
 
 import sys
 from pathlib import Path
@@ -8,11 +8,13 @@ from typer import Option, Typer
 
 app = Typer(help="Simulate a run, with its truth.", no_args_is_help=True)
 
-Molecules = Annotated[int, Option(min=1)]
-Length = Annotated[int, Option(min=100, max=100_000, help="Of each molecule.")]
-Passes = Annotated[int | None, Option(min=1, max=1000, help="Full passes.", show_default="1 to 60, median 8")]
+Molecules = Annotated[int, Option(min=1, help="How many to simulate.")]
+Length = Annotated[int, Option(min=100, max=100_000, help="The bases in each molecule.")]
+Passes = Annotated[
+    int | None, Option(min=1, max=1000, help="The full passes of each ZMW.", show_default="1 to 60, median 8")
+]
 Genome = Annotated[Path | None, Option(help="A FASTA to take molecules from.", show_default="random sequence")]
-Seed = Annotated[int, Option(min=0)]
+Seed = Annotated[int, Option(min=0, help="The random seed.")]
 
 
 @app.command()
@@ -23,8 +25,10 @@ def pacbio(
     passes: Passes = None,
     genome: Genome = None,
     seed: Seed = 0,
-    repeats: Annotated[float, Option(min=0, max=1, help="The share of inserts with a long tandem repeat.")] = 0,
-    heteroduplexes: Annotated[float, Option(min=0, max=1, help="The share whose strands are two alleles.")] = 0,
+    repeats: Annotated[float, Option(min=0, max=1, help="The fraction of inserts with a long tandem repeat.")] = 0,
+    heteroduplexes: Annotated[
+        float, Option(min=0, max=1, help="The fraction of ZMWs whose strands are two alleles.")
+    ] = 0,
 ) -> None:
     """Simulate PacBio subreads, their drafts and their alignments."""
     from gatejax.pacbio.simulation.run import FILES, Run, write_run

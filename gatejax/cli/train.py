@@ -1,4 +1,4 @@
-"""`gatejax train`, and the options that it shares with the scripts for pods."""
+"""The command `gatejax train`, whose options the scripts for TPU pods also take."""
 
 import signal
 import time
@@ -29,20 +29,27 @@ def train(
     init_from: Annotated[str | None, Option(help="Fine-tune this: a shipped model's name, or a folder.")] = None,
     batch: Annotated[int | None, Option(help="Windows a step, over all devices.", show_default=_PRESETS)] = None,
     epochs: Annotated[float | None, Option(help="Passes over the training split.", show_default=_PRESETS)] = None,
-    steps: Annotated[int | None, Option(help="Instead of --epochs.")] = None,
-    learning_rate: Annotated[float | None, Option(show_default="the preset's; half of it to fine-tune")] = None,
-    seed: Annotated[int, Option(help="Of the first weights, the data's order and dropout.")] = 0,
-    evaluate_every: Annotated[int | None, Option(help="Steps.", show_default="a tenth of the run")] = None,
+    steps: Annotated[int | None, Option(help="Steps to train for, instead of --epochs.")] = None,
+    learning_rate: Annotated[
+        float | None, Option(help="The learning rate.", show_default="the preset's; half of it to fine-tune")
+    ] = None,
+    seed: Annotated[int, Option(help="The seed of the first weights, the data's order and dropout.")] = 0,
+    evaluate_every: Annotated[
+        int | None, Option(help="Steps between scorings of the validation split.", show_default="a tenth of the run")
+    ] = None,
     save_every: Annotated[int, Option(help="Steps between checkpoints.")] = 500,
     minutes: Annotated[
         float | None, Option(help="Save and stop this long after the command began.", show_default="no limit")
     ] = None,
-    samples: Annotated[int | None, Option(help="Basecaller: of each chunk of signal.", show_default="1000")] = None,
+    samples: Annotated[
+        int | None, Option(help="Basecaller: the samples in each chunk of signal.", show_default="1000")
+    ] = None,
     sampling: Annotated[
-        float | None, Option(help="Basecaller: the share of steps that read the decoder's own token.", show_default="0")
+        float | None,
+        Option(help="Basecaller: the fraction of steps that read the decoder's own token.", show_default="0"),
     ] = None,
     ctc_weight: Annotated[
-        float | None, Option(help="Basecaller: the CTC head's share of the loss.", show_default=_PRESETS)
+        float | None, Option(help="Basecaller: the CTC head's fraction of the loss.", show_default=_PRESETS)
     ] = None,
 ) -> None:
     """Train a polisher or a basecaller, whichever the data is for, or fine-tune one."""

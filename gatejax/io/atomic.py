@@ -1,4 +1,4 @@
-"""Output that appears under its name only when it is whole."""
+"""Writes output so that it appears under its name only when it is whole."""
 
 import fcntl
 import glob
@@ -14,17 +14,18 @@ from gatejax.errors import GatejaxError
 
 
 class WriteError(GatejaxError):
-    """The system failed a write, as on a full disk. The same command can succeed later."""
+    """A write that the system failed, as on a full disk. The same command can succeed later."""
 
 
 def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
+    """Refuses an output that is the same file as one of the inputs."""
     for path in inputs:
         if os.path.exists(output) and os.path.exists(path) and output.samefile(path):
             raise GatejaxError(f"{output}: the output is also an input")
 
 
 def claim_folder(folder: Path, names: Iterable[str]) -> None:
-    """Makes the folder, unless it already holds one of the files."""
+    """Makes the folder, and refuses one that already holds a file of any of these names."""
     for name in names:
         if (folder / name).exists():
             raise GatejaxError(f"{folder / name}: already exists; choose another folder")
@@ -35,7 +36,10 @@ def claim_folder(folder: Path, names: Iterable[str]) -> None:
 
 
 def take_lock(file: IO[Any], what: object) -> None:
-    """Until the file is closed, or the process dies. Some shared disks have no locks, and go without."""
+    """Locks a file until it is closed or the process dies, and refuses one that another run has locked.
+
+    Some shared disks have no locks, and go without. `what` names the output in the message.
+    """
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError as error:
@@ -45,7 +49,7 @@ def take_lock(file: IO[Any], what: object) -> None:
 
 
 def remove_partials(path: Path) -> None:
-    """Those that a killed run left. No other run may be writing `path`."""
+    """Removes the partial files of `path` that a killed run left. No other run may be writing `path`."""
     target = Path(os.path.realpath(path))
     with suppress(OSError):
         for partial in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.partial"):
@@ -55,7 +59,7 @@ def remove_partials(path: Path) -> None:
 
 @contextmanager
 def atomic_path(path: Path, owner: Path | None = None) -> Iterator[Path]:
-    """An empty file beside `path`, which replaces it if the block ends well, and is removed if not.
+    """Yields an empty file beside `path`, which replaces it if the block succeeds, and is removed if not.
 
     An OSError in the block is taken for a failure to write, so readers must report their own. `owner` is an output
     that this run has locked. The file is then named for it, and replaces one that a killed run left.

@@ -1,4 +1,4 @@
-"""Reading BAM, CRAM and SAM files, with every failure turned into one line that names the file."""
+"""Reads BAM, CRAM and SAM files, and turns every failure into one line that names the file."""
 
 import re
 import zlib
@@ -18,7 +18,7 @@ from gatejax.io.kinds import is_cram, kind_of, open_bytes
 
 @contextmanager
 def quiet_htslib() -> Iterator[None]:
-    """It would print its own lines about what exceptions report."""
+    """Silences htslib in the block, since it would print its own lines about what exceptions already report."""
     verbosity = pysam.set_verbosity(0)
     try:
         yield
@@ -28,6 +28,7 @@ def quiet_htslib() -> Iterator[None]:
 
 @contextmanager
 def open_bam(path: Path) -> Iterator[pysam.AlignmentFile]:
+    """Opens a BAM, CRAM or SAM file for reading, aligned or not. No reference is ever downloaded."""
     if (kind := kind_of(path)) != "BAM":
         raise GatejaxError(f"{path}: not a BAM file, but {kind}")
     with quiet_htslib(), local_references() if is_cram(path) else nullcontext():
@@ -44,6 +45,7 @@ def open_bam(path: Path) -> Iterator[pysam.AlignmentFile]:
 
 
 def records_of(bam: pysam.AlignmentFile, path: Path) -> Iterator[pysam.AlignedSegment]:
+    """Yields the records of an open file from its current position, with no need of an index."""
     try:
         yield from _unaligned_sam(bam.header, path) if bam.is_sam and not bam.nreferences else bam.fetch(until_eof=True)
     except (OSError, EOFError, zlib.error) as error:
@@ -56,7 +58,7 @@ def records_of(bam: pysam.AlignmentFile, path: Path) -> Iterator[pysam.AlignedSe
 
 
 def _unaligned_sam(header: pysam.AlignmentHeader, path: Path) -> Iterator[pysam.AlignedSegment]:
-    """The records of SAM text that has no @SQ lines, less their alignments, which htslib refuses without those."""
+    """Yields the records of SAM text that has no @SQ lines as unaligned, since htslib refuses their alignments."""
     with open_bytes(path) as file:
         for number, line in enumerate(file, 1):
             if line.startswith(b"@") or not line.strip():
@@ -70,17 +72,23 @@ def _unaligned_sam(header: pysam.AlignmentHeader, path: Path) -> Iterator[pysam.
 
 
 def tag_of(record: pysam.AlignedSegment, name: str, kind: type) -> Any:
-    """None if the tag is absent, or of another type."""
+    """Returns the value of a record's tag, or None if the tag is absent or is not of type `kind`."""
     value = record.get_tag(name) if record.has_tag(name) else None
     return value if isinstance(value, kind) else None
 
 
 def qualities_of(record: pysam.AlignedSegment) -> UInt8[np.ndarray, "length"] | None:
-    """In the direction in which it was read. pysam's own method fails on a reversed read that has none."""
+    """Returns a record's base qualities in the direction in which it was read, or None if it has none.
+
+    pysam's own method fails on a reversed read that has none.
+    """
     qualities = record.query_qualities
     return None if qualities is None else np.array(qualities, np.uint8)[:: -1 if record.is_reverse else 1]
 
 
 def header_lines(bam: pysam.AlignmentFile) -> list[str]:
-    """The header without its @SQ lines, which may be millions. As text, since `to_dict` refuses some real headers."""
+    """Returns the header's lines except the @SQ lines, which may be millions.
+
+    They stay text, since pysam's `to_dict` refuses some real headers.
+    """
     return re.findall(r"^@(?!SQ).*", str(bam.header), re.MULTILINE)

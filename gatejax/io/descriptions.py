@@ -1,4 +1,4 @@
-"""The versioned JSON that describes a model, a dataset or a run."""
+"""Writes, parses and compares the versioned JSON that describes a model, a dataset or a run."""
 
 import json
 from typing import Any
@@ -7,14 +7,17 @@ from gatejax.errors import GatejaxError
 
 
 def description_text(description: dict[str, Any], version: int) -> str:
-    """A line for each key keeps the tables from burying the settings."""
+    """Returns a description as JSON with one line for each key, so that tables do not bury the settings."""
     items = ({"format_version": version} | description).items()
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in items)
     return f"{{\n{lines}\n}}\n"
 
 
 def parse_description(content: bytes, name: str, version: int, keys: list[str]) -> dict[str, Any]:
-    """The keys of a file of `version` or earlier. Other content raises ValueError, KeyError or TypeError."""
+    """Returns the `keys` of a description whose format is `version` or earlier, and refuses a newer one.
+
+    Content that is no description raises ValueError, KeyError or TypeError.
+    """
     try:
         description = json.loads(content)
     except RecursionError as error:
@@ -28,7 +31,7 @@ def parse_description(content: bytes, name: str, version: int, keys: list[str]) 
 
 
 def differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
-    """Each as "key 1, not 2"."""
+    """Returns a phrase for each value that differs, such as "seed 1, not 2", with the stored value first."""
     found = []
     for key in stored | wanted:
         old, new = stored.get(key), wanted.get(key)

@@ -17,6 +17,8 @@ _MOST_QUALITY = 93
 
 
 class TextRecord(NamedTuple):
+    """One record of a FASTA or FASTQ file."""
+
     name: str
     sequence: str  # In capitals.
     qualities: UInt8[np.ndarray, "length"] | None
@@ -31,7 +33,8 @@ def read_fastx(
 ) -> Iterator[TextRecord]:
     """Yields the file's records. `name_of` names each, given the first word of its header and the rest.
 
-    The first record may be empty only if another follows: a file whose lines end in CR alone reads as one such.
+    With `may_be_empty` a record may have no bases, but the first only if another follows: a file whose lines end in CR
+    alone reads as one empty record.
     """
     empty = None
     try:

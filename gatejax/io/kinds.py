@@ -1,4 +1,4 @@
-"""What kind of file an input is, and whether it is whole, by its first and last bytes."""
+"""Tells what kind of file an input is, and whether it is whole, by its first and last bytes."""
 
 import codecs
 import gzip
@@ -24,7 +24,10 @@ _SAM = re.compile(rb"@(HD|SQ|RG|PG|CO)\t|(?![>@])[!-~]+\t\d+\t[!-~]+\t\d+\t\d+\t
 
 
 def kind_of(path: Path) -> Kind:
-    """The kind of a file, by its content. SAM text and CRAM count as BAM, since htslib reads all three alike."""
+    """Returns a file's kind by its content, and refuses one that is truncated, a pipe or of an unknown kind.
+
+    SAM text and CRAM count as BAM, since htslib reads all three alike.
+    """
     try:
         mode = path.stat().st_mode
         if stat.S_ISDIR(mode):
@@ -54,17 +57,19 @@ def kind_of(path: Path) -> Kind:
 
 
 def kind_of_reads(path: Path) -> Kind:
+    """Returns the kind of a file that must hold reads, and so refuses XML."""
     if (kind := kind_of(path)) == "XML":
         raise GatejaxError(f"{path}: is XML, not reads; for a PacBio dataset, give the BAM file that it names")
     return kind
 
 
 def is_cram(path: Path) -> bool:
+    """Returns whether the file starts as a CRAM file does."""
     return _starts_with(path, (b"CRAM\2", b"CRAM\3", b"CRAM\4"))
 
 
 def open_bytes(path: Path) -> io.BufferedIOBase:
-    """The file's content, unzipped if it is gzipped."""
+    """Opens a file's content for reading, and unzips it if it is gzipped."""
     return gzip.open(path) if _starts_with(path, _GZIP) else path.open("rb")
 
 
@@ -74,6 +79,7 @@ def _starts_with(path: Path, magic: bytes | tuple[bytes, ...]) -> bool:
 
 
 def _first_text(path: Path) -> bytes:
+    """Returns the start of a file's unzipped content, without any byte order mark or leading blanks."""
     try:
         with open_bytes(path) as file:
             return file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()

@@ -23,34 +23,39 @@ _SUFFIXES = {".fastq": "FASTQ", ".fq": "FASTQ", ".fasta": "FASTA", ".fa": "FASTA
 
 
 class Record(NamedTuple):
+    """A read as it is written to a file, in any of the formats."""
+
     name: str
     sequence: str
     qualities: UInt8[np.ndarray, "length"]
-    comment: str  # For FASTQ and FASTA: in SAM's tag syntax, which `samtools import -T` and `minimap2 -y` carry on.
+    comment: str  # For a FASTQ or FASTA header, in SAM's tag syntax, for `samtools import -T` and `minimap2 -y`.
     tags: list[Tag]  # For BAM.
 
 
 Write: TypeAlias = Callable[[Record], object]
-# Takes a function that gives a BAM's header. It is asked again at the end, in case a read group has turned up.
+# Opens the output. It takes a function that returns the BAM header, and calls that again at the end, in case a new
+# read group has turned up.
 Open: TypeAlias = Callable[[Callable[[], str]], AbstractContextManager[Write]]
 BamPath: TypeAlias = Callable[[Path], AbstractContextManager[Path]]  # As `atomic_path`, perhaps with an index.
 
 
 def is_bam(path: Path) -> bool:
+    """Returns whether a file's name ends in .bam."""
     return path.name.lower().endswith(".bam")
 
 
 def escaped(text: str) -> str:
-    """Tabs, line ends and the like are spelt out, so that the text cannot add a field or a line."""
+    """Returns the text with tabs, line ends and the like spelt out, so that it cannot add a field or a line."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def header_line(kind: str, fields: dict[str, str]) -> str:
+    """Returns a line of a SAM header, such as one of kind "@RG", with its values escaped."""
     return "\t".join([kind, *(escaped(f"{key}:{value}") for key, value in fields.items())])
 
 
 def format_of(path: Path) -> str:
-    """BAM, FASTQ or FASTA, by its name."""
+    """Returns "BAM", "FASTQ" or "FASTA" by an output's name, and refuses any other name."""
     if is_bam(path):
         return "BAM"
     name = path.name.lower().removesuffix(".gz")
@@ -61,7 +66,10 @@ def format_of(path: Path) -> str:
 
 @contextmanager
 def reserve_reads(path: Path, bam_path: BamPath = atomic_path) -> Iterator[Open]:
-    """Checks the name and claims the file before any work, which the header may need, is done."""
+    """Checks an output's name, claims its file, and yields the function that opens it.
+
+    The two steps are apart so that a bad output is refused before the work that the header may need.
+    """
     if str(path) == STANDARD_OUTPUT:
         yield lambda _: _standard_output()
     elif (kind := format_of(path)) == "BAM":
@@ -91,7 +99,7 @@ def _standard_output() -> Iterator[Write]:
 
 @contextmanager
 def open_text(partial: Path, final: Path) -> Iterator[io.BufferedIOBase]:
-    """Compressed if its `final` name says so."""
+    """Opens the file `partial` for writing, gzipped if its `final` name ends in .gz."""
     with ExitStack() as files:
         plain = files.enter_context(partial.open("wb"))
         yield (
@@ -109,6 +117,7 @@ def _text(partial: Path, final: Path, format_read: Callable[[Record], str]) -> I
 
 @contextmanager
 def _bam(path: Path, header: Callable[[], str]) -> Iterator[Write]:
+    """Yields a function that writes a read to a BAM. If the header has changed by the end, the file is rewritten."""
     with create_bam(path, first := header()) as out:
 
         def write(read: Record) -> None:
@@ -133,6 +142,7 @@ def _bam(path: Path, header: Callable[[], str]) -> Iterator[Write]:
 
 @contextmanager
 def create_bam(path: Path, header: str, threads: int = 1) -> Iterator[pysam.AlignmentFile]:
+    """Opens a new BAM file with this header text, so that a failure to write it says why."""
     with quiet_htslib():
         bam = pysam.AlignmentFile(
             str(path.absolute()), "wb", header=pysam.AlignmentHeader.from_text(header), threads=threads

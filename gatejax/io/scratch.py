@@ -1,4 +1,4 @@
-"""Files in the temporary folder, where a lack of room gives a one-line error."""
+"""Makes files in the temporary folder, so that a lack of room there gives a one-line error."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +10,7 @@ from gatejax.io.atomic import WriteError
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
+    """Yields a new folder in the temporary folder, and removes it when the block ends."""
     with writing_scratch("a folder"):
         folder = TemporaryDirectory(prefix="gatejax-")
     with folder as name:

@@ -1,4 +1,4 @@
-"""Folders that may be local or in Google Cloud Storage."""
+"""Reads and writes in folders that may be local or in Google Cloud Storage."""
 
 import os
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ CLOUD = "gs://"
 
 
 def locate(text: str | os.PathLike[str]) -> epath.Path:
-    """A `gs://` path stays as it is, where pathlib would drop a slash. A local one becomes absolute."""
+    """Returns a local path made absolute, or a `gs://` path as it is, where pathlib would drop a slash."""
     text = os.fspath(text)
     if "://" in text and not text.startswith(CLOUD):
         raise GatejaxError(f"{text}: give a local folder or a {CLOUD} path")
@@ -25,7 +25,7 @@ def locate(text: str | os.PathLike[str]) -> epath.Path:
 
 @contextmanager
 def naming(path: epath.Path, verb: str) -> Iterator[None]:
-    """Turns a failure of the storage into a message."""
+    """Turns a failure of the storage in the block into the error "`path`: cannot `verb`", with its cause."""
     try:
         yield
     except OSError as error:
@@ -39,7 +39,7 @@ def naming(path: epath.Path, verb: str) -> Iterator[None]:
 
 @contextmanager
 def held(lock: epath.Path, what: epath.Path) -> Iterator[None]:
-    """Keeps a second run from writing `what` meanwhile. A bucket has no locks."""
+    """Keeps a second run from writing `what` during the block, by the file `lock`. A bucket has no locks."""
     if str(lock).startswith(CLOUD):
         yield
         return
@@ -52,7 +52,7 @@ def held(lock: epath.Path, what: epath.Path) -> Iterator[None]:
 
 
 def write_whole(path: epath.Path, content: bytes) -> None:
-    """The file appears whole or not at all, as an object in a bucket always does."""
+    """Writes a file so that it appears whole or not at all, as an object in a bucket always does."""
     with naming(path, "write"):
         path.parent.mkdir(parents=True, exist_ok=True)
         if str(path).startswith(CLOUD):
@@ -63,11 +63,12 @@ def write_whole(path: epath.Path, content: bytes) -> None:
 
 
 def write_description(path: epath.Path, description: dict[str, Any], version: int) -> None:
+    """Writes the JSON that describes a model, a dataset or a run, marked with its format's version."""
     write_whole(path, description_text(description, version).encode())
 
 
 def read_description(path: epath.Path, version: int, keys: list[str]) -> dict[str, Any]:
-    """Reads the keys, from a file of `version` or earlier."""
+    """Returns the `keys` of a stored description whose format is `version` or earlier."""
     try:
         with naming(path, "read"):
             return parse_description(path.read_bytes(), str(path), version, keys)

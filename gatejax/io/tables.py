@@ -1,4 +1,4 @@
-"""The lines of a text file, plain or gzipped, and the rows of a table such as a BED file."""
+"""Reads the lines of a text file, plain or gzipped, and the rows of a table such as a BED file."""
 
 import gzip
 import io
@@ -13,7 +13,7 @@ _GZIP_START = b"\x1f\x8b"
 
 
 def lines_of(path: Path) -> Iterator[tuple[int, str]]:
-    """Numbered from 1."""
+    """Yields each line of a UTF-8 file with its number, from 1."""
     try:
         with path.open("rb") as file:
             content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_START) else file
@@ -30,7 +30,9 @@ def lines_of(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def rows_of(path: Path, columns: int, headings: tuple[str, ...]) -> Iterator[tuple[int, list[str]]]:
-    """Numbered rows, split at blanks or, where those do not part the columns, also at commas and semicolons.
+    """Yields each row of a table with its line number, and refuses a row of fewer than `columns` cells.
+
+    Cells are split at blanks or, where those do not part the columns, also at commas and semicolons.
 
     Blank lines, `#` comments, a BED file's track lines, and lines whose second column is in `headings` are left out.
     """

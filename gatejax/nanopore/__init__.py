@@ -1,1 +1,1 @@
-"""Nanopore signal: reading it, basecalling it, and learning from it."""
+"""Reads nanopore signal, basecalls it, and trains basecallers on it."""

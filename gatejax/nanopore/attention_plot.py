@@ -26,18 +26,20 @@ from gatejax.streaming.chunks import Chunk
 
 _COLOURS = {"A": "#009e73", "C": "#0072b2", "G": "#e69f00", "T": "#d55e00"}
 _FORMATS = ("png", "pdf", "svg")
-_LETTER = 5  # How many samples one is wide.
-_MOST_NAMED = 5  # Of a read's stretches, in a message.
+_LETTER = 5  # The width of a drawn letter, in samples.
+_MOST_NAMED = 5  # How many of a read's called stretches a message lists.
 _SHORTEST, _LONGEST = 50, CHUNK - OVERLAP
 
 
 class Attended(NamedTuple):
+    """The bases called from one chunk of signal, and the attention that each paid to each frame."""
+
     bases: Bases
     attention: Float[np.ndarray, "bases frame"]
 
 
 def attend(model: BasecallingModel, chunk: Float32[np.ndarray, "sample"]) -> Attended:
-    """Calls one chunk, and replays the decoder on that call to see where it looked."""
+    """Calls one chunk of signal, and replays the decoder on that call to return where it looked."""
     (call,) = ChunkCaller(model, ATTENTION, model.beam_width)([chunk])
     network: Any = Halcyon(model.config)
     signal, labels = np.pad(chunk, (0, CHUNK - len(chunk)), "symmetric"), np.append(call.bases + 1, 0)
@@ -56,22 +58,30 @@ def plot_attention(
     start: int | None = None,
     samples: int = 600,
 ) -> None:
-    """Draws `samples` of the first read, or of `read`, from sample `start` of its raw signal or from its middle."""
+    """Draws a stretch of one read's signal with its called bases and the decoder's attention, to a file.
+
+    The read is the one whose ID is `read`, or the first. The stretch is `samples` long, and begins at sample `start` of
+    the raw signal or else lies in the read's middle.
+    """
     if (kind := Path(output).suffix.lower()[1:]) not in _FORMATS:
         raise GatejaxError(f"{output}: a plot must end in .png, .pdf or .svg")
     if not _SHORTEST <= samples <= _LONGEST:
         raise GatejaxError(f"a plot shows {_SHORTEST} to {_LONGEST} samples, not {samples}")
     frozen = model if isinstance(model, FrozenModel) else load_model(model)
-    if ATTENTION not in (own := from_frozen(frozen)).curves:
+    if ATTENTION not in (basecaller := from_frozen(frozen)).curves:
         raise GatejaxError(f"{frozen.source}: its attention decoder was not trained")
-    inputs = SignalInputs(signal_files([Path(signal)]), own.chemistries, frozen.source, Chunk(), warnings.warn)
+    inputs = SignalInputs(signal_files([Path(signal)]), basecaller.chemistries, frozen.source, Chunk(), warnings.warn)
     inputs.survey()
     with closing(inputs.signals()) as signals:
-        if (found := next((one for one, skip in signals if not skip and read in (None, one.name)), None)) is None:
+        if (
+            found := next(
+                (candidate for candidate, skip in signals if not skip and read in (None, candidate.name)), None
+            )
+        ) is None:
             raise GatejaxError(f"{signal}: has no read {read + ' ' if read else ''}that can be called")
     if np.isnan(found.scale):
         raise GatejaxError(f"{signal}: {found.name} has no calibration, so its current is unknown")
-    (scaled,) = (one.scaled for one in scale_reads([(found, None)], own, ATTENTION, 1))
+    (scaled,) = (candidate.scaled for candidate in scale_reads([(found, None)], basecaller, ATTENTION, 1))
     if scaled is None or not len(stretches := scaled.stretches[np.diff(scaled.stretches)[:, 0] >= samples]):
         raise GatejaxError(f"{signal}: {found.name} is constant, or has under {samples} samples without a stall")
     if start is None:
@@ -81,9 +91,9 @@ def plot_attention(
         raise GatejaxError(f"{found.name}: is called {called}; choose a stretch in that")
     first, last = max(start - OVERLAP // 2, int(holding[0, 0])), int(holding[0, 1])
     chunk = replace(scaled, counts=found.raw[first:last]).values(0, CHUNK)
-    attended = attend(own, chunk)
+    attended = attend(basecaller, chunk)
     current = (found.raw[start : start + samples] + found.offset) * found.scale
-    figure = _figure(found.name, current, start, attended, first, own.config.stride)
+    figure = _figure(found.name, current, start, attended, first, basecaller.config.stride)
     with atomic_path(Path(output)) as partial:
         figure.savefig(partial, format=kind, dpi=150)
 
@@ -91,6 +101,7 @@ def plot_attention(
 def _figure(
     name: str, current: Float[np.ndarray, "sample"], start: int, attended: Attended, first: int, stride: int
 ) -> Any:
+    """Returns the matplotlib figure. `current` begins at sample `start`, and the called chunk at sample `first`."""
     try:
         from matplotlib.figure import Figure
     except ModuleNotFoundError as error:

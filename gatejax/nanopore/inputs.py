@@ -19,17 +19,19 @@ from gatejax.nanopore.signal.pore_detection import R10_PORE, PoreTest
 from gatejax.nanopore.signal.signals import RunInfo, Signal
 from gatejax.streaming.chunks import Chunk
 
-_PATIENCE = 200  # Reads of other chemistries, before the search for one to call says what it is doing.
+_PATIENCE = 200  # How many reads of other chemistries `survey` passes before it says what it is doing.
 
 
 @dataclass
 class SignalInputs:
+    """The files of signal that one run calls, with the runs and the damage that were met in them so far."""
+
     files: Sequence[Path]
     chemistries: Sequence[Chemistry]  # The model's.
-    model: str
+    model: str  # Its name, for messages.
     chunk: Chunk
     notice: Callable[[str], None]
-    runs: dict[RunInfo, None] = field(default_factory=dict)  # Those to be called that were met so far, in order.
+    runs: dict[RunInfo, None] = field(default_factory=dict)  # The runs to call that were met so far, in order.
     damaged: list[str] = field(default_factory=list)  # A message for each file.
     _noticed: set[Hashable] = field(default_factory=set)
     _is_r10: dict[Hashable, bool] = field(default_factory=dict)  # For each run whose signal was tested.
@@ -59,9 +61,9 @@ class SignalInputs:
                 except DamagedFileError as error:
                     damage = damage or str(error)
         if misfit:
-            raise GatejaxError(f"no read can be called. {misfit}" + f". Also, {damage}" * bool(damage))
+            raise GatejaxError(f"no read can be called. {misfit}" + (f". Also, {damage}" if damage else ""))
         if damage:
-            several = f"none of the {len(self.files):,} files could be read; the first: " * (len(self.files) > 1)
+            several = f"none of the {len(self.files):,} files could be read; the first: " if len(self.files) > 1 else ""
             raise GatejaxError(several + damage)
 
     def signals(self) -> Generator[tuple[Signal, ReadOutcome | None], None, None]:
@@ -79,6 +81,7 @@ class SignalInputs:
                     self.notice(f"{error}; going on without what could not be read")
 
     def _outcome(self, signal: Signal, path: Path, test: PoreTest) -> ReadOutcome | None:
+        """Returns the reason to skip a signal, or None if it is to be called. The user is told of each reason once."""
         if signal.damage:
             self._notice_once(path, f"{_damage_message(signal, path)}; such reads are counted and skipped")
             return ReadOutcome.DAMAGED
@@ -91,6 +94,7 @@ class SignalInputs:
         return ReadOutcome.OTHER_SAMPLE_RATE if is_rate else ReadOutcome.OTHER_CHEMISTRY
 
     def _admit(self, run: RunInfo, path: Path) -> None:
+        """Notes a run whose reads are called, for the BAM header, and says so if its pore had to be assumed."""
         self.runs[run] = None
         if run.chemistry.pore == UNKNOWN_PORE:
             message = f"{path}: does not name its pore. Its sample rate fits, so it is taken for {self._known}"
@@ -103,6 +107,7 @@ class SignalInputs:
 
     @property
     def _known(self) -> str:
+        """The model's chemistries, as a message names them."""
         return " or ".join(map(str, self.chemistries))
 
     def _misfit_message(self, chemistry: Chemistry, signal: Signal, path: Path) -> str:
@@ -123,16 +128,21 @@ class SignalInputs:
         return signal.run.chemistry._replace(pore=R10_PORE) if self._is_r10[run] else signal.run.chemistry
 
     def _run_to_test(self, signal: Signal, path: Path) -> Hashable | None:
-        """Returns a key for the read's run if it would be taken for R9.4.1 unseen. With no ID, each file is a run."""
+        """Returns a key for the read's run if only its signal can tell whether it is R9.4.1, and otherwise None.
+
+        Where a run has no ID, each file counts as a run.
+        """
         run = signal.run
         if run.chemistry.pore != UNKNOWN_PORE or run.chemistry.molecule != "DNA":
             return None
-        if {one.pore for one in self.chemistries if run.chemistry.fits([one])} != {SHIPPED_PORE}:
+        if {known.pore for known in self.chemistries if run.chemistry.fits([known])} != {SHIPPED_PORE}:
             return None
         return run if run.run_id else (run, path, signal.file)
 
     @contextmanager
     def _pore_test(self) -> Iterator[PoreTest]:
+        """Yields the test that tells R10 from R9.4.1 by signal. It reads the files anew, whatever the chunk."""
+
         def every_read() -> Generator[tuple[Hashable | None, Int16[np.ndarray, "samples"]], None, None]:
             for path in self.files:
                 with suppress(DamagedFileError), closing(read_signals(path)) as signals:

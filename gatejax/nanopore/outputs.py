@@ -1,4 +1,4 @@
-"""A called read as a record with Dorado's tags, and as a row of a sequencing summary."""
+"""Formats a called read as a record with Dorado's tags, and as a row of a sequencing summary."""
 
 import math
 import re
@@ -17,11 +17,12 @@ COLUMNS = (
     "filename", "read_id", "run_id", "channel", "mux", "start_time", "duration", "passes_filtering", "template_start",
     "template_duration", "sequence_length_template", "mean_qscore_template", "outcome", "end_reason",
 )  # fmt: skip
-_IN_TITLES = ("qs", "ch", "st", "RG")
+_IN_FASTQ_HEADERS = ("qs", "ch", "st", "RG")
 _NOT_IN_NAMES = re.compile(r"[^!-?A-~]")  # What SAM does not allow.
 
 
 def called_header(runs: Iterable[RunInfo], model: str, command: str | None) -> str:
+    """Returns the BAM header of called reads, with a read group for each run, as Dorado writes it."""
     groups = {_group(run, model): run for run in runs}
     lines = [header_line("@HD", {"VN": "1.6", "SO": "unknown"})]
     for name, run in groups.items():
@@ -35,6 +36,7 @@ def called_header(runs: Iterable[RunInfo], model: str, command: str | None) -> s
 
 
 def record_of(read: CalledRead, model: str) -> Record:
+    """Returns a called read as it is written, with Dorado's tags. A tag whose value is unknown is left out."""
     signal, rate = read.signal, read.signal.run.chemistry.sample_rate
     every: list[Tag] = [
         ("qs", read.quality, "f"),
@@ -53,17 +55,19 @@ def record_of(read: CalledRead, model: str) -> Record:
         ("RG", _group(signal.run, model), "Z"),
     ]
     unknown = ("sm", "sd", "sv") if math.isnan(signal.scale) else ()  # With no calibration there are no picoamperes.
-    tags = [tag for tag in every if tag[1] != "" and tag[0] not in unknown]
-    shown = [f"{name}:{kind}:{value:{'.2f' * (kind == 'f')}}" for name, value, kind in tags if name in _IN_TITLES]
+    tags = [(name, value, kind) for name, value, kind in every if value != "" and name not in unknown]
+    shown = [
+        f"{name}:{kind}:{value:{'.2f' if kind == 'f' else ''}}"
+        for name, value, kind in tags
+        if name in _IN_FASTQ_HEADERS
+    ]
     return Record(_NOT_IN_NAMES.sub("_", read.name)[:254] or "_", read.sequence, read.qualities, "\t".join(shown), tags)
 
 
 def row_of(signal: Signal, outcome: ReadOutcome, read: CalledRead | None) -> list[object]:
-    """Times are in seconds."""
-    trimmed, rate = (
-        read.trimmed if read else 0,
-        signal.run.chemistry.sample_rate or math.inf,
-    )  # A damaged read has none.
+    """Returns a signal's row of the sequencing summary, in the order of `COLUMNS`. Times are in seconds."""
+    trimmed = read.trimmed if read else 0
+    rate = signal.run.chemistry.sample_rate or math.inf  # A damaged read has none.
     start, duration = signal.start / rate, len(signal.raw) / rate
     return [
         signal.file, signal.name, signal.run.run_id, signal.channel, signal.mux, round(start, 6), round(duration, 6),
@@ -74,11 +78,12 @@ def row_of(signal: Signal, outcome: ReadOutcome, read: CalledRead | None) -> lis
 
 
 def _group(run: RunInfo, model: str) -> str:
+    """Returns the ID of a run's read group."""
     return escaped(f"{run.run_id or 'unknown'}_{model}")
 
 
 def _time(run: RunInfo, seconds: float) -> str:
-    """So long after the run began, in UTC. Empty if the file does not say when that was."""
+    """Returns the time `seconds` after the run began, in UTC, or "" if the file does not say when it began."""
     with suppress(ValueError, OverflowError, OSError):
         text = run.start_time
         began = datetime.fromtimestamp(int(text), UTC) if text.isdigit() else datetime.fromisoformat(text)

@@ -1,1 +1,1 @@
-"""Polishing of PacBio reads: files, the error model, windows, labels and simulation."""
+"""Polishes PacBio reads: takes each ZMW from its files, through `gatejax.consensus`, to a HiFi read."""

@@ -12,7 +12,7 @@ from gatejax.pacbio.outcomes import Outcome, ZmwResult
 from gatejax.pacbio.polisher import Polisher, Result
 
 _MOST_PERCENT = 1
-_MARGIN = 100  # Failures over that share before a run stops early, so that chance at its start cannot stop it.
+_MARGIN = 100  # Failures beyond that percentage before a run stops early, so that bad luck at its start cannot.
 _LONGEST_MESSAGE = 200
 
 

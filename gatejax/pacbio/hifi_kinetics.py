@@ -1,4 +1,4 @@
-"""The mean kinetics of each strand at each base of a polished read, which methylation callers read."""
+"""Computes the mean kinetics of each strand at each base of a polished read, which methylation callers use."""
 
 from array import array
 from collections.abc import Sequence
@@ -18,8 +18,11 @@ from gatejax.pacbio.bam.kinetics import FRAMES_OF_CODE, codes_of_frames
 
 
 def kinetics_tags(read: Bases, passes: Sequence[Pass], prior: ErrorModel, single_strand: bool) -> list[Tag]:
-    """Each strand's arrays run in the direction in which it was read. One with no full pass gets empty arrays."""
-    aligned = [one for one in align_all(read, subreads_of(passes)) if not (single_strand and one.reverse)]
+    """Returns ccs's kinetics tags: `fi`, `fp`, `fn`, `ri`, `rp` and `rn`, or `ip` and `pw` for a single strand.
+
+    Each strand's arrays run in the direction in which it was read. A strand with no full pass gets empty arrays.
+    """
+    aligned = [pass_ for pass_ in align_all(read, subreads_of(passes)) if not (single_strand and pass_.reverse)]
     paths = lay_out(read, best_passes(aligned))[0] if aligned else None
     if paths is not None:
         # The HMM knows from their kinetics which bases of a run were the inserted ones.
@@ -33,7 +36,7 @@ def kinetics_tags(read: Bases, passes: Sequence[Pass], prior: ErrorModel, single
 
 
 def _strand(paths: Paths | None, reverse: bool) -> tuple[array, array, int]:
-    """`ip`, `pw`, and the number of full passes."""
+    """Returns one strand's mean `ip` and `pw` codes, and its number of full passes."""
     if paths is not None:
         rows = np.flatnonzero(paths.reverse == reverse)
         if full := int((np.diff(paths.span[rows]) >= FULL_PASS * len(paths.draft)).sum()):
@@ -45,7 +48,9 @@ def _strand(paths: Paths | None, reverse: bool) -> tuple[array, array, int]:
 
 
 def _mean_codes(paths: Paths, rows: list[int], levels: Levels) -> UInt8[np.ndarray, "length"]:
-    """The mean at each base, over one strand's passes, taken in frames. It is empty if nothing was measured.
+    """Returns the code of the mean at each base over one strand's passes, or nothing if nothing was measured.
+
+    The mean is taken in frames.
 
     To PacBio's tools 0 means an end that no pass covers: they trim it, and discard a strand with a pulse width of 0
     elsewhere. So a base that every pass lacks gets the strand's mean for that letter, and no mean is under one frame.

@@ -1,4 +1,4 @@
-"""What became of each molecule."""
+"""The outcomes that a ZMW can have, and the summary that counts them."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -6,10 +6,12 @@ from typing import Any
 
 from gatejax.streaming.accounts import Account
 
-_MOST_NAMED = 10  # Of the ZMWs with an internal error. The table names them all.
+_MOST_NAMED = 10  # How many ZMWs with an internal error the summary names. The table names them all.
 
 
 class Outcome(StrEnum):
+    """What happened to a ZMW, as the summary and the table name it."""
+
     POLISHED = "polished"
     NO_SUBREADS = "passed through: no subreads"
     MISSING_SUBREADS = "passed through: subreads missing"
@@ -28,7 +30,7 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class ZmwResult:
-    """Of one molecule, or one strand of it. What was never found out is None."""
+    """What happened to one ZMW, or to one strand of it. A field that was never found out is None."""
 
     name: str
     outcome: Outcome
@@ -43,27 +45,32 @@ class ZmwResult:
 
     @property
     def explanation(self) -> str:
-        """The name and the reason, for a message."""
+        """The ZMW's name and the reason for its outcome, for a message."""
         return f"{self.name} ({self.reason})"
 
 
 @dataclass
 class Summary(Account):
-    """The strands of a by-strand molecule count as two molecules."""
+    """The summary of a run of `polish`: its ZMWs by outcome, and its reads and bases.
+
+    A ZMW that is called by strand counts as two.
+    """
 
     INPUTS = "molecules"
     OUTCOMES = Outcome
 
     lost_modifications: int = 0  # Reads that have no modification tags, though their draft had.
-    without_kinetics: int = 0  # Reads that have none, though they were asked for.
+    without_kinetics: int = 0  # Reads that have no kinetics, though those were asked for.
     first_malformed: str = ""
     internal_errors: list[str] = field(default_factory=list)  # The first few, each as its ZMW and its exception.
 
     @property
     def molecules(self) -> int:
+        """The number of ZMWs that were counted."""
         return self.outcomes.total()
 
     def add(self, zmw_result: ZmwResult) -> None:
+        """Counts one ZMW, or one strand of it."""
         self.outcomes[zmw_result.outcome] += 1
         if zmw_result.outcome == Outcome.MALFORMED:
             self.first_malformed = self.first_malformed or zmw_result.reason
@@ -76,6 +83,7 @@ class Summary(Account):
             self.without_kinetics += zmw_result.without_kinetics
 
     def details(self) -> dict[str, Any]:
+        """Returns the JSON summary's keys for lost tags, malformed ZMWs and internal errors."""
         return {
             "reads_that_lost_modifications": self.lost_modifications,
             "reads_without_kinetics": self.without_kinetics,
@@ -84,6 +92,7 @@ class Summary(Account):
         }
 
     def absorb(self, stored: dict[str, Any]) -> None:
+        """Adds a stored JSON summary to this one."""
         super().absorb(stored)
         self.lost_modifications += stored.get("reads_that_lost_modifications", 0)
         self.without_kinetics += stored.get("reads_without_kinetics", 0)
@@ -91,6 +100,7 @@ class Summary(Account):
         self.internal_errors = [*self.internal_errors, *stored.get("internal_errors", [])][:_MOST_NAMED]
 
     def remarks(self) -> list[str]:
+        """Returns the text summary's lines on lost tags, malformed ZMWs and internal errors."""
         lines = []
         if self.lost_modifications:
             lines.append(f"MM and ML tags could not be carried over to {self.lost_modifications:,} reads.")

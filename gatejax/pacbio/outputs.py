@@ -1,4 +1,4 @@
-"""A polished read as a record, and a molecule's fate as a row of the table."""
+"""Formats a polished read as a record with PacBio's tags, and a ZMW's result as a row of the table."""
 
 from gatejax.io.read_files import Record
 from gatejax.pacbio.bam.headers import GroupKey, group_id, group_key, strand_of
@@ -10,7 +10,10 @@ COLUMNS = ("molecule", "strand", "outcome", "read", "subreads", "passes", "lengt
 
 
 def record_of(read: Read, groups: set[GroupKey]) -> Record:
-    """Adds the read's group to `groups`, if it is one that gatejax makes: a header may not name every movie."""
+    """Returns a polished read as it is written, with its `np`, `rq` and `RG` tags.
+
+    If gatejax made the read's group, that is added to `groups`: the inputs' headers may not name every movie.
+    """
     tags = [*read.tags, ("np", read.passes, "i"), ("rq", read.rq, "f")]
     if (group := next((str(value) for name, value, _ in tags if name == "RG"), None)) is None:
         tags.append(("RG", group := group_id(group_key(read.name)), "Z"))
@@ -20,6 +23,7 @@ def record_of(read: Read, groups: set[GroupKey]) -> Record:
 
 
 def row_of(zmw_result: ZmwResult) -> list[object]:
+    """Returns a ZMW's row of the table, in the order of `COLUMNS`."""
     return [
         zmw_name(zmw_result.name),
         strand_of(zmw_result.name),

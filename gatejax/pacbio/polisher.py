@@ -1,4 +1,4 @@
-"""All that is done to one input molecule: drafting, polishing and filtering."""
+"""Takes one ZMW through drafting, polishing and filtering."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ _SUBREAD_EXCESS = 1.25  # Insertions make a subread longer than its insert, but 
 
 
 class Polisher:
-    """Safe to share between threads."""
+    """Drafts, polishes and filters one ZMW at a time. Safe to share between threads."""
 
     def __init__(self, model: FrozenModel, settings: Settings) -> None:
         self.settings, self._caller = settings, Caller(from_frozen(model), settings.evidence_only)
@@ -30,20 +30,20 @@ class Polisher:
         self._drafter = Drafter(self._caller.model.prior, least, settings.by_strand)
 
     def __call__(self, item: Item) -> list[Result]:
-        """One result or, by strand, two."""
+        """Returns what happened to the ZMW, with its read if it has one. By strand there are two such pairs."""
         if isinstance(item, ZmwResult):
             return [(item, None)]
         subreads = len(item.subreads) if isinstance(item, Undrafted) else len(item.passes) + len(item.unaligned)
         finished = self._finished(item, self._drafter)
-        if self.settings.hd_finder and any(_strand_difference(one) for one in finished):
+        if self.settings.hd_finder and any(_strand_difference(strand) for strand in finished):
             finished = self._finished(item, replace(self._drafter, by_strand=True))
         elif isinstance(item, Undrafted) and _strand_difference(finished[0]) > MOST_DIFFERENCE:
             finished = [ZmwResult(f"{item.name}/ccs", Outcome.HETERODUPLEX)]
-        results = ((one, None) if isinstance(one, ZmwResult) else self._filtered(one) for one in finished)
+        results = ((strand, None) if isinstance(strand, ZmwResult) else self._filtered(strand) for strand in finished)
         return [(replace(zmw_result, subreads=subreads), read) for zmw_result, read in results]
 
     def _finished(self, item: Molecule | Undrafted, drafter: Drafter) -> list[Finished | ZmwResult]:
-        """The read of each of the ZMW's drafts, or why there is none."""
+        """Returns the read of each of the ZMW's drafts, or the reason that there is none."""
         longest = self.settings.longest_draft
         drafted: Sequence[Molecule | ZmwResult]
         if isinstance(item, Undrafted):
@@ -51,24 +51,26 @@ class Polisher:
             drafted = [ZmwResult(f"{item.name}/ccs", Outcome.TOO_LONG)] if too_long else drafter(item)
         else:
             drafted = [item] if len(item.draft.sequence) > longest else drafter.split(item)
-        return [one if isinstance(one, ZmwResult) else self._finish(one) for one in drafted]
+        return [strand if isinstance(strand, ZmwResult) else self._finish(strand) for strand in drafted]
 
-    def _finish(self, molecule: Molecule) -> Finished | ZmwResult:
-        if len(molecule.draft.sequence) > self.settings.longest_draft:
-            return ZmwResult(molecule.draft.name, Outcome.TOO_LONG)
-        return finish(molecule, self._caller, self.settings.hifi_kinetics)
+    def _finish(self, zmw: Molecule) -> Finished | ZmwResult:
+        if len(zmw.draft.sequence) > self.settings.longest_draft:
+            return ZmwResult(zmw.draft.name, Outcome.TOO_LONG)
+        return finish(zmw, self._caller, self.settings.hifi_kinetics)
 
     def _filtered(self, finished: Finished) -> Result:
+        """Returns a polished read's outcome, with the read if it passes the user's filters."""
         settings, read, ambiguity = self.settings, finished.read, finished.ambiguity
         zmw_result = ZmwResult(read.name, finished.outcome, passes=read.passes, length=len(read.sequence), rq=read.rq)
         if read.passes < (settings.min_passes or 0):
             return replace(zmw_result, outcome=Outcome.FEW_PASSES), None
         if len(read.sequence) < max(settings.min_length, 1):
             return replace(zmw_result, outcome=Outcome.TOO_SHORT), None
-        # By default, doubt about a length or a strand costs no read: that would lose the long alleles.
+        # By default, uncertainty of a repeat's length or of the strand filters no read: long alleles would be lost.
         if 0 <= read.rq < settings.min_rq - (ambiguity if settings.min_quality is None else 0):
             return replace(zmw_result, outcome=Outcome.LOW_QUALITY), None
-        bare = settings.hifi_kinetics and not any(len(tag[1]) for tag in read.tags if tag[0] in ("fi", "ri", "ip"))
+        kinetics = (value for name, value, _ in read.tags if name in ("fi", "ri", "ip"))
+        bare = settings.hifi_kinetics and not any(map(len, kinetics))
         read = replace(read, qualities=read.qualities.clip(max=min(settings.max_base_quality, MAX_QUALITY)))
         return replace(
             zmw_result, written=True, lost_modifications=finished.lost_modifications, without_kinetics=bare
@@ -76,7 +78,7 @@ class Polisher:
 
 
 def _strand_difference(result: Finished | ZmwResult) -> int:
-    """By about how many bases a ZMW's strands were found to differ."""
+    """Returns by about how many bases a ZMW's strands were found to differ."""
     if isinstance(result, Finished):
         return result.strand_difference
     return MOST_DIFFERENCE + 1 if result.outcome == Outcome.HETERODUPLEX else 0

@@ -1,4 +1,4 @@
-"""From one molecule to one finished read, with its tags."""
+"""Turns one drafted ZMW into one polished read, with its tags."""
 
 from array import array
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from gatejax.consensus.hmm.paths import MAX_PASSES
 from gatejax.consensus.molecule import FULL_PASS, Draft, Molecule, Pass
 from gatejax.dna.sequences import decode, encode
 from gatejax.evaluation.calibration import error_of
-from gatejax.io.tags import Tag
+from gatejax.io.tags import Tag, without
 from gatejax.pacbio.bam.modifications import MODIFICATION_TAGS, modification_tags
 from gatejax.pacbio.bam.records import zmw_number
 from gatejax.pacbio.hifi_kinetics import kinetics_tags
@@ -30,6 +30,8 @@ _STALE_TAGS = MODIFICATION_TAGS | _KINETICS_TAGS | _PILEUP_TAGS | _ALIGNMENT_TAG
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Read:
+    """A polished (HiFi) read, or a draft that was passed through unchanged."""
+
     name: str
     sequence: str
     qualities: UInt8[np.ndarray, "length"]  # Phred scores, 0 to 60.
@@ -42,7 +44,7 @@ class Read:
 
 
 class Finished(NamedTuple):
-    """A ZMW's read, before any filter."""
+    """A ZMW's read before any filter, with what the filters need to know."""
 
     outcome: Outcome
     read: Read
@@ -52,67 +54,70 @@ class Finished(NamedTuple):
     lost_modifications: bool = False  # Whether the draft had modification calls, and the read has none.
 
 
-def finish(molecule: Molecule, caller: Caller, kinetics: bool = False) -> Finished:
+def finish(zmw: Molecule, caller: Caller, kinetics: bool = False) -> Finished:
     """Polishes a ZMW's draft, or passes it through if the subreads cannot better it."""
-    draft, bases = molecule.draft, encode(molecule.draft.sequence)
-    passes = aligned_passes(molecule)
+    draft, bases = zmw.draft, encode(zmw.draft.sequence)
+    passes = aligned_passes(zmw)
     if not passes:
         return Finished(Outcome.NO_SUBREADS, _unchanged(draft))
 
     is_polished = draft.tag("rq", 0) >= 0  # ccs marks with rq -1 the drafts that it did not polish.
-    calls = caller(bases, passes, molecule.sn, is_polished)
+    calls = caller(bases, passes, zmw.sn, is_polished)
     if not len(calls.bases):
         return Finished(Outcome.MISSING_SUBREADS, _unchanged(draft))
     least = LEAST_COVERAGE if is_polished else 1  # Any pass is as good as an unpolished draft.
     known = draft.qualities if draft.qualities is not None and draft.qualities.any() else None
     qualities, ambiguity = with_ambiguity(calibrate(calls, caller.model.curves), calls.ambiguity)
     bases, qualities = restore_draft(calls, qualities, bases, known, least)
-    full = sum(one.span >= FULL_PASS * len(draft.sequence) for one in passes)
+    full = sum(pass_.span >= FULL_PASS * len(draft.sequence) for pass_ in passes)
     read = Read(
         draft.name,
         decode(bases),
         qualities,
         _accuracy(qualities),
         draft.tag("np", full),
-        _tags(molecule, passes, len(bases)),
+        _tags(zmw, passes, len(bases)),
     )
 
-    coverage = sum(one.span for one in passes) / len(draft.sequence)
+    coverage = sum(pass_.span for pass_ in passes) / len(draft.sequence)
     too_few = coverage < min(_passes_behind(draft), MAX_PASSES) - 1.5
     if too_few and known is not None and _unchanged(draft).rq >= read.rq:
         return Finished(Outcome.MISSING_SUBREADS, _unchanged(draft))
     read.tags.extend(modification_tags(draft, read.sequence))
     if kinetics:
-        read.tags.extend(kinetics_tags(bases, passes, caller.model.prior, molecule.single_strand))
-    had, has = (any(tag[0] in MODIFICATION_TAGS for tag in tags) for tags in (draft.tags, read.tags))
+        read.tags.extend(kinetics_tags(bases, passes, caller.model.prior, zmw.single_strand))
+    had, has = (any(name in MODIFICATION_TAGS for name, _, _ in tags) for tags in (draft.tags, read.tags))
     return Finished(Outcome.POLISHED, read, ambiguity / len(bases), calls.strand_difference, had and not has)
 
 
 def _passes_behind(draft: Draft) -> float:
-    """The draft's `np` or else, from any real qualities, about the fewest passes with which ccs reaches them."""
+    """Returns about how many passes made a draft: its `np`, or else the fewest that give ccs its qualities."""
     qualities = draft.qualities
     return draft.tag("np", 0 if qualities is None or not np.ptp(qualities) else (read_quality(qualities) - 12) / 3.5)
 
 
 def _accuracy(qualities: UInt8[np.ndarray, "length"]) -> float:
+    """Returns a read's predicted accuracy, its `rq`, from its base qualities."""
     return float(1 - error_of(np.array(read_quality(qualities)))) if len(qualities) else 0.0
 
 
 def _unchanged(draft: Draft) -> Read:
+    """Returns a draft as a read, with its own bases and qualities."""
     if draft.qualities is None:
         qualities, rq = np.zeros(len(draft.sequence), np.uint8), float(draft.tag("rq", -1))
     else:
         qualities = np.minimum(draft.qualities, MAX_QUALITY)
         rq = _accuracy(qualities)
-    tags = _with_defaults(
-        [tag for tag in draft.tags if tag[0] not in _ALIGNMENT_TAGS], [("zm", zmw_number(draft.name), "i")]
-    )
+    tags = _with_defaults(without(draft.tags, _ALIGNMENT_TAGS), [("zm", zmw_number(draft.name), "i")])
     return Read(draft.name, draft.sequence, qualities, rq, draft.tag("np", 0), tags)
 
 
-def _tags(molecule: Molecule, passes: list[Pass], length: int) -> list[Tag]:
-    """The draft's tags that still hold. One that has a value for each old base is dropped, even if it is unknown."""
-    draft = molecule.draft
+def _tags(zmw: Molecule, passes: list[Pass], length: int) -> list[Tag]:
+    """Returns the tags of a polished read: those of its draft that still hold, and any of ccs's that it lacked.
+
+    A tag that has a value for each base of the draft is dropped, even if gatejax does not know it.
+    """
+    draft = zmw.draft
     kept = [
         (name, draft.tag("qs", 0) + length if name == "qe" else value, "i" if name == "qe" else kind)
         for name, value, kind in draft.tags
@@ -123,14 +128,15 @@ def _tags(molecule: Molecule, passes: list[Pass], length: int) -> list[Tag]:
     ]
     defaults: list[Tag] = [
         ("zm", zmw_number(draft.name), "i"),
-        ("ec", sum(one.span for one in passes) / len(draft.sequence), "f"),
-        ("sn", array("f", molecule.sn) if any(molecule.sn) else None, None),
-        *(molecule.barcodes if draft.tag("bc") is None else []),
+        ("ec", sum(pass_.span for pass_ in passes) / len(draft.sequence), "f"),
+        ("sn", array("f", zmw.sn) if any(zmw.sn) else None, None),
+        *(zmw.barcodes if draft.tag("bc") is None else []),
     ]
     return _with_defaults(kept, defaults)
 
 
 def _with_defaults(tags: list[Tag], defaults: list[Tag]) -> list[Tag]:
+    """Returns the tags without `np` and `rq`, and with each default that they lack and that has a value."""
     present = {name for name, _, _ in tags}
-    kept = [tag for tag in tags if tag[0] not in ("np", "rq")]  # `Read` holds these itself.
-    return kept + [tag for tag in defaults if tag[0] not in present and tag[1] is not None]
+    kept = without(tags, ("np", "rq"))  # `Read` holds these itself.
+    return kept + [(name, value, kind) for name, value, kind in without(defaults, present) if value is not None]

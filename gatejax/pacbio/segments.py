@@ -24,20 +24,23 @@ from gatejax.dna.sequences import encode, reverse_complement
 from gatejax.evaluation.concordance import parse_cigar
 
 _RANGE = re.compile(r"[^/]+/\d+/ccs(?:/fwd|/rev)?/(\d+)_(\d+)")
-_MOST_ERRORS = 0.33  # For each base. A pass has about 0.12, and unrelated sequence over 0.4.
-# How far from its place a segment is sought: a share of its length, too small for a neighbouring copy to fit. If it is
-# not there, a share of the gap that filtered segments have left before it.
+_MOST_ERRORS = 0.33  # Edits for each base of a match. A pass has about 0.12, and unrelated sequence over 0.4.
+# How far from its place a segment is sought: a fraction of its length, too small for a neighbouring copy to fit. If it
+# is not there, a fraction of the gap that filtered segments have left before it.
 _SLACK, _DRIFT, _LEAST_SLACK = 0.4, 0.1, 30
-_FULL = (0.9, 1.1)  # The length of a full pass, as a share of the usual one.
+_LEAST_FULL, _MOST_FULL = 0.9, 1.1  # The length of a full pass, as a fraction of the usual one.
 _LEAST_STRETCH, _USUAL_STRETCH = 0.85, 1.02  # Bases of a pass for each base of the array.
-_SURVEYED_PASSES, _SURVEYED_BASES = (3, 12), 30_000  # The least and the most; and enough bases of segments.
+_FEWEST_SURVEYED, _MOST_SURVEYED = 3, 12  # Full passes.
+_SURVEYED_BASES = 30_000  # So many bases of segments are enough for a survey.
 _MARGIN = 8  # Bases of the subread kept either side of a segment.
-_LEAST_PART = 60  # Of a segment in which a partial pass ends.
+_LEAST_PART = 60  # The fewest bases of a segment that count, where a partial pass ends inside it.
 # In telling a segment from a copy, a substitution counts for more than an indel, which a consensus often gets wrong.
 _SUBSTITUTION, _CLEAR_LEAD, _MOST_COMPARED = 3, 9, 4
 
 
 class _Segment(NamedTuple):
+    """One segment's range on the array, and its draft."""
+
     start: int
     end: int
     strands: tuple[bytes, bytes]  # The draft, and its reverse complement.
@@ -51,21 +54,31 @@ class _Lap(NamedTuple):
     from_end: bool
 
 
+class _Match(NamedTuple):
+    """An alignment of a whole query to a range of a text."""
+
+    start: int
+    end: int
+    matches: int
+
+
 class _Hit(NamedTuple):
+    """Where a subread holds a segment."""
+
     start: int  # In the subread.
     end: int
-    strand: int  # Of the draft, that the subread holds.
+    strand: int  # Which strand of the draft the subread holds: 0 or 1.
     matches: int
 
 
 def segment_range(name: str) -> tuple[int, int] | None:
-    """Where a segment lies on its array, by its name. None for a read that is no segment."""
+    """Returns where a segment lies on its array, by its name, or None for a read that is no segment."""
     found = _RANGE.fullmatch(name)
     return (int(found[1]), int(found[2])) if found else None
 
 
 def cut_segments(drafts: Sequence[Draft], subreads: Sequence[Subread]) -> dict[str, list[Subread]]:
-    """For each segment of one array, by name, its own stretch of each subread.
+    """Returns, for each segment of one array by name, the stretch of each subread that holds it.
 
     `subreads` are whole, and in the order read. Segments may be missing, trimmed or reverse-complemented. One that
     few full passes hold where its name says is left out.
@@ -83,7 +96,7 @@ def cut_segments(drafts: Sequence[Draft], subreads: Sequence[Subread]) -> dict[s
         return {}
     array = _Array(segments, max(reach, usual / _USUAL_STRETCH), usual)
     cuts = _likelier(*(array.surveyed(full, turned).cut(laps) for turned in (False, True)))
-    return {name: own for (_, name), own in zip(named, cuts.pieces, strict=True) if 4 * len(own) >= len(full)}
+    return {name: pieces for (_, name), pieces in zip(named, cuts.pieces, strict=True) if 4 * len(pieces) >= len(full)}
 
 
 def _strands(sequence: str) -> tuple[bytes, bytes]:
@@ -92,26 +105,29 @@ def _strands(sequence: str) -> tuple[bytes, bytes]:
 
 
 def _is_full(subread: Subread, usual: int) -> bool:
-    return _FULL[0] * usual <= len(subread.bases) <= _FULL[1] * usual
+    return _LEAST_FULL * usual <= len(subread.bases) <= _MOST_FULL * usual
 
 
 def _laps(subreads: Sequence[Subread], usual: int) -> Iterator[_Lap]:
-    """The polymerase starts and stops anywhere. A missed adapter joins two passes, and a false one splits a pass."""
+    """Yields each subread's laps, each with the ends of it that lie at an adapter.
+
+    The polymerase starts and stops anywhere. A missed adapter joins two passes, and a false one splits a pass.
+    """
     is_cut = True  # Whether this subread starts inside a pass.
     for index, subread in enumerate(subreads):
         length, is_last = len(subread.bases), 0 < index == len(subreads) - 1
         if length > 1.5 * usual:
-            yield from [_Lap(subread[: int(_FULL[1] * usual) + 2], True, False)] if index else []
-            yield from [] if is_last else [_Lap(subread[length - int(_FULL[1] * usual) - 2 :], False, True)]
-        elif length < _FULL[0] * usual:
+            yield from [_Lap(subread[: int(_MOST_FULL * usual) + 2], True, False)] if index else []
+            yield from [] if is_last else [_Lap(subread[length - int(_MOST_FULL * usual) - 2 :], False, True)]
+        elif length < _LEAST_FULL * usual:
             yield _Lap(subread, not is_cut, is_cut)
         else:
             yield _Lap(subread, index > 0, not is_last)
-        is_cut = length < _FULL[0] * usual and not is_cut
+        is_cut = length < _LEAST_FULL * usual and not is_cut
 
 
-def _find(query: bytes, text: bytes, low: float, high: float) -> tuple[int, int, int] | None:
-    """The start, end and matches of the best alignment of the whole query within a range of the text, if it is good."""
+def _find(query: bytes, text: bytes, low: float, high: float) -> _Match | None:
+    """Returns the best alignment of the whole query within a range of the text, or None if it has too many errors."""
     first = max(int(low), 0)
     if len(window := text[first : max(int(high), 0)]) < (1 - _MOST_ERRORS) * len(query):
         return None
@@ -119,18 +135,20 @@ def _find(query: bytes, text: bytes, low: float, high: float) -> tuple[int, int,
     if found["editDistance"] < 0:
         return None
     start, last = found["locations"][0]
-    return first + start, first + last + 1, len(query) - found["editDistance"]
+    return _Match(first + start, first + last + 1, len(query) - found["editDistance"])
 
 
-def _find_whole(query: bytes, text: bytes, low: float, high: float) -> tuple[int, int, int] | None:
-    """As `_find`, but an alignment that the range may have cut short can go beyond it."""
+def _find_whole(query: bytes, text: bytes, low: float, high: float) -> _Match | None:
+    """Returns what `_find` does, but lets an alignment that the range may have cut short go beyond it."""
     found, edge = _find(query, text, low, high), _MOST_ERRORS * len(query)
-    if found and (found[0] < low + edge / 2 or found[1] > high - edge / 2):
-        return _find(query, text, found[0] - edge, found[1] + edge)
+    if found and (found.start < low + edge / 2 or found.end > high - edge / 2):
+        return _find(query, text, found.start - edge, found.end + edge)
     return found
 
 
 class _Cuts(NamedTuple):
+    """The pieces that are cut from a ZMW's subreads, supposing that its array runs in one direction."""
+
     array: "_Array"
     pieces: list[list[Subread]]  # For each segment.
     matches: float  # In a typical full pass.
@@ -138,36 +156,39 @@ class _Cuts(NamedTuple):
 
 @dataclass(frozen=True)
 class _Array:
+    """A Kinnex array: its segments, its length in bases, and the direction of each segment."""
+
     segments: Sequence[_Segment]  # In order.
     length: float
     usual: int  # The length of a full pass.
     flips: dict[int, int] = field(default_factory=dict)  # 1 for a segment that runs against the array. By index.
 
     def surveyed(self, full: Sequence[_Lap], turned: bool) -> "_Array":
-        """With its flips and its length, supposing that the first pass that holds a segment is reverse if `turned`.
+        """Returns the array with its flips and its length, as the first few full passes show them.
+
+        It supposes that the first pass that holds a segment is reverse if `turned`.
 
         The names do not give the length if the last segments were filtered out. It is that of a full pass, less the
-        share by which the pass has stretched the segments.
+        fraction by which the pass has stretched the segments.
         """
         array, lengths, seen = self, [], 0
-        for lap in full[: _SURVEYED_PASSES[1]]:
+        for lap in full[:_MOST_SURVEYED]:
             ways = [False, True] if array.flips else [turned]
-            reverse, hits = max(((way, array.hits(lap, way, True)) for way in ways), key=lambda one: _matches(one[1]))
+            by_way = {way: array.hits(lap, way, True) for way in ways}
+            reverse = max(ways, key=lambda way: _matches(by_way[way]))
+            hits = by_way[reverse]
             array = replace(array, flips=array.flips | {index: hit.strand ^ reverse for index, hit in hits.items()})
             if bases := sum(len(self.segments[index].strands[0]) for index in hits):
                 lengths.append(len(lap.subread.bases) * bases / sum(hit.end - hit.start for hit in hits.values()))
             seen += bases
-            if (
-                seen > _SURVEYED_BASES
-                and len(lengths) >= _SURVEYED_PASSES[0]
-                and len(array.flips) == len(self.segments)
-            ):
+            if seen > _SURVEYED_BASES and len(lengths) >= _FEWEST_SURVEYED and len(array.flips) == len(self.segments):
                 break
-        reach, length = max(one.end for one in self.segments), median(lengths or [0])
-        lacks_last = length > reach + min(one.end - one.start for one in self.segments) / 2
+        reach, length = max(segment.end for segment in self.segments), median(lengths or [0])
+        lacks_last = length > reach + min(segment.end - segment.start for segment in self.segments) / 2
         return replace(array, length=length if lacks_last else reach)
 
     def cut(self, laps: Sequence[_Lap]) -> _Cuts:
+        """Returns each segment's pieces of the laps, after choosing the strand of each lap."""
         both = [[self.hits(lap, reverse) for reverse in (False, True)] for lap in laps]
         scores = np.array([[_matches(hits) for hits in pair] for pair in both], float)
         pieces: list[list[Subread]] = [[] for _ in self.segments]
@@ -179,13 +200,13 @@ class _Array:
         return _Cuts(self, pieces, float(np.median(scores.max(1)[is_full])))
 
     def hits(self, lap: _Lap, reverse: bool, surveying: bool = False) -> dict[int, _Hit]:
-        """The segments that a lap holds, by index. A survey also seeks those whose flips are unknown."""
+        """Returns the segments that a lap holds, by index. A survey also seeks those whose flips are unknown."""
         strands: dict[int, tuple[int, ...]] = dict.fromkeys(range(len(self.segments)) if surveying else (), (0, 1))
         strands |= {index: (flip ^ reverse,) for index, flip in self.flips.items()}
         hits: dict[int, _Hit] = {}
         for backwards in (reverse, not reverse):  # First from the array's start, as its length is only an estimate.
             if lap.from_end if backwards else lap.from_start:
-                rest = {index: own for index, own in strands.items() if index not in hits}
+                rest = {index: sought for index, sought in strands.items() if index not in hits}
                 hits |= self._walk(lap.subread, reverse, backwards, rest)
         return hits
 
@@ -210,8 +231,8 @@ class _Array:
                 found = _find_whole(query, text, low - near, high + near)
                 found = found or (_find_whole(query, text, low - far, high + far) if far > near else None)
                 found = found or (None if is_full or high < len(text) else _last_part(query, text, low, scale))
-                if found and (index not in hits or found[2] > hits[index].matches):
-                    hits[index] = _Hit(found[0], found[1], strand, found[2])
+                if found and (index not in hits or found.matches > hits[index].matches):
+                    hits[index] = _Hit(found.start, found.end, strand, found.matches)
             passed = end
             if index in hits:  # By their middles, since trimming may have taken either end.
                 in_text, in_array = (hits[index].start + hits[index].end) / 2, (start + end) / 2
@@ -222,13 +243,13 @@ class _Array:
         }
 
 
-def _last_part(query: bytes, text: bytes, low: float, scale: float) -> tuple[int, int, int] | None:
-    """As `_find`, for a text that ends inside a query which starts near `low`."""
+def _last_part(query: bytes, text: bytes, low: float, scale: float) -> _Match | None:
+    """Returns the match of a query that starts near `low` and inside which the text ends, or None."""
     if not _LEAST_PART <= (left := len(text) - int(low)) <= len(text):
         return None
     if not (found := _find(text[-(2 * left // 3) :], query, 0, 2 * left)):
         return None
-    return max(len(text) - round(found[1] * scale), 0), len(text), found[2]
+    return _Match(max(len(text) - round(found.end * scale), 0), len(text), found.matches)
 
 
 def _matches(hits: dict[int, _Hit]) -> int:
@@ -236,13 +257,13 @@ def _matches(hits: dict[int, _Hit]) -> int:
 
 
 def _likelier(first: _Cuts, second: _Cuts) -> _Cuts:
-    """The cuts for the direction in which the array really runs.
+    """Returns the cuts for the direction in which the array really runs.
 
     Copies of one sequence fit both directions, each in the place of its mirror image, and the errors of the passes
     drown the few bases that tell them apart. Then the right pieces are those whose consensus is nearer to the drafts.
     Unless that says otherwise, segments run as skera left them.
     """
-    if min(first.matches, second.matches) < _FULL[0] * max(first.matches, second.matches):
+    if min(first.matches, second.matches) < _LEAST_FULL * max(first.matches, second.matches):
         return max(first, second, key=lambda cuts: cuts.matches)
     plain, other = sorted([first, second], key=lambda cuts: sum(cuts.array.flips.values()))
     array = plain.array
@@ -256,16 +277,16 @@ def _likelier(first: _Cuts, second: _Cuts) -> _Cuts:
 
 
 def _unlike_mirror(array: _Array, segment: _Segment) -> int:
-    """The edits from a segment to the one as far from the array's other end. Its length, if that one is missing."""
+    """Returns the edits from a segment to the one as far from the array's other end, or its length if none is."""
     place, draft = array.length - (segment.start + segment.end) / 2, segment.strands[0]
-    mirror = array.segments[max(bisect(array.segments, place, key=lambda one: one.start) - 1, 0)]
+    mirror = array.segments[max(bisect(array.segments, place, key=lambda other: other.start) - 1, 0)]
     if not mirror.start <= place < mirror.end:
         return len(draft)
     return min(int(edlib.align(draft, strand)["editDistance"]) for strand in mirror.strands)
 
 
 def _edits(draft: bytes, pieces: Sequence[Subread]) -> int:
-    """How far the consensus of these pieces is from the draft."""
+    """Returns the edits from the draft to the consensus of these pieces, with substitutions weighted more."""
     bases = np.frombuffer(draft, np.uint8).copy()
     if not (passes := align_all(bases, pieces)):
         return _SUBSTITUTION * len(draft)

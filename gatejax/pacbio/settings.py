@@ -54,7 +54,7 @@ class Settings:
 
     @property
     def min_rq(self) -> float:
-        """The least predicted accuracy of a read that is kept."""
+        """The lowest predicted accuracy of a read that is kept."""
         return 1 - 10 ** (-self._threshold / 10)
 
     @property

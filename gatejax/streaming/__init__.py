@@ -1,1 +1,1 @@
-"""Running over a stream of any length: workers, and output that appears only when whole."""
+"""Runs a command over a stream of any length: the job driver, workers, chunks, the journal and the summary."""

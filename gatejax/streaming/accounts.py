@@ -1,4 +1,4 @@
-"""The account of a run: counts by outcome, written beside its output, and a table with a row for each input."""
+"""Writes and reads a run's summary, which counts its inputs by outcome, and writes its table of inputs."""
 
 import csv
 import gzip
@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from gatejax.errors import GatejaxError
 from gatejax.io.atomic import atomic_path
@@ -20,9 +20,9 @@ from gatejax.version import __version__
 
 @dataclass
 class Account:
-    """Each input is counted under one outcome."""
+    """The counts that a run's summary reports. Each input is counted under exactly one outcome."""
 
-    INPUTS: ClassVar[str]  # What they are called.
+    INPUTS: ClassVar[str]  # What the summary calls the inputs.
     OUTCOMES: ClassVar[type[StrEnum]]
 
     outcomes: Counter[Any] = field(default_factory=Counter)
@@ -30,31 +30,42 @@ class Account:
     bases: int = 0
 
     def remarks(self) -> list[str]:
+        """Returns any lines that the text summary shows after the counts."""
         return []
 
     def details(self) -> dict[str, Any]:
-        """For the JSON."""
+        """Returns any keys that the JSON summary has besides the counts."""
         return {}
 
     def absorb(self, stored: dict[str, Any]) -> None:
-        """Adds the counts of such JSON."""
-        self.outcomes.update({one: count for one in self.OUTCOMES if (count := stored["outcomes"].get(one))})
+        """Adds the counts of a stored JSON summary to these."""
+        self.outcomes.update(
+            {outcome: count for outcome in self.OUTCOMES if (count := stored["outcomes"].get(outcome))}
+        )
         self.reads += stored["reads"]
         self.bases += stored["bases"]
 
     def __str__(self) -> str:
         lines = [f"{self.outcomes.total():>12,}  {self.INPUTS}"]
-        lines += [f"{self.outcomes[one]:>12,}    {one}" for one in self.OUTCOMES if self.outcomes[one]]
+        lines += [f"{self.outcomes[outcome]:>12,}    {outcome}" for outcome in self.OUTCOMES if self.outcomes[outcome]]
         return "\n".join([*lines, f"{self.reads:>12,}  reads written, {self.bases:,} bases", *self.remarks()])
 
 
-def summary_paths(output: Path) -> list[Path]:
-    return [output.with_name(f"{output.name}.summary.{kind}") for kind in ("txt", "json")]
+class SummaryPaths(NamedTuple):
+    """The two files of a run's summary."""
+
+    text: Path
+    json: Path
+
+
+def summary_paths(output: Path) -> SummaryPaths:
+    """Returns the paths of the text summary and the JSON summary that lie beside an output."""
+    return SummaryPaths(*(output.with_name(f"{output.name}.summary.{kind}") for kind in ("txt", "json")))
 
 
 def read_account(output: Path) -> dict[str, Any]:
-    """The JSON beside an output."""
-    path = summary_paths(output)[1]
+    """Returns the JSON summary that lies beside an output, after checking its form."""
+    path = summary_paths(output).json
     try:
         stored = json.loads(path.read_bytes())
         if "run" not in stored:
@@ -71,9 +82,9 @@ def read_account(output: Path) -> dict[str, Any]:
 
 @contextmanager
 def reserve_account(output: Path, account: Account, chunk: Chunk, run: dict[str, Any]) -> Iterator[Callable[[], None]]:
-    """Yields a function that writes the summaries. They appear when the block ends."""
+    """Claims the summaries' files, and yields a function that writes them. They appear when the block ends."""
     with ExitStack() as stack:
-        paths = summary_paths(output) if str(output) != STANDARD_OUTPUT else []
+        paths = summary_paths(output) if str(output) != STANDARD_OUTPUT else ()
         partials = [stack.enter_context(atomic_path(path)) for path in paths]
 
         def write() -> None:
@@ -94,7 +105,10 @@ def reserve_account(output: Path, account: Account, chunk: Chunk, run: dict[str,
 
 @contextmanager
 def reserve_run(output: Path, account: Account, chunk: Chunk, run: dict[str, Any], bam_path: BamPath) -> Iterator[Open]:
-    """As `reserve_reads`. The account is written at the end, and appears once the reads have."""
+    """Claims the files of a run's reads and summaries, and yields the function that opens the reads.
+
+    The summaries are written when the block ends, and appear only after the reads have.
+    """
     with ExitStack() as afterwards, reserve_reads(output, bam_path) as open_reads:
         write_account = afterwards.enter_context(reserve_account(output, account, chunk, run))
         yield open_reads
@@ -105,6 +119,10 @@ def reserve_run(output: Path, account: Account, chunk: Chunk, run: dict[str, Any
 def open_table(
     path: Path, columns: Sequence[str], owner: Path | None = None
 ) -> Iterator[Callable[[Iterable[object]], object]]:
+    """Opens a TSV file, gzipped if its name says so, and yields a function that adds a row.
+
+    The file appears when the block ends. `owner` is as for `atomic_path`.
+    """
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with (
         atomic_path(path, owner) as partial,
@@ -116,5 +134,5 @@ def open_table(
 
 
 def _as_text(cell: object) -> object:
-    """Or a spreadsheet would run it as a formula."""
+    """Returns the cell, with a quote before any text that a spreadsheet would run as a formula."""
     return "'" + cell if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@")) else cell

@@ -1,4 +1,4 @@
-"""`--chunk i/N`: one share of a job that is spread over machines."""
+"""`--chunk i/N`, which names one of the N parts of a run that is spread over machines."""
 
 import hashlib
 import re
@@ -8,17 +8,20 @@ from gatejax.errors import GatejaxError
 
 
 def stable_draw(text: str, choices: int) -> int:
-    """A number below `choices` that depends on the text alone."""
+    """Returns a pseudo-random number below `choices` that depends on the text alone."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) % choices
 
 
 @dataclass(frozen=True)
 class Chunk:
+    """Chunk `number` of `count`, numbered from 1. The default is the whole run."""
+
     number: int = 1
     count: int = 1
 
     @classmethod
     def parse(cls, text: str) -> "Chunk":
+        """Returns the chunk that "i/N" names."""
         found = re.fullmatch(r"(\d{1,5})/(\d{1,5})", text.strip())
         if not found or not 1 <= int(found[1]) <= int(found[2]):
             raise GatejaxError(f"a chunk is i/N, with i from 1 to N, not {text}")
@@ -28,4 +31,5 @@ class Chunk:
         return f"{self.number}/{self.count}"
 
     def holds(self, name: str) -> bool:
+        """Returns whether a name falls to this chunk when inputs are dealt out by a hash of their names."""
         return stable_draw(name, self.count) == self.number - 1

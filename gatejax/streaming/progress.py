@@ -1,4 +1,4 @@
-"""Progress on standard error: a bar in a terminal, and a line now and then in a log."""
+"""Shows progress on standard error: as a bar in a terminal, and as a line now and then in a log."""
 
 import sys
 import time
@@ -23,7 +23,8 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     def log(done: int, total: int) -> None:
         nonlocal last_line
         if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
-            print(f"{title}: {done:,}" + f" of {total:,}" * (total > 0), file=sys.stderr, flush=True)
+            of_total = f" of {total:,}" if total > 0 else ""
+            print(f"{title}: {done:,}{of_total}", file=sys.stderr, flush=True)
             last_line = time.monotonic()
 
     if console.is_terminal:

@@ -1,4 +1,4 @@
-"""The files of one run of `polish` or `basecall`: its reads, table, summary and journal."""
+"""Checks, locks and claims the files of one run of `polish` or `basecall`: its reads, table, summary and journal."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -33,22 +33,24 @@ class Sinks:
 
 @dataclass(frozen=True)
 class RunFiles:
+    """The files that a run is asked to write. With no `output`, its reads are returned to the caller."""
+
     output: Path | None
     table: Path | None = None
     columns: Sequence[str] = ()
     resume: bool = False
-    index: str = ""  # The suffix of one beside a BAM, which `bam_path` writes.
+    index: str = ""  # The suffix of the index beside a BAM, which `bam_path` writes.
     bam_path: BamPath = atomic_path
 
     @property
     def _written(self) -> list[Path]:
-        """The output, and what lies beside it."""
+        """The output, then its index, summaries and journal. It is empty unless the output is a file."""
         if (output := self.output) is None or str(output) == STANDARD_OUTPUT or not output.name:
             return []
         return [output, output.with_name(output.name + self.index), *summary_paths(output), journal_path(output)]
 
     def check(self, inputs: Sequence[Path]) -> None:
-        """That no file of the run would replace another, or an input."""
+        """Refuses a run in which one file would replace another, or an input."""
         table, written = self.table, self._written
         if table and (str(table) == STANDARD_OUTPUT or table.resolve() in [path.resolve() for path in written]):
             raise GatejaxError(f"{table}: the table needs a file of its own")
@@ -59,7 +61,7 @@ class RunFiles:
 
     @contextmanager
     def locked(self, identity: dict[str, Any]) -> Iterator[Journal]:
-        """Keeps other runs from the output, and clears away what killed ones left."""
+        """Keeps other runs from the output, removes the partial files of killed ones, and yields the journal."""
         with open_journal(self._written[0], identity, self.resume) as journal:
             for path in self._written:
                 remove_partials(path)
@@ -67,11 +69,16 @@ class RunFiles:
 
     @contextmanager
     def claimed(self, account: Account, chunk: Chunk, identify: Callable[[], dict[str, Any]]) -> Iterator[Sinks]:
-        """`identify` gives all that decides the reads, but for the version and the chunk."""
+        """Claims every file of the run before any work is done, and yields the means to write them.
+
+        `identify` returns all that decides the reads, except the version and the chunk.
+        """
         with ExitStack() as stack:
             sinks, identity = Sinks(), {}
             if self.output and self._written:
-                identity = json.loads(json.dumps({"gatejax": __version__} | identify(), default=lambda own: own.item()))
+                identity = json.loads(
+                    json.dumps({"gatejax": __version__} | identify(), default=lambda scalar: scalar.item())
+                )
                 journal = stack.enter_context(self.locked(identity | {"chunk": str(chunk)}))
                 if self.resume and not journal.is_begun and self._is_finished(account, identity, chunk):
                     yield Sinks(is_finished=True)
@@ -88,14 +95,14 @@ class RunFiles:
             yield sinks
 
     def _is_finished(self, account: Account, identity: dict[str, Any], chunk: Chunk) -> bool:
-        """If so, it fills in the account."""
+        """Returns whether an earlier start of this run left every file whole, and if so fills in the account."""
         output = self._written[0]
-        if not (output.exists() and summary_paths(output)[1].exists()):
+        if not (output.exists() and summary_paths(output).json.exists()):
             return False
         stored = read_account(output)
         if changes := differences(stored["run"] | {"chunk": stored["chunk"]}, identity | {"chunk": str(chunk)}):
             raise changed(output, changes)
-        index = output.with_name(output.name + self.index * is_bam(output))
+        index = output.with_name(output.name + self.index) if is_bam(output) else None
         if not all(path.exists() for path in filter(None, [index, *summary_paths(output), self.table])):
             return False
         if _bases_in(output) != stored["bases"]:
@@ -105,10 +112,10 @@ class RunFiles:
 
 
 def _bases_in(path: Path) -> int | None:
-    """None if it is damaged."""
+    """Returns the number of bases in a file of reads, or None if the file is damaged."""
     with suppress(GatejaxError):
         if (kind := format_of(path)) != "BAM":
-            return sum(len(one.sequence) for one in read_fastx(path, kind == "FASTQ"))
+            return sum(len(read.sequence) for read in read_fastx(path, kind == "FASTQ"))
         with open_bam(path) as bam:
             return sum(record.query_length for record in records_of(bam, path))
     return None

@@ -1,4 +1,4 @@
-"""An ordered map over threads.
+"""Runs a function over a stream on several threads, and keeps the results in order.
 
 Threads need no `__main__` guard, and cannot outlive their process. They scale because the work that they are
 given is in compiled code that releases the GIL.
@@ -21,10 +21,12 @@ _SECONDS_TO_FINISH = 2  # For work in hand when a map is abandoned. It may be co
 
 
 def available_cores() -> int:
+    """Returns the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def thread_count(asked: int | None) -> int:
+    """Returns the number of threads that was asked for, or by default one for each available core."""
     if asked is not None and asked < 1:
         raise GatejaxError(f"threads must be at least 1, not {asked}")
     return asked or available_cores()
@@ -33,7 +35,10 @@ def thread_count(asked: int | None) -> int:
 def ordered_map(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Generator[Result, None, None]:
-    """Like `map`, reading only a bounded number of items ahead. With one thread it reads none, and so uses one core."""
+    """Yields `function(item)` for each item in order, reading only a bounded number of items ahead.
+
+    With one thread it reads none ahead, and so uses one core.
+    """
     pool = ThreadPoolExecutor(threads, thread_name_prefix="gatejax")
     pending: deque[Future[Result]] = deque()
     try:
@@ -45,11 +50,11 @@ def ordered_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-        wait([one for one in pending if not one.cancelled()], _SECONDS_TO_FINISH)
+        wait([future for future in pending if not future.cancelled()], _SECONDS_TO_FINISH)
 
 
 class FirstAlone:
-    """Lets one thread make the first call of each kind, or every thread would compile it for itself."""
+    """A guard under which the first call of each kind runs alone, so that only one thread compiles it."""
 
     def __init__(self) -> None:
         self._lock, self._made = Lock(), set[Hashable]()

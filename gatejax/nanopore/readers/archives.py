@@ -1,4 +1,4 @@
-"""Files of signal inside tar and zip archives, or compressed on their own."""
+"""Reads files of signal that are inside tar and zip archives, or compressed on their own."""
 
 import bz2
 import gzip
@@ -27,9 +27,12 @@ def is_archive(name: str) -> bool:
 
 
 def may_hold_signal(name: str) -> bool:
-    """Hidden names do not: macOS leaves a `._` file beside each that it copies."""
-    own = PurePosixPath(name).name
-    return not own.startswith(".") and (own.lower().endswith(SUFFIXES) or is_archive(own))
+    """Returns whether a name is that of a file of signal or an archive, and is not hidden.
+
+    Hidden files are left out because macOS leaves a `._` file beside each file that it copies.
+    """
+    file_name = PurePosixPath(name).name
+    return not file_name.startswith(".") and (file_name.lower().endswith(SUFFIXES) or is_archive(file_name))
 
 
 def members(path: Path) -> Generator[tuple[str, IO[bytes]], None, None]:
@@ -63,10 +66,11 @@ def unpacked(name: str, content: IO[bytes]) -> Iterator[Path]:
 
 
 class _CheckedHeader(tarfile.TarInfo):
-    """tarfile takes a header that is missing or corrupt for the end of the archive. Only a block of zeros is."""
+    """A tar header that refuses damage, which tarfile would take for the end of the archive."""
 
     @classmethod
     def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
+        """Parses a header, and lets only a block of zeros end the archive."""
         try:
             return super().frombuf(buf, encoding, errors)
         except tarfile.HeaderError as error:

@@ -21,7 +21,7 @@ _GLIMPSE = 128
 
 
 class DamagedFileError(GatejaxError):
-    """One file cannot be read to its end."""
+    """The error for one file of signal that cannot be read to its end."""
 
 
 def is_cut_short(path: Path) -> bool:
@@ -32,14 +32,14 @@ def is_cut_short(path: Path) -> bool:
 
 
 def diagnosis(path: Path, error: Exception) -> str:
-    """Returns what is wrong with a file whose reader raised this, and what to do, to follow the file's name."""
+    """Returns what is wrong with a file whose reader raised `error`, and what to do, worded to follow its name."""
     suffix = path.suffix.lower()
     with suppress(OSError):
         start, _ = _ends(path)
         if not start:
             return "is damaged: it is empty"
         if is_cut_short(path) or "truncated file" in str(error):  # HDF5's words.
-            recover = ", or if its writer was interrupted, try `pod5 recover`" * (suffix == ".pod5")
+            recover = ", or if its writer was interrupted, try `pod5 recover`" if suffix == ".pod5" else ""
             return f"is damaged: it is cut short, or still being written; copy it again{recover}"
         for other, (first, _) in _MARKS.items():
             if other != suffix and start.startswith(first):

@@ -1,4 +1,4 @@
-"""FAST5: one read in a file, or many, compressed by gzip or VBZ."""
+"""Reads FAST5 files, of one read or many, compressed by gzip or VBZ."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,19 +14,21 @@ _END_REASONS = {1: "partial", 2: "mux_change", 3: "unblock_mux_change", 6: "sign
 
 
 def read_file(path: Path, wanted: Callable[[str], bool]) -> Iterator[Signal]:
+    """Yields the signal of each read in a FAST5 file whose ID is wanted. One that cannot be read has `damage`."""
     with h5py.File(path, "r", locking=False) as file:  # Shared disks often cannot lock.
         for raw, details in _reads(file):
             name = details.removeprefix("read_") if details.startswith("read_") else f"{path.name}:{raw}"
             try:
-                own = _texts(file[raw])
-                if wanted(name := own.get("read_id") or name):
-                    yield _signal(name, path, file[raw], own, file[details])
+                attributes = _texts(file[raw])
+                if wanted(name := attributes.get("read_id") or name):
+                    yield _signal(name, path, file[raw], attributes, file[details])
             except (OSError, KeyError, ValueError, TypeError, OverflowError, RuntimeError) as error:
                 if wanted(name):
                     yield Signal.damaged(name, path.name, error)
 
 
 def run_tags(path: Path) -> Iterator[dict[str, str]]:
+    """Yields the tags of each run in a FAST5 file, without reading any signal."""
     with h5py.File(path, "r", locking=False) as file:
         seen = set()
         for _, details in _reads(file):
@@ -47,6 +49,7 @@ def _reads(file: h5py.File) -> Iterator[tuple[str, str]]:
 
 
 def _texts(group: h5py.Group) -> dict[str, str]:
+    """Returns the attributes of an HDF5 group as text."""
     return {
         key: value.decode(errors="replace") if isinstance(value, bytes) else str(value)
         for key, value in group.attrs.items()
@@ -60,18 +63,19 @@ def _tags(details: h5py.Group) -> dict[str, str]:
     return tags
 
 
-def _signal(name: str, path: Path, raw: h5py.Group, own: dict[str, str], details: h5py.Group) -> Signal:
+def _signal(name: str, path: Path, raw: h5py.Group, attributes: dict[str, str], details: h5py.Group) -> Signal:
     channel = _texts(details["channel_id"])
     offset, span, digitisation = (float(channel.get(key, "nan")) for key in ("offset", "range", "digitisation"))
-    mux, number, start = (int(float(own.get(key, 0))) for key in ("start_mux", "read_number", "start_time"))
+    mux, number, start = (int(float(attributes.get(key, 0))) for key in ("start_mux", "read_number", "start_time"))
     return Signal(
         name, np.asarray(raw["Signal"], np.int16), offset, count_size(span, digitisation),
         RunInfo.of(_tags(details), float(channel["sampling_rate"])), path.name, int(channel.get("channel_number", 0)),
-        mux, number, start, _end_reason(raw, own.get("end_reason", "")),
+        mux, number, start, _end_reason(raw, attributes.get("end_reason", "")),
     )  # fmt: skip
 
 
 def _end_reason(raw: h5py.Group, stored: str) -> str:
+    """Returns the name of the reason that a read ended, which a file may store as a number."""
     if not stored.isdigit():
         return stored or UNKNOWN_END
     codes = h5py.check_enum_dtype(raw.attrs.get_id("end_reason").dtype)

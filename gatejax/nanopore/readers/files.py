@@ -16,7 +16,10 @@ _MODULES = {".pod5": "pod5", ".fast5": "fast5", ".slow5": "slow5", ".blow5": "sl
 
 
 def signal_files(inputs: Sequence[Path]) -> list[Path]:
-    """Folders are searched to any depth, in the order of their names. A file that is reached twice counts once."""
+    """Returns the files of signal and the archives among the inputs, or in any folders among them.
+
+    Folders are searched to any depth, in the order of their names. A file that is reached twice counts once.
+    """
     found: dict[Path, Path] = {}
     for path in inputs:
         if not os.path.exists(path):
@@ -94,11 +97,11 @@ def _read_archive(path: Path, label: str, wanted: Callable[[str], bool]) -> Iter
     except Exception as error:  # Each kind of compression raises its own.
         raise DamagedFileError(f"{label}: is damaged, cut short or unreadable ({cause_of(error)})") from error
     if first:
-        raise DamagedFileError(f"{first}" + f" (the first of {failures:,} such in {label})" * (failures > 1))
+        raise DamagedFileError(f"{first} (the first of {failures:,} such in {label})" if failures > 1 else str(first))
 
 
 def _format(path: Path) -> ModuleType:
-    """Each format's library is slow to import, so only the one that is needed is."""
+    """Returns the module that reads a file's format, imported only now, since each format's library is slow to load."""
     try:
         return import_module(f"{__package__}.{_MODULES[path.suffix.lower()]}")
     except ModuleNotFoundError as error:

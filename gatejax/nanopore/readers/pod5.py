@@ -1,4 +1,4 @@
-"""POD5."""
+"""Reads POD5 files."""
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -10,6 +10,7 @@ from gatejax.nanopore.signal.signals import RunInfo, Signal
 
 
 def read_file(path: Path, wanted: Callable[[str], bool]) -> Iterator[Signal]:
+    """Yields the signal of each read in a POD5 file whose ID is wanted. One that cannot be read has `damage`."""
     runs: dict[tuple[str, str], RunInfo] = {}
     with pod5.Reader(path) as file:
         for batch in file.read_batches():
@@ -23,6 +24,7 @@ def read_file(path: Path, wanted: Callable[[str], bool]) -> Iterator[Signal]:
 
 
 def run_tags(path: Path) -> Iterator[dict[str, str]]:
+    """Yields the tags of each run in a POD5 file, without reading any signal."""
     with pod5.Reader(path) as file:
         yield from map(_tags, file.run_info_table.read_all().to_pylist())
 
@@ -41,7 +43,7 @@ def _signal(
 
 def _tags(info: Mapping[str, Any]) -> dict[str, str]:
     """Returns a row of the table of runs as the tags that the other formats have."""
-    own = {
+    columns = {
         "run_id": info["acquisition_id"],
         "exp_script_name": info["protocol_name"],
         "flow_cell_product_code": info["flow_cell_product_code"],
@@ -51,4 +53,4 @@ def _tags(info: Mapping[str, Any]) -> dict[str, str]:
         "sample_id": info["sample_id"],
     }
     tags = {key: value for key, value in (dict(info["context_tags"]) | dict(info["tracking_id"])).items() if value}
-    return own | tags | {"acquisition_start_time": info["acquisition_start_time"].isoformat()}
+    return columns | tags | {"acquisition_start_time": info["acquisition_start_time"].isoformat()}

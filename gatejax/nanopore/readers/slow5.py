@@ -1,4 +1,4 @@
-"""SLOW5 and BLOW5."""
+"""Reads SLOW5 and BLOW5 files."""
 
 import logging
 import subprocess
@@ -21,9 +21,10 @@ _OF_ONE_RECORD = ("SLOW5_ERR_RECPARSE", "SLOW5_ERR_PRESS")  # After these, slow5
 
 
 class _Raise(logging.Filter):
-    """pyslow5 only logs a record that it cannot read, and goes on as if the file had ended."""
+    """A log filter that raises pyslow5's errors. It would only log a bad record, and go on as if the file had ended."""
 
     def filter(self, record: logging.LogRecord) -> bool:
+        """Raises ValueError for an error, and drops every other message."""
         if record.levelno >= logging.ERROR:
             raise ValueError(record.getMessage())
         return False  # It warns of every header field that has no value.
@@ -33,6 +34,7 @@ logging.getLogger("pyslow5").addFilter(_Raise())
 
 
 def read_file(path: Path, wanted: Callable[[str], bool]) -> Iterator[Signal]:
+    """Yields the signal of each read in a SLOW5 or BLOW5 file whose ID is wanted. A bad record has `damage`."""
     runs: dict[tuple[int, float], RunInfo] = {}
     with _opened(path) as file:
         end_reasons = dict(enumerate(file.get_aux_enum_labels("end_reason"))) if _has_end_reasons(file) else {}
@@ -50,6 +52,7 @@ def read_file(path: Path, wanted: Callable[[str], bool]) -> Iterator[Signal]:
 
 
 def run_tags(path: Path) -> Iterator[dict[str, str]]:
+    """Yields the tags of each run in a SLOW5 or BLOW5 file, without reading any signal."""
     with _opened(path) as file:
         yield from (_tags(file, group) for group in range(file.get_num_read_groups()))
 
@@ -69,7 +72,7 @@ def _opened(path: Path) -> Iterator[pyslow5.Open]:
 
 @lru_cache(maxsize=4)
 def _can_open(path: Path, *_version: int) -> bool:
-    """Returns whether another process can open the file. A bad header crashes the process that does."""
+    """Returns whether a child process can open the file, since a bad header crashes the process that opens it."""
     return not subprocess.run([sys.executable, "-P", "-c", _PROBE, path], capture_output=True).returncode
 
 

@@ -1,4 +1,4 @@
-"""ccs's `ac` and `ma` tags, which say whether each end of a molecule had its adapter."""
+"""Computes ccs's `ac` and `ma` tags, which say whether each end of a ZMW's insert had its adapter."""
 
 from array import array
 from collections.abc import Sequence
@@ -18,25 +18,25 @@ _LEAST_REACH = 50  # Bases by which a pass may stop short of an end, however sho
 
 
 def adapter_tags(passes: Sequence[Pass], length: int) -> list[Tag]:
-    """`ac` and `ma` for a draft of `length`, from the `cx` of its passes' subreads; neither, if those have no `cx`.
+    """Returns `ac` and `ma` for a draft of `length` bases, from its subreads' `cx`, or no tags if they have none.
 
     As in ccs, an adapter counts once for the pass before it and once for the pass after it.
     """
-    if all(one.subread.flanks is None for one in passes):
+    if all(pass_.subread.flanks is None for pass_ in passes):
         return []
     offsets: dict[int, list[int]] = {}
-    for one in passes:
-        offsets.setdefault(id(one.subread), []).append(one.offset)
+    for pass_ in passes:
+        offsets.setdefault(id(pass_.subread), []).append(pass_.offset)
     detected, missing, reach = [0, 0], [0, 0], max((1 - FULL_PASS) * length, _LEAST_REACH)
-    for one in passes:
-        flanks, siblings = one.subread.flanks or 0, offsets[id(one.subread)]
-        before, after = (_END, _START) if one.reverse else (_START, _END)
+    for pass_ in passes:
+        flanks, siblings = pass_.subread.flanks or 0, offsets[id(pass_.subread)]
+        before, after = (_END, _START) if pass_.reverse else (_START, _END)
         # `cx` describes the two ends of a subread, which may hold several passes, or stop at a false adapter.
         for side, outermost, gap, called, bad in [
-            (before, min(siblings), one.start, ADAPTER_BEFORE, BAD_ADAPTER_BEFORE),
-            (after, max(siblings), length - one.start - one.span, ADAPTER_AFTER, BAD_ADAPTER_AFTER),
+            (before, min(siblings), pass_.start, ADAPTER_BEFORE, BAD_ADAPTER_BEFORE),
+            (after, max(siblings), length - pass_.start - pass_.span, ADAPTER_AFTER, BAD_ADAPTER_AFTER),
         ]:
-            if one.offset == outermost and gap <= reach and flanks & (called | bad):
+            if pass_.offset == outermost and gap <= reach and flanks & (called | bad):
                 (missing if flanks & bad else detected)[side] += 1
     counts = array("i", [detected[_START], missing[_START], detected[_END], missing[_END]])
     lacking = sum(1 << side for side in (_START, _END) if missing[side] > detected[side])

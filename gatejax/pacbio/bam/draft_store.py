@@ -20,7 +20,7 @@ class DraftStore:
     """
 
     def __init__(self, path: Path, drafts: Callable[[], Generator[Draft, None, None]], cleanup: ExitStack) -> None:
-        """`drafts` yields the wanted drafts of the file, from its start each time that it is called."""
+        """Indexes the wanted drafts of the file, which `drafts` yields from the start each time that it is called."""
         self.path, self.count = path, 0
         self.groups: set[GroupKey] = set()  # The read groups that drafts without an RG tag belong to.
         # For each ZMW: the names of its drafts, and their numbers in the file.

@@ -1,4 +1,4 @@
-"""Drafts, read from BAM, FASTA or FASTQ."""
+"""Reads drafts, such as ccs reads, from BAM, FASTA or FASTQ."""
 
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
@@ -19,6 +19,7 @@ Records: TypeAlias = Callable[[pysam.AlignmentFile, Path], Iterator[pysam.Aligne
 
 
 def draft_header(path: Path) -> list[str]:
+    """Returns the header lines of a file of drafts. FASTA and FASTQ have none."""
     if kind_of(path) != "BAM":
         return []
     with open_bam(path) as bam:
@@ -44,7 +45,7 @@ def read_drafts(path: Path, records: Records = records_of, by_first_word: bool =
 
 
 def sequences_by_zmw(path: Path) -> dict[str, str]:
-    """A small file of reads or truths, whole."""
+    """Returns every sequence of a small file of reads or truths, by its ZMW's name."""
     return {zmw_name(draft.name): draft.sequence for draft in read_drafts(path)}
 
 

@@ -1,4 +1,4 @@
-"""Gathers the BAM records of one molecule into gatejax's own types."""
+"""Gathers the BAM records of one ZMW into the types that `gatejax.consensus` takes."""
 
 import threading
 from array import array
@@ -16,11 +16,11 @@ from gatejax.pacbio.outcomes import Outcome, ZmwResult
 from gatejax.pacbio.segments import cut_segments, segment_range
 
 # A polymerase reads at most about a million bases, adapters included.
-MAX_SUBREAD_LENGTH, MAX_SUBREADS, MAX_MOLECULE_BASES = 1_000_000, 25_000, 5_000_000
+MAX_SUBREAD_LENGTH, MAX_SUBREADS, MAX_ZMW_BASES = 1_000_000, 25_000, 5_000_000
 
 
 class Held(NamedTuple):
-    """A molecule's records. Past a limit, they are only counted."""
+    """The records of one ZMW. One that is over a limit keeps only their number, and `excess` is its outcome."""
 
     records: list[pysam.AlignedSegment]
     subreads: int
@@ -29,12 +29,14 @@ class Held(NamedTuple):
 
 
 def hold(group: Iterable[pysam.AlignedSegment], keep: Callable[[pysam.AlignedSegment], bool]) -> Held:
+    """Returns those of a ZMW's records that `keep` accepts, and never holds more of them than the limits allow."""
     records, count, bases, longest, any_mapped = [], 0, 0, 0, False
     for record in group:
         any_mapped |= record.is_mapped
         if keep(record):
             count, bases, longest = count + 1, bases + record.query_length, max(longest, record.query_length)
-            records += [record] * (count <= MAX_SUBREADS and bases <= MAX_MOLECULE_BASES)
+            if count <= MAX_SUBREADS and bases <= MAX_ZMW_BASES:
+                records.append(record)
     excess = Outcome.TOO_LONG if longest > MAX_SUBREAD_LENGTH else Outcome.TOO_MANY if len(records) < count else None
     return Held([] if excess else records, count, excess, any_mapped)
 
@@ -47,12 +49,17 @@ class Drafted:
         self._cuts: dict[str, dict[str, list[Subread]]] = {}  # By strand: each has its own array.
 
     def molecule(self, draft: Draft) -> Molecule | ZmwResult:
-        """One of the drafts, with its subreads. A segment's alignments are ignored: they may be of a similar one."""
+        """Returns one of the ZMW's drafts with its subreads, or the reason that it cannot be polished.
+
+        A Kinnex segment's alignments are ignored, since they may be of a similar segment.
+        """
         records = self._records
         if len(draft.sequence) > MAX_DRAFT_LENGTH:
             return ZmwResult(draft.name, Outcome.TOO_LONG, subreads=len(records))
         pieces = self._pieces(draft) if segment_range(draft.name) else []
-        aligned = [] if pieces else [one for one in records if one.is_mapped and one.reference_name == draft.name]
+        aligned = (
+            [] if pieces else [record for record in records if record.is_mapped and record.reference_name == draft.name]
+        )
         try:
             passes = [pass_of(record, len(draft.sequence)) for record in aligned]
         except ValueError as error:
@@ -61,6 +68,7 @@ class Drafted:
         return Molecule(draft, passes, unaligned, sn_of(records[0]), bool(strand_of(draft.name)), _barcodes(records))
 
     def _pieces(self, segment: Draft) -> list[Subread]:
+        """Returns the stretches of the subreads that hold a Kinnex segment."""
         with self._lock:
             if (strand := strand_of(segment.name)) not in self._cuts:
                 drafts = [draft for draft in self._drafts if strand_of(draft.name) == strand]
@@ -69,23 +77,23 @@ class Drafted:
 
 
 def undrafted(name: str, records: Sequence[pysam.AlignedSegment], group: str) -> Undrafted:
-    """A ZMW that has no draft yet. `group` is the read group of its subreads."""
+    """Returns a ZMW that has no draft yet, from its records. `group` is the read group of its subreads."""
     ordered = _in_order(records)
-    subreads, first = [one for _, one in ordered], ordered[0][0] if ordered else records[0]
+    subreads, first = [subread for _, subread in ordered], ordered[0][0] if ordered else records[0]
     closed = (subreads[0].between_adapters, subreads[-1].between_adapters) if subreads else (False, False)
     tags = [("RG", group, "Z"), *_barcodes(records)]
     return Undrafted(name, subreads, sn_of(first), tags, closed)
 
 
 def _in_order(records: Sequence[pysam.AlignedSegment]) -> list[tuple[pysam.AlignedSegment, Subread]]:
-    """The subreads in the order read, whatever the file's. One that an aligner wrote twice counts once."""
+    """Returns the subreads in the order read, whatever the file's. One that an aligner wrote twice counts once."""
     pairs = ((record, subread_of(record)) for record in records if not record.is_supplementary)
     unique = {(subread.start, subread.bases.tobytes()): (record, subread) for record, subread in pairs}
-    return [unique[key] for key in sorted(unique) if key[1]]
+    return [unique[start, bases] for start, bases in sorted(unique) if bases]
 
 
 def _barcodes(records: Sequence[pysam.AlignedSegment]) -> list[Tag]:
-    """Barcodes are called for a whole molecule, but a subread that touches none may lack the tags."""
+    """Returns a ZMW's `bc` and `bq` tags, from the first subread that has them: one that touches no barcode may not."""
     for record in records:
         if (pair := tag_of(record, "bc", array)) is not None:
             quality = tag_of(record, "bq", int)

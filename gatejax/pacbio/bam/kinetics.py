@@ -1,4 +1,4 @@
-"""Pulse widths (`pw`) and inter-pulse durations (`ip`).
+"""Converts pulse widths (`pw`) and inter-pulse durations (`ip`) between frames, PacBio's codes and our levels.
 
 Inside gatejax each is a *level*: PacBio's 8-bit CodecV1 code plus one, so that 0 can mean "not measured".
 """
@@ -16,12 +16,15 @@ _CODE_OF_FRAMES = np.searchsorted(
 
 
 def levels_of_codes(codes: UInt8[np.ndarray, "length"]) -> Levels:
+    """Returns the level of each CodecV1 code. The two highest codes get the same level."""
     return np.minimum(codes, 254) + np.uint8(1)
 
 
 def codes_of_frames(frames: Integer[np.ndarray, "length"]) -> UInt8[np.ndarray, "length"]:
+    """Returns the CodecV1 code that is nearest to each duration in frames."""
     return _CODE_OF_FRAMES.take(frames, mode="clip")
 
 
 def levels_of_frames(frames: Integer[np.ndarray, "length"]) -> Levels:
+    """Returns the level of each duration in frames."""
     return levels_of_codes(codes_of_frames(frames))

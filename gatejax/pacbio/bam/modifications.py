@@ -19,7 +19,7 @@ _C, _G = encode("CG")
 
 
 class _Calls(NamedTuple):
-    """One entry of `MM`, with its share of `ML`."""
+    """One entry of `MM`, with its part of `ML`."""
 
     base: str  # On the read's own strand. N stands for any.
     strand: str  # "-" if it is the base opposite that is modified.
@@ -30,7 +30,9 @@ class _Calls(NamedTuple):
 
 
 def modification_tags(draft: Draft, sequence: str, reverse: bool = False) -> list[Tag]:
-    """The draft's calls at the bases that `sequence` keeps. No tags if it has none, or none that fit its bases.
+    """Returns the draft's `MM`, `ML` and `MN` for the bases that `sequence` keeps.
+
+    It returns no tags if the draft has none, or none that fit its bases.
 
     `reverse` says that `sequence` is a version of the draft's other strand.
     """
@@ -49,7 +51,7 @@ def modification_tags(draft: Draft, sequence: str, reverse: bool = False) -> lis
 
 
 def _parse(draft: Draft) -> list[_Calls] | None:
-    """The entries of a draft's tags, or None if they are absent, malformed or made for another sequence."""
+    """Returns the entries of a draft's tags, or None if they are absent, malformed or made for another sequence."""
     text, scaled = draft.tag("MM", draft.tag("Mm")), draft.tag("ML", draft.tag("Ml"))
     if not isinstance(text, str) or draft.tag("MN", len(draft.sequence)) != len(draft.sequence):
         return None
@@ -71,19 +73,19 @@ def _parse(draft: Draft) -> list[_Calls] | None:
 
 
 def _sites(bases: Bases, base: str) -> Int64[np.ndarray, "sites"]:
-    """The positions that an entry for this base counts."""
+    """Returns the positions that an entry for this base counts."""
     return np.arange(len(bases)) if base == "N" else np.flatnonzero(bases == encode(base.replace("U", "T")))
 
 
 def _flipped(calls: _Calls, length: int) -> _Calls:
-    """The same calls, as the other strand of a read of `length` would list them."""
+    """Returns the same calls, as the other strand of a read of `length` bases would list them."""
     base, strand = calls.base.translate(_COMPLEMENT), calls.strand.translate(_COMPLEMENT)
     probabilities = None if calls.probabilities is None else calls.probabilities[::-1]
     return _Calls(base, strand, calls.codes, calls.mode, length - 1 - calls.positions[::-1], probabilities)
 
 
 def _origins(old: Bases, new: Bases, strand: str) -> Int64[np.ndarray, "new_length"]:
-    """The old position of each new base, or -1 if it was changed or added.
+    """Returns the old position of each new base, or -1 if it was changed or added.
 
     Gaps go to the 5' end of a run on the modified strand, so that a run of Cs keeps the one before the G.
     """
@@ -95,13 +97,13 @@ def _origins(old: Bases, new: Bases, strand: str) -> Int64[np.ndarray, "new_leng
 
 
 def _in_cpg(bases: Bases) -> Bool[np.ndarray, "length"]:
-    """Whether each base is the C or the G of a CpG."""
+    """Returns whether each base is the C or the G of a CpG."""
     starts = (bases[:-1] == _C) & (bases[1:] == _G)
     return np.append(starts, False) | np.append(False, starts)
 
 
 def _moved(calls: _Calls, old: Bases, new: Bases, origins: Int64[np.ndarray, "new_length"]) -> _Calls:
-    """The calls that still hold, at their new positions. Nothing is stated or implied of any other base."""
+    """Returns the calls that still hold, at their new positions. Nothing is stated or implied of any other base."""
     sites = _sites(new, calls.base)
     known = origins[sites] >= 0
     if calls.base + calls.strand in ("C+", "G-"):  # A cytosine is called in its context.
@@ -118,6 +120,6 @@ def _moved(calls: _Calls, old: Bases, new: Bases, origins: Int64[np.ndarray, "ne
 
 
 def _entry(calls: _Calls, bases: Bases) -> str:
-    """The entry of `MM` for these calls on these bases."""
+    """Returns the entry of `MM` for these calls on these bases."""
     skips = np.diff(np.searchsorted(_sites(bases, calls.base), calls.positions), prepend=-1) - 1
     return ",".join([calls.base + calls.strand + calls.codes + calls.mode, *map(str, skips.tolist())]) + ";"

@@ -1,4 +1,4 @@
-"""PacBio's BAM index, version 4.0.0: a header, then one column for each field, in BGZF."""
+"""Reads and writes PacBio's BAM index (.pbi), version 4.0.0: a header, then one column for each field, in BGZF."""
 
 import gzip
 import re
@@ -22,7 +22,7 @@ from gatejax.pacbio.bam.records import zmw_number
 _HEADER = struct.Struct("<4sIHI18x")  # Magic, version, sections, records.
 _MAGIC, _VERSION = b"PBI\1", 0x040000
 _BASIC = {
-    "group": "<u4", "start": "<i4", "end": "<i4", "hole": "<i4", "accuracy": "<f4", "context": "u1", "offset": "<i8",
+    "group": "<u4", "start": "<i4", "end": "<i4", "zmw": "<i4", "accuracy": "<f4", "context": "u1", "offset": "<i8",
 }  # fmt: skip
 _MAPPED = {
     "reference": "<i4", "reference_start": "<u4", "reference_end": "<u4", "aligned_start": "<u4", "aligned_end": "<u4",
@@ -35,16 +35,17 @@ _BLOCK = 1 << 18  # Rows held at once.
 
 
 def index_path(bam: Path) -> Path:
+    """Returns the path of the .pbi that lies beside a BAM."""
     return bam.with_name(bam.name + ".pbi")
 
 
 def group_number(group: str) -> int | None:
-    """A read group as the index holds it, without any barcode suffix. None if it is not PacBio's kind of ID."""
+    """Returns a read group's ID as the index holds it, without any barcodes, or None if it is not PacBio's kind."""
     return int(group[:8], 16) if re.match(r"[0-9a-fA-F]{8}", group) else None
 
 
 def read_column(path: Path, name: str) -> Iterator[np.ndarray]:
-    """One column of the basic section, in blocks."""
+    """Yields one column of the index's basic section, in blocks."""
     before = sum(np.dtype(_BASIC[other]).itemsize for other in [*_BASIC][: [*_BASIC].index(name)])
     kind = np.dtype(_BASIC[name])
     try:
@@ -62,7 +63,10 @@ def read_column(path: Path, name: str) -> Iterator[np.ndarray]:
 
 @contextmanager
 def indexed_bam_path(path: Path) -> Iterator[Path]:
-    """As `atomic_path`, for a BAM that gets an index beside it. An older index never stands beside the new BAM."""
+    """Yields a file to write a BAM to, as `atomic_path` does, and indexes it when the block ends.
+
+    An older index never stands beside the new BAM.
+    """
     with ExitStack() as afterwards, atomic_path(path) as partial:
         index = afterwards.enter_context(atomic_path(index_path(path)))
         yield partial
@@ -71,15 +75,16 @@ def indexed_bam_path(path: Path) -> Iterator[Path]:
 
 
 def write_index(source: Path, target: Path) -> None:
-    """Rows wait in a temporary file, since each column is written whole before the next."""
+    """Writes the .pbi of a BAM. Rows wait in a temporary file, since each column is written whole before the next."""
     with open_bam(source) as bam, TemporaryFile(dir=target.parent) as rows:
         groups = fields_of(header_lines(bam), "@RG")
-        parts = {one.get("ID") for one in groups if description_of(one).get("READTYPE", "CCS") != "CCS"}
+        parts = {group.get("ID") for group in groups if description_of(group).get("READTYPE", "CCS") != "CCS"}
         offset, count, sections = bam.tell(), 0, 0
         for record in records_of(bam, source):
             basic, barcodes = _basic(record, tag_of(record, "RG", str) in parts, offset), _barcodes(record)
-            rows.write(np.array((*basic, *_mapped(record, *basic[1:3]), *barcodes), _ROW).tobytes())
-            sections |= _HAS_MAPPED * (not record.is_unmapped) | _HAS_BARCODES * (max(barcodes) >= 0)
+            _, start, end, *_ = basic
+            rows.write(np.array((*basic, *_mapped(record, start, end), *barcodes), _ROW).tobytes())
+            sections |= (0 if record.is_unmapped else _HAS_MAPPED) | (_HAS_BARCODES if max(barcodes) >= 0 else 0)
             offset, count = bam.tell(), count + 1
         columns = [
             *_BASIC,
@@ -95,7 +100,10 @@ def write_index(source: Path, target: Path) -> None:
 
 
 def _basic(record: pysam.AlignedSegment, is_part: bool, offset: int) -> tuple[Any, ...]:
-    """A ccs read always runs from 0 to its length. Subreads and segments say where they lie in their whole."""
+    """Returns a record's row of the basic section.
+
+    A ccs read always runs from 0 to its length. A subread or a segment (`is_part`) says where it lies in its whole.
+    """
     name = record.query_name or ""
     group = group_number(tag_of(record, "RG", str) or "")
     start, end = (tag_of(record, tag, int) if is_part else None for tag in ("qs", "qe"))
@@ -112,6 +120,7 @@ def _basic(record: pysam.AlignedSegment, is_part: bool, offset: int) -> tuple[An
 
 
 def _mapped(record: pysam.AlignedSegment, start: int, end: int) -> tuple[Any, ...]:
+    """Returns a record's row of the mapped section. `start` and `end` are those of its basic row."""
     if record.is_unmapped:
         return -1, *[2**32 - 1] * 4, 0, 0, 0, record.mapping_quality, 0, 0
     clips = record.query_alignment_start, record.query_length - record.query_alignment_end
@@ -125,7 +134,7 @@ def _mapped(record: pysam.AlignedSegment, start: int, end: int) -> tuple[Any, ..
 
 
 def _barcodes(record: pysam.AlignedSegment) -> tuple[int, ...]:
-    """Both tags are needed. The index holds them signed, so that -1 means none."""
+    """Returns a record's row of the barcode section, which is signed, and all -1 unless it has both `bc` and `bq`."""
     pair, quality = np.atleast_1d(tag_of(record, "bc", object)), tag_of(record, "bq", int)
     if len(pair) != 2 or quality is None:
         return -1, -1, -1

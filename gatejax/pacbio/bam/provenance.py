@@ -28,7 +28,7 @@ _NANOPORE_TAGS, _PACBIO_TAGS = ("ch", "mv", "du"), ("zm", "pw", "ip")
 
 
 def names_pacbio(header: Sequence[str]) -> bool:
-    """Whether the header has read groups, all of PacBio's platform."""
+    """Returns whether the header has read groups, all of PacBio's platform."""
     return {group.get("PL", "").upper() for group in fields_of(header, "@RG")} == {"PACBIO"}
 
 
@@ -48,9 +48,9 @@ def check_subread(path: Path, record: pysam.AlignedSegment, by_zmw: bool, by_dra
     Args:
       path: the record's file.
       record: a primary or supplementary record.
-      by_zmw: whether any name that starts with movie/hole will do.
+      by_zmw: whether any name that starts with `movie/zmw` will do.
       by_draft: whether the draft that a subread is aligned to may stand for its ZMW.
-      is_pacbio: whether the file's header says so.
+      is_pacbio: whether the file's header names PacBio's platform.
     """
     name = record.query_name or ""
     if name.split("/")[2:3] == ["ccs"]:
@@ -63,15 +63,18 @@ def check_subread(path: Path, record: pysam.AlignedSegment, by_zmw: bool, by_dra
         raise _nanopore(path, name)
     if (by_zmw and movie_name(name)) or (by_draft and (record.is_unmapped or is_pacbio or _looks_like_pacbio(record))):
         return
-    doubt = " and it may not be a PacBio subread at all (nanopore reads cannot be polished)" * by_draft
+    caveat = " and it may not be a PacBio subread at all (nanopore reads cannot be polished)" if by_draft else ""
     raise GatejaxError(
-        f"{path}: read {name} is not named movie/hole/start_end, so its ZMW is lost{doubt}; "
+        f"{path}: read {name} is not named movie/hole/start_end, so its ZMW is lost{caveat}; "
         f"no tool can group such reads into molecules again: {DOWNLOAD}"
     )
 
 
 def _looks_like_pacbio(record: pysam.AlignedSegment) -> bool:
-    """Whether it has PacBio's tags, or is aligned to a ccs read and, like a Sequel subread, has no base qualities."""
+    """Returns whether a record has PacBio's tags, or is aligned to a ccs read and has no base qualities.
+
+    Sequel subreads have none.
+    """
     return any(map(record.has_tag, _PACBIO_TAGS)) or (
         "/ccs" in (record.reference_name or "") and len(set(record.query_qualities or ())) <= 1
     )
@@ -86,4 +89,5 @@ def _nanopore(path: Path, sign: str) -> GatejaxError:
 
 def _not_subreads(path: Path, kind: str, example: str = "") -> GatejaxError:
     advice = _ADVICE.get(kind, "give the movie's .subreads.bam")
-    return GatejaxError(f"{path}: holds {kind} reads{f' ({example})' * bool(example)}, not subreads: {advice}")
+    named = f" ({example})" if example else ""
+    return GatejaxError(f"{path}: holds {kind} reads{named}, not subreads: {advice}")

@@ -1,4 +1,4 @@
-"""One BAM record of a subread, as gatejax's own types."""
+"""Parses PacBio's read names, and turns one BAM record into a `Subread` or an aligned `Pass`."""
 
 import re
 from array import array
@@ -32,29 +32,34 @@ _FLANK_OF_CX_BIT = {1: ADAPTER_BEFORE, 2: ADAPTER_AFTER, 64: BAD_ADAPTER_BEFORE,
 
 
 def zmw_name(read_name: str) -> str:
-    """`movie/hole` of a PacBio name. Any other name stands for itself."""
+    """Returns the `movie/zmw` that starts a PacBio read's name. Any other name stands for itself."""
     found = _PACBIO_NAME.match(read_name)
     return found.group() if found else read_name
 
 
 def movie_name(read_name: str) -> str | None:
+    """Returns the movie in a PacBio read's name, or None for any other name."""
     found = _PACBIO_NAME.match(read_name)
     return found[1] if found else None
 
 
 def zmw_number(read_name: str) -> int | None:
+    """Returns the ZMW's number (its hole number) in a PacBio read's name, or None for any other name."""
     found = _PACBIO_NAME.match(read_name)
     return int(found[2]) if found and int(found[2]) < 2**31 else None
 
 
 def sn_of(record: pysam.AlignedSegment) -> tuple[float, ...]:
-    """Signal to noise for A, C, G and T; zeros if unknown."""
+    """Returns a record's signal-to-noise ratios for A, C, G and T, or zeros if it has none."""
     values = tag_of(record, "sn", array)
     return tuple(values) if values is not None and len(values) == 4 else (0.0,) * 4
 
 
 def subread_of(record: pysam.AlignedSegment, hard_clips: tuple[int, int] = (0, 0)) -> Subread:
-    """Aligners reverse SEQ for flag 16 and leave `pw` and `ip` alone, so turning SEQ back makes all three agree."""
+    """Returns a record's subread, in the direction in which it was read.
+
+    Aligners reverse SEQ for flag 16 and leave `pw` and `ip` alone, so turning SEQ back makes all three agree.
+    """
     bases = encode(record.query_sequence or "")
     if record.is_reverse:
         bases = reverse_complement(bases)
@@ -69,7 +74,7 @@ def _flanks(cx: int | None) -> int | None:
 
 
 def pass_of(record: pysam.AlignedSegment, draft_length: int) -> Pass:
-    """Raises ValueError if the alignment does not fit its subread or the draft."""
+    """Returns an aligned record as a pass. It raises ValueError if the alignment does not fit its subread or draft."""
     operations, lengths = parse_cigar(record.cigarstring or "").astype(np.int32)[:: -1 if record.is_reverse else 1].T
     moves = _MOVES[operations]
     aligned = np.flatnonzero(moves == MATCH)
@@ -90,7 +95,7 @@ def pass_of(record: pysam.AlignedSegment, draft_length: int) -> Pass:
 
 
 def _levels(record: pysam.AlignedSegment, tag: str, length: int, hard_clips: tuple[int, int]) -> Levels:
-    """Kinetics that are absent, or that do not line up with the bases, count as not measured."""
+    """Returns the levels of a kinetics tag, or zeros ("not measured") if it is absent or does not fit the bases."""
     values = np.atleast_1d(record.get_tag(tag)) if record.has_tag(tag) else np.empty(0, np.uint8)
     if len(values) == length + sum(hard_clips):
         values = values[hard_clips[0] : hard_clips[0] + length]

@@ -9,13 +9,14 @@ import pysam
 from gatejax.consensus.molecule import Draft
 from gatejax.io.bam import tag_of
 from gatejax.io.read_files import header_line
+from gatejax.io.tags import without
 from gatejax.pacbio.bam.headers import fields_of, group_id, group_key, is_renamed, short_hash, suffix_of
 
 
 def with_distinct_groups(headers: Sequence[list[str]]) -> list[list[str]]:
-    """The files' headers, with a longer ID for each read group whose reads would be pooled with another sample's.
+    """Returns the files' headers, with a longer ID for each read group that clashes with another sample's.
 
-    Picard, for one, calls every file's group "1".
+    Their reads would otherwise be pooled. Picard, for one, calls every file's group "1".
     """
     alike = defaultdict(list)
     for header in headers:
@@ -48,13 +49,17 @@ class SourceGroups:
         self._with_sample = {group.get("ID") for group in new if "SM" in group}
 
     def of(self, records: Sequence[pysam.AlignedSegment]) -> str:
-        """The ID of a ZMW's group. A file's only group holds all its reads: `samtools reheader` changes no RG tag."""
+        """Returns the ID of the read group of a ZMW's records.
+
+        A file's only group holds all its reads, whatever their tags: `samtools reheader` changes no RG tag.
+        """
         tag = next(filter(None, (tag_of(record, "RG", str) for record in records)), "")
         if len(self._ids) == 1 and not suffix_of(tag).startswith("/"):  # Barcodes say more than that group does.
             return next(iter(self._ids.values()))
         return self._ids.get(tag, tag)
 
     def has_sample(self, group: str) -> bool:
+        """Returns whether a read group names its sample."""
         return group in self._with_sample
 
 
@@ -65,10 +70,10 @@ class DraftGroups:
         self._groups = {group.get("ID"): group for group in fields_of(header, "@RG")}
 
     def assigned(self, draft: Draft, of_subreads: str = "", has_sample: bool = False) -> Draft:
-        """The draft, in a group made from its subreads' if it has none, or if only theirs names the sample."""
+        """Returns the draft, in a group made from its subreads' if it has none, or if only theirs names the sample."""
         tag = draft.tag("RG", "")
         is_plain = tag == group_id(group_key(draft.name))
         if tag in self._groups and not (is_plain and has_sample and "SM" not in self._groups[tag]):
             return draft
         group = group_id(group_key(draft.name, of_subreads if is_plain or not tag else tag))
-        return replace(draft, tags=[*(one for one in draft.tags if one[0] != "RG"), ("RG", group, "Z")])
+        return replace(draft, tags=[*without(draft.tags, ["RG"]), ("RG", group, "Z")])

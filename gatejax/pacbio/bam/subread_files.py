@@ -1,4 +1,4 @@
-"""The files of subreads that a run reads: what they hold, and which molecule each record belongs to."""
+"""Opens and checks the files of subreads that a run reads, and tells which ZMW each record belongs to."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
@@ -24,12 +24,16 @@ TOGETHER = "sort them by name (samtools sort -n)"
 
 
 class Opened(NamedTuple):
+    """An open file of subreads: its records, and the file itself if it is one that htslib reads."""
+
     records: Iterator[pysam.AlignedSegment]
     bam: pysam.AlignmentFile | None  # None for FASTA and FASTQ.
 
 
 @dataclass(frozen=True)
 class SubreadFile:
+    """One file of subreads, with what its header says and the filter of any SubreadSet that named it."""
+
     path: Path
     header: list[str]
     keep: Keep
@@ -42,24 +46,27 @@ class SubreadFile:
     held_open: Opened | None = None  # An aligned BAM's header is too large to read twice.
 
     def open(self) -> AbstractContextManager[Opened]:
-        """At the first record. Only once."""
+        """Opens the file at its first record. It may be called only once."""
         return open_subreads(self.path) if self.held_open is None else nullcontext(self.held_open)
 
     @property
     def aligned_to_accessions(self) -> bool:
-        """Whether its references are not named as the instrument names reads, though their FASTQ headers may be."""
+        """Whether its references lack the instrument's names, which the drafts' FASTQ headers may still have."""
         name = self.first_reference
         return name is not None and (not movie_name(name) or instrument_name(name) != name)
 
-    def owner(self, record: pysam.AlignedSegment) -> str | None:
-        """The record's molecule. None for a further alignment of a subread, or one to another molecule's draft."""
+    def zmw_of(self, record: pysam.AlignedSegment) -> str | None:
+        """Returns the name of the record's ZMW, and refuses a record that is no subread.
+
+        It returns None for a further alignment of a subread, and for an alignment to another ZMW's draft.
+        """
         if record.is_secondary or (record.is_supplementary and not self.with_drafts):
             return None
         name = record.query_name or ""
         by_draft = self.with_drafts and self.first_reference is not None
         check_subread(self.path, record, self.with_drafts and not self.is_text, by_draft, self.is_pacbio)
-        owner = zmw_name(record.reference_name or name if by_draft and not record.is_unmapped else name)
-        return None if movie_name(name) and movie_name(owner) and zmw_name(name) != owner else owner
+        zmw = zmw_name(record.reference_name or name if by_draft and not record.is_unmapped else name)
+        return None if movie_name(name) and movie_name(zmw) and zmw_name(name) != zmw else zmw
 
 
 @contextmanager
@@ -74,31 +81,31 @@ def open_subreads(path: Path) -> Iterator[Opened]:
 
 
 def bam_paths(paths: Sequence[Path]) -> Iterator[tuple[Path, Keep]]:
-    """Each SubreadSet gives way to its BAM files."""
+    """Yields each file of subreads with the filter of its records. A SubreadSet gives way to its BAM files."""
     for path in paths:
         bams, keep = read_subreadset(path) if kind_of(path) == "XML" else ([path], lambda _: True)
         yield from ((bam, keep) for bam in bams)
 
 
 def open_subread_files(paths: Sequence[Path], with_drafts: bool, cleanup: ExitStack) -> list[SubreadFile]:
-    """Checks every header before any work is done."""
+    """Returns the files of subreads, after checking every header, so that no work is done before a refusal."""
     files: list[SubreadFile] = []
     for path, keep in bam_paths(paths):
-        with ExitStack() as own:
-            opened = (own if files else cleanup).enter_context(open_subreads(path))
+        with ExitStack() as this_file:
+            opened = (this_file if files else cleanup).enter_context(open_subreads(path))
             if any(path.samefile(other.path) for other in files):
                 raise GatejaxError(f"{path}: is given twice")
             file = _describe(path, opened.bam, keep, with_drafts)
             files.append(file if files else replace(file, held_open=opened))
     headers = with_distinct_groups([file.header for file in files])
     return [
-        replace(file, header=one, groups=SourceGroups(file.header, one))
-        for file, one in zip(files, headers, strict=True)
+        replace(file, header=header, groups=SourceGroups(file.header, header))
+        for file, header in zip(files, headers, strict=True)
     ]
 
 
 def require_kinetics(paths: Sequence[Path]) -> None:
-    """Refuses at once a file whose first records have none, rather than make a whole run of reads without."""
+    """Refuses a file whose first records have no kinetics, rather than make a whole run of reads without them."""
     for path, _ in bam_paths(paths):
         with open_subreads(path) as (records, bam):
             first = list(islice(records, _KINETICS_SAMPLE))
@@ -111,13 +118,14 @@ def require_kinetics(paths: Sequence[Path]) -> None:
 
 
 def _describe(path: Path, bam: pysam.AlignmentFile | None, keep: Keep, with_drafts: bool) -> SubreadFile:
+    """Returns what a file's header says of it, and refuses one that holds no subreads or has them scattered."""
     header = [] if bam is None else header_lines(bam)
     check_header(path, header)
     reference = bam.get_reference_name(0) if bam is not None and bam.nreferences else None
-    by_position = reference is not None and any(one.get("SO") == "coordinate" for one in fields_of(header, "@HD"))
+    by_position = reference is not None and any(fields.get("SO") == "coordinate" for fields in fields_of(header, "@HD"))
     if by_position and not with_drafts and not movie_name(reference or ""):
         raise GatejaxError(
-            f"{path}: is sorted by position on a genome, so each molecule's subreads are not together; {TOGETHER}"
+            f"{path}: is sorted by position on a genome, so each ZMW's subreads are not together; {TOGETHER}"
         )
     return SubreadFile(
         path,

@@ -1,4 +1,4 @@
-"""A SubreadSet XML: the BAM files that it names, and the filters that choose among their records."""
+"""Reads a SubreadSet XML: the BAM files that it names, and the filters that choose among their records."""
 
 import operator
 import os
@@ -34,13 +34,13 @@ def _barcodes(record: pysam.AlignedSegment) -> tuple[int, ...]:
 
 
 def _names(record: pysam.AlignedSegment) -> set[str | None]:
-    """The names that choose a record: its own, its ZMW's and its movie's, as in pbcore."""
+    """Returns the names that choose a record: its own, its ZMW's and its movie's, as in pbcore."""
     name = record.query_name or ""
     return {name, zmw_name(name), movie_name(name)}
 
 
 def _name(text: str) -> str:
-    """An item of a `qname` filter. Anything else, such as the name of a file that is gone, is a ValueError."""
+    """Parses an item of a `qname` filter. Anything else, such as the name of a file that is gone, is a ValueError."""
     if not (movie_name(text) or MOVIE_NAME.fullmatch(text)):
         raise ValueError(f"{text} is neither a read's name nor a file that is there")
     return text if SUBREAD_NAME.fullmatch(text) else zmw_name(text)
@@ -74,7 +74,10 @@ _LIST_ITEM = re.compile(r"[^\s,\[\](){}'\"]+")
 
 
 def read_subreadset(path: Path) -> tuple[list[Path], Keep]:
-    """Scraps and other companions, which are nested in a BAM's entry, are left out."""
+    """Returns a SubreadSet's BAM files, and a function that says whether a record passes its filters.
+
+    Scraps and other companions, which are nested in a BAM's entry, are left out.
+    """
     try:
         root = ElementTree.parse(path).getroot()
     except (OSError, ValueError, LookupError, ElementTree.ParseError) as error:
@@ -86,15 +89,15 @@ def read_subreadset(path: Path) -> tuple[list[Path], Keep]:
     if not bams:
         raise GatejaxError(f"{path}: names no BAM file")
     filters = [
-        [_condition(path, one.attrib) for one in group.iterfind("{*}Properties/{*}Property")]
+        [_condition(path, element.attrib) for element in group.iterfind("{*}Properties/{*}Property")]
         for group in root.iterfind("{*}Filters/{*}Filter")
     ]
     filters = [conditions for conditions in filters if conditions]
-    return bams, lambda record: not filters or any(all(holds(record) for holds in one) for one in filters)
+    return bams, lambda record: not filters or any(all(holds(record) for holds in conditions) for conditions in filters)
 
 
 def _located(xml: Path, name: str) -> Path:
-    """The path that a name or a file URL means. A relative one, such as file://./a.bam, starts at the XML's folder."""
+    """Returns the path that a name or a file URL means. A relative one (file://./a.bam) starts at the XML's folder."""
     url = re.match(r"file:(//localhost(?=/)|//)?", name)
     return xml.parent / (unquote(name[url.end() :]) if url else name)
 
@@ -106,7 +109,7 @@ def _resource(xml: Path, name: str) -> Path:
 
 
 def _items(xml: Path, text: str) -> list[str]:
-    """The items of a filter's value: one, a list in any brackets, or those in the file that it names."""
+    """Returns the items of a filter's value: one, a list in any brackets, or those in the file that it names."""
     if os.path.isfile(file := _located(xml, text)):
         return _LIST_ITEM.findall(file.read_text("utf-8-sig"))
     if not text.strip():
@@ -115,7 +118,10 @@ def _items(xml: Path, text: str) -> list[str]:
 
 
 def _condition(xml: Path, attributes: dict[str, str]) -> Keep:
-    """A filter that is not understood is refused, or reads would be made that the dataset leaves out."""
+    """Returns the test that one property of a filter makes of a record.
+
+    A filter that is not understood is refused, or reads would be made that the dataset leaves out.
+    """
     name, sign, text = (attributes.get(key, "") for key in ("Name", "Operator", "Value"))
     try:
         if "Modulo" in attributes:
@@ -131,6 +137,7 @@ def _condition(xml: Path, attributes: dict[str, str]) -> Keep:
 
 
 def _comparison(read: Callable[[pysam.AlignedSegment], Any], compare: Callable[[Any, Any], bool], values: list) -> Keep:
+    """Returns the test that compares a record's property with a number, or looks for it in a list."""
     if read is _barcodes:
         if not values or len(values) % 2:
             raise ValueError("barcodes come in pairs")

@@ -1,4 +1,4 @@
-"""PacBio reads in FASTA or FASTQ, as bam2fastq, SRA and ENA write them."""
+"""Reads PacBio reads from FASTA or FASTQ, as bam2fastq, SRA and ENA write them."""
 
 import re
 from collections.abc import Generator
@@ -16,7 +16,10 @@ _DNA = b"ACGTNRYKMSWBDHV"
 
 
 def instrument_name(name: str, comment: str = "") -> str:
-    """The name that the instrument or ccs gave a read, if it is first or second in the FASTQ header; else the first."""
+    """Returns the name that the instrument or ccs gave a read, if it is the first or second word of its header.
+
+    Otherwise it returns the first word.
+    """
     found = _INSTRUMENT_NAME.search(" ".join([name, *comment.split(maxsplit=1)[:1]]))
     return found[1] if found else name
 
@@ -30,7 +33,7 @@ def check_read(path: Path, name: str, sequence: str) -> None:
 
 
 def text_subreads(path: Path, has_qualities: bool) -> Generator[pysam.AlignedSegment, None, None]:
-    """Each read as an unaligned BAM record with no tags."""
+    """Yields each read of a FASTA or FASTQ file as an unaligned BAM record with no tags."""
     for read in read_fastx(path, has_qualities, may_be_empty=True, name_of=instrument_name):
         check_read(path, read.name, read.sequence)
         record = pysam.AlignedSegment()

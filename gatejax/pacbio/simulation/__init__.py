@@ -1,1 +1,1 @@
-"""Simulated PacBio runs: genomes, chemistries fitted to real passes, molecules, and their files."""
+"""Simulates PacBio runs: chemistries fitted to real passes, the polymerase, ZMWs, and their files."""

@@ -1,4 +1,4 @@
-"""Chemistries for the simulator: measured on real molecules, stored, and varied at random."""
+"""Measures the simulator's chemistries on real ZMWs, stores them, and varies them at random."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,17 +24,17 @@ _STRAND_CONFLICT = 12.0  # Nats for an edit on one strand, and against it on the
 
 
 class Chemistry(NamedTuple):
-    """What was measured on one kind of run."""
+    """The errors and kinetics that were measured on one kind of run."""
 
-    logits: Float32[np.ndarray, "molecules choice context state base outcome"]  # The HMM of each real molecule.
+    logits: Float32[np.ndarray, "zmws choice context state base outcome"]  # The HMM of each real ZMW.
     effects: Float32[np.ndarray, "row choice state outcome"]
     bursts: Int64[np.ndarray, "bursts"]  # The lengths of the insertions that reached MAX_INSERTION.
-    heteroduplex_rate: Float32[np.ndarray, "1"]  # Differences between the strands, a base.
+    heteroduplex_rate: Float32[np.ndarray, "1"]  # Differences between the strands, for each base.
 
 
 @dataclass(frozen=True)
 class Conditions:
-    """The chemistry of one simulated molecule."""
+    """The chemistry of one simulated ZMW."""
 
     logits: Float32[np.ndarray, "choice context state base outcome"]
     chemistry: Chemistry
@@ -43,7 +43,7 @@ class Conditions:
 
 
 def vary(chemistries: Sequence[Chemistry], rng: np.random.Generator) -> Conditions:
-    """A real molecule's fit, disturbed, so that a network cannot learn the few chemistries that were measured."""
+    """Returns a real ZMW's fit, disturbed so that a network cannot learn the few chemistries that were measured."""
     chemistry = chemistries[int(rng.integers(len(chemistries)))]
     logits = chemistry.logits[rng.integers(len(chemistry.logits))].copy()
     spread = rng.uniform(0, 1)
@@ -53,10 +53,10 @@ def vary(chemistries: Sequence[Chemistry], rng: np.random.Generator) -> Conditio
     return Conditions(logits, chemistry, alphabet, np.exp(rng.normal(0, 0.25 * spread, 2)).astype(np.float32))
 
 
-def measure(molecules: Sequence[tuple[Evidence, Sequence[Pass]]], prior: ErrorModel) -> Chemistry:
-    """Fits a chemistry to real molecules, taking their converged drafts for their templates."""
+def measure(zmws: Sequence[tuple[Evidence, Sequence[Pass]]], prior: ErrorModel) -> Chemistry:
+    """Returns a chemistry fitted to real ZMWs, whose converged drafts are taken for their templates."""
     logits, pieces, rows, conflicts, deep_bases = [], [], PASS_ROWS, 0, 0
-    for evidence, _ in molecules:
+    for evidence, _ in zmws:
         paths = evidence.paths
         model = refit(paths, prior)
         sample_paths(paths, model, np.array([[0, len(paths.draft)]]), seed=0)
@@ -75,14 +75,15 @@ def measure(molecules: Sequence[tuple[Evidence, Sequence[Pass]]], prior: ErrorMo
     effects, rng = np.zeros((rows, 4, 2, LANES), np.float32), np.random.default_rng(0)
     for rate in _LEARNING_RATES:
         for index in rng.permutation(len(pieces)):
-            template, steps, own_logits, row = pieces[index]
-            walk(template, Walk(own_logits, effects, row), steps, rate, 0)
-    runs = np.concatenate([one.cigar for _, passes in molecules for one in passes])
-    bursts = runs[(runs[:, 0] == INSERT) & (runs[:, 1] >= MAX_INSERTION), 1].astype(np.int64)
+            template, steps, zmw_logits, row = pieces[index]
+            walk(template, Walk(zmw_logits, effects, row), steps, rate, 0)
+    moves, lengths = np.concatenate([pass_.cigar for _, passes in zmws for pass_ in passes]).T
+    bursts = lengths[(moves == INSERT) & (lengths >= MAX_INSERTION)].astype(np.int64)
     return Chemistry(np.stack(logits), effects, bursts, np.array([conflicts / deep_bases], np.float32))
 
 
 def _steps(paths: Paths, row: int, first: int, last: int) -> Int8[np.ndarray, "steps choice"]:
+    """Returns the choices that one real pass made over a range of the draft, as `walk` takes them."""
     entry, deleted = paths.entry[row, first : last + 1], paths.deleted[row, first:last]
     closing = np.cumsum(np.diff(entry) + deleted) - 1
     steps = np.full((closing[-1] + 1, 4), -1, np.int8)
@@ -98,14 +99,19 @@ def _steps(paths: Paths, row: int, first: int, last: int) -> Int8[np.ndarray, "s
 
 
 def save_chemistries(chemistries: dict[str, Chemistry], path: Path) -> None:
-    arrays = {f"{name}/{field}": value for name, one in chemistries.items() for field, value in one._asdict().items()}
+    """Writes named chemistries to a safetensors file, in the form that ships with the package."""
+    arrays = {
+        f"{name}/{field}": value
+        for name, chemistry in chemistries.items()
+        for field, value in chemistry._asdict().items()
+    }
     # Half precision is ample for logits, and halves the package data.
-    save_file({key: a.astype(np.float16) if a.ndim > 1 else a for key, a in arrays.items()}, path)
+    save_file({key: values.astype(np.float16) if values.ndim > 1 else values for key, values in arrays.items()}, path)
 
 
 def measured_chemistries() -> list[Chemistry]:
-    """The chemistries that ship with the package."""
+    """Returns the chemistries that ship with the package."""
     stored = load(files(__package__).joinpath("chemistries.safetensors").read_bytes())
-    arrays = {key: a.astype(np.float32) if a.ndim > 1 else a for key, a in stored.items()}
+    arrays = {key: values.astype(np.float32) if values.ndim > 1 else values for key, values in stored.items()}
     names = sorted({key.split("/")[0] for key in arrays})
     return [Chemistry(*(arrays[f"{name}/{field}"] for field in Chemistry._fields)) for name in names]

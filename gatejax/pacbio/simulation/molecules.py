@@ -1,7 +1,7 @@
-"""Simulated molecules: passes over a template, and a draft made from them with no sight of it."""
+"""Simulates ZMWs: passes over a template, and a draft that is made from them with no sight of the template."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,17 +21,20 @@ SN = (7.0, 13.0, 6.0, 10.0)  # Typical of a Sequel. The errors do not depend on 
 
 @dataclass(frozen=True)
 class Simulated:
+    """A simulated ZMW with its draft and its truth."""
+
     molecule: Molecule
     subreads: list[Subread]  # In the order read, with any that did not align.
     truth: str
 
 
 def draw_pass_count(rng: np.random.Generator) -> int:
-    """Full passes: 1 to 60, with a median of 8."""
+    """Returns a random number of full passes: 1 to 60, with a median of 8."""
     return int(np.clip(np.rint(rng.lognormal(np.log(8), 0.7)), 1, MAX_PASSES))
 
 
 def read_once(template: Bases, conditions: Conditions, rng: np.random.Generator) -> Subread:
+    """Returns one simulated pass over the template, with its errors and kinetics."""
     effects = conditions.chemistry.effects
     model = Walk(conditions.logits, effects, int(rng.integers(PASS_ROWS, len(effects))))
     steps = np.zeros(((MAX_INSERTION + 1) * len(template), 4), np.int8)
@@ -54,7 +57,7 @@ def read_once(template: Bases, conditions: Conditions, rng: np.random.Generator)
 
 
 def crude_draft(subreads: Sequence[Subread], start: Bases) -> Bases:
-    """One subread, edited to suit the rest by a model that knows no context and no kinetics."""
+    """Returns the bases `start`, edited to suit the subreads by a model that knows no context and no kinetics."""
     return gather_evidence(start, align_all(start, subreads), plain_model(), crude=True).paths.draft
 
 
@@ -66,11 +69,11 @@ def read_molecule(
     odd: float = 0.0,
     allele: Bases | None = None,
 ) -> tuple[list[Subread], str]:
-    """`passes` full passes, on alternate strands, between two partial ones; and the truth.
+    """Returns a ZMW's subreads and its truth: `passes` full passes on alternate strands, between two partial ones.
 
-    A share `odd` of molecules lack kinetics, and as many again lack `pw` alone or are read on one strand only.
+    A fraction `odd` of ZMWs lack kinetics, and as many again lack `pw` alone or are read on one strand only.
     `allele` is the reverse strand's sequence, in the template's direction. By default the strands differ as often as
-    those of the measured molecules did.
+    those of the measured ZMWs did.
     """
     conditions = vary(chemistries, rng)
     damage = float(conditions.chemistry.heteroduplex_rate[0])
@@ -81,8 +84,10 @@ def read_molecule(
     templates[0] = templates[0][rng.integers(len(templates[0])) :]
     templates[-1] = templates[-1][: 1 + rng.integers(len(templates[-1]))]
     subreads = [read_once(piece, conditions, rng) for piece in templates]
-    lost = {"no kinetics": ("pw", "ip"), "no pw": ("pw",)}.get(oddity, ())
-    subreads = [Subread(one.bases, one.pw * ("pw" not in lost), one.ip * ("ip" not in lost)) for one in subreads]
+    if oddity in ("no kinetics", "no pw"):
+        subreads = [replace(subread, pw=np.zeros_like(subread.pw)) for subread in subreads]
+    if oddity == "no kinetics":
+        subreads = [replace(subread, ip=np.zeros_like(subread.ip)) for subread in subreads]
 
     # Either strand of a heteroduplex may be the undamaged one, or a network would learn to trust the draft's.
     truth = template if oddity == "one strand" or rng.random() < 0.5 else reverse_complement(other)
@@ -90,9 +95,10 @@ def read_molecule(
 
 
 def with_crude_draft(name: str, subreads: list[Subread], truth: str) -> Simulated:
+    """Returns a simulated ZMW whose subreads are aligned to a draft made from its first full pass."""
     draft = crude_draft(subreads, subreads[1].bases)
     molecule = Molecule(Draft(f"{name}/ccs", decode(draft)), align_all(draft, subreads), sn=SN)
-    return Simulated(molecule, [one for one in subreads if len(one.bases)], truth)
+    return Simulated(molecule, [subread for subread in subreads if len(subread.bases)], truth)
 
 
 def simulate_molecule(
@@ -103,4 +109,5 @@ def simulate_molecule(
     rng: np.random.Generator,
     allele: Bases | None = None,
 ) -> Simulated:
+    """Returns a ZMW that is simulated from the template, with a crude draft."""
     return with_crude_draft(name, *read_molecule(template, passes, chemistries, rng, allele=allele))

@@ -1,4 +1,4 @@
-"""The pair-HMM run forwards, with the effects that it lacks added to its log-probabilities.
+"""Simulates the polymerase: the pair-HMM run forwards, with the effects that it lacks added to its logits.
 
 Each step makes up to four choices: the move, the base, and a bin each of `pw` and `ip`. A choice's logits are the
 HMM's, plus one row of `effects` for each feature of the step: longer context, the steps before it, and the pass.
@@ -30,13 +30,15 @@ _MEMORY = 1 / 24  # How fast the running means of errors and kinetics forget.
 
 
 class Walk(NamedTuple):
+    """The model of one pass: a ZMW's HMM, a chemistry's effects, and the row of those that stands for this pass."""
+
     logits: Float32[np.ndarray, "choice context state base outcome"]
     effects: Float32[np.ndarray, "row choice state outcome"]
     pass_row: int
 
 
 def logits_of(model: ErrorModel) -> Float32[np.ndarray, "choice context state base outcome"]:
-    """The HMM's log-probabilities, each of its kinetic bins shared equally among the finer ones."""
+    """Returns the HMM's log-probabilities, with each of its kinetic bins divided equally among the finer ones."""
     logits = np.zeros((4, CONTEXTS, 2, 4, LANES), np.float32)
     logits[MOVE, ..., :3], logits[BASE, ..., :4] = np.log(model.moves)[:, :, None], np.log(model.bases)[:, :, None]
     for choice, table, coarse in [(PW, model.pw, PW_BIN[PW_EDGES[:-1] + 1]), (IP, model.ip, IP_BIN[IP_EDGES[:-1] + 1])]:
@@ -46,6 +48,7 @@ def logits_of(model: ErrorModel) -> Float32[np.ndarray, "choice context state ba
 
 @inlined
 def _four_mer(template: Bases, start: int) -> int:
+    """Returns the four bases from `start` as a number below 256. Past either end, the end's base repeats."""
     code = 0
     for position in range(start, start + 4):
         code = 4 * code + template[min(max(position, 0), len(template) - 1)]
@@ -54,6 +57,7 @@ def _four_mer(template: Bases, start: int) -> int:
 
 @inlined
 def _run(template: Bases, position: int, step: int, limit: int) -> int:
+    """Returns how many bases beside `position`, in direction `step`, continue its homopolymer, up to `limit`."""
     count, other = 0, position + step
     while count < limit and 0 <= other < len(template) and template[other] == template[position]:
         count, other = count + 1, other + step
@@ -62,6 +66,7 @@ def _run(template: Bases, position: int, step: int, limit: int) -> int:
 
 @inlined
 def _level(value: float, low: float, high: float) -> int:
+    """Returns which of eight equal bins from `low` to `high` a value falls in."""
     return min(max(int((value - low) / (high - low) * 8), 0), 7)
 
 
@@ -69,9 +74,10 @@ def _level(value: float, low: float, high: float) -> int:
 def walk(
     template: Bases, model: Walk, steps: Int8[np.ndarray, "steps choice"], rate: float, seed: int
 ) -> tuple[int, float]:
-    """Draws `steps` if `rate` is 0; else takes one SGD pass over them, skipping choices given as -1.
+    """Walks along the template, and returns the number of steps and, when learning, their log-likelihood.
 
-    Returns the number of steps and their log-likelihood. `steps` needs room for 7 a base, to draw them.
+    If `rate` is 0 it draws `steps`, which needs room for 7 steps for each base. Otherwise it takes one pass of SGD over
+    `steps` to learn `model.effects`, and skips the choices that are given as -1.
     """
     np.random.seed(seed)
     logits, effects, pass_row = model

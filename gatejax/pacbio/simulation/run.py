@@ -32,18 +32,20 @@ _RUN_DETAILS = "BINDINGKIT=simulated;SEQUENCINGKIT=simulated;BASECALLERVERSION=5
 
 @dataclass(frozen=True)
 class Run:
+    """The settings of a simulated run: `molecules` ZMWs, each with an insert of `length` bases."""
+
     molecules: int
     length: int
     passes: int | None = None  # By default it varies.
     genome: Path | None = None  # By default, templates are random.
     seed: int = 0
     chemistries: Sequence[Chemistry] = ()  # By default, the measured ones.
-    repeats: float = 0.0  # The share of inserts that are given a long tandem repeat.
-    heteroduplexes: float = 0.0  # The share whose strands are two alleles.
+    repeats: float = 0.0  # The fraction of inserts that are given a long tandem repeat.
+    heteroduplexes: float = 0.0  # The fraction of ZMWs whose strands are two alleles.
 
 
 def simulator(run: Run) -> Callable[[int], Simulated]:
-    """Gives the molecule in each hole."""
+    """Returns a function that simulates the ZMW with a given number, the same each time."""
     contigs, chemistries = contigs_of(run.genome), run.chemistries or measured_chemistries()
 
     def simulate(zmw: int) -> Simulated:
@@ -58,7 +60,7 @@ def simulator(run: Run) -> Callable[[int], Simulated]:
 
 
 def write_run(run: Run, folder: Path) -> None:
-    """Writes `FILES`, each BAM with its index.
+    """Writes a simulated run to a folder as `FILES`, each BAM with its index.
 
     A folder that holds any of them is refused: those are also the names of real data.
     """
@@ -70,23 +72,24 @@ def write_run(run: Run, folder: Path) -> None:
             for name in FILES
         )
         subreads, ccs = (
-            stack.enter_context(create_bam(*one)) for one in [(subreads_path, "SUBREAD"), (ccs_path, "CCS")]
+            stack.enter_context(create_bam(path, read_type))
+            for path, read_type in [(subreads_path, "SUBREAD"), (ccs_path, "CCS")]
         )
         truth = stack.enter_context(truth_path.open("w"))
         # The aligned file's header lists every draft, so its records wait as SAM text until the last is known.
         waiting, references = stack.enter_context(TemporaryFile("w+", dir=folder)), []
-        for zmw, one in enumerate(ordered_map(simulate, range(run.molecules), available_cores())):
-            draft, passes = one.molecule.draft, one.molecule.passes
-            truth.write(f">{MOVIE}/{zmw}/truth\n{one.truth}\n")
+        for zmw, simulated in enumerate(ordered_map(simulate, range(run.molecules), available_cores())):
+            draft, passes = simulated.molecule.draft, simulated.molecule.passes
+            truth.write(f">{MOVIE}/{zmw}/truth\n{simulated.truth}\n")
             references.append(header_line("@SQ", {"SN": draft.name, "LN": str(len(draft.sequence))}))
-            tags = f"RG:Z:{group_id(GroupKey(MOVIE))}\tnp:i:{max(len(one.subreads) - 2, 1)}\t{_zmw_tags(zmw)}"
+            tags = f"RG:Z:{group_id(GroupKey(MOVIE))}\tnp:i:{max(len(simulated.subreads) - 2, 1)}\t{_zmw_tags(zmw)}"
             ccs.write(pysam.AlignedSegment.fromstring(_sam(draft.name, draft.sequence, tags), ccs.header))
-            records = subread_records(zmw, one.subreads, subreads.header)
-            for subread, record in zip(one.subreads, records, strict=True):
+            records = subread_records(zmw, simulated.subreads, subreads.header)
+            for subread, record in zip(simulated.subreads, records, strict=True):
                 subreads.write(record)
-                for own in (candidate for candidate in passes if candidate.subread is subread):
+                for pass_ in (candidate for candidate in passes if candidate.subread is subread):
                     name, *_, tags = record.to_string().split("\t", _SAM_FIELDS)
-                    print(_aligned_sam(name, own, draft.name, encode(draft.sequence), tags), file=waiting)
+                    print(_aligned_sam(name, pass_, draft.name, encode(draft.sequence), tags), file=waiting)
         waiting.seek(0)
         with create_bam(aligned_path, "SUBREAD", references) as aligned:
             for line in waiting:
@@ -94,6 +97,7 @@ def write_run(run: Run, folder: Path) -> None:
 
 
 def contigs_of(genome: Path | None) -> list[Bases]:
+    """Returns a genome's contigs that are long enough to draw templates from, or none if there is no genome."""
     if genome is None:
         return []
     contigs = [encode(record.sequence) for record in read_drafts(genome) if len(record.sequence) >= MIN_LENGTH]
@@ -104,7 +108,7 @@ def contigs_of(genome: Path | None) -> list[Bases]:
 
 def create_bam(path: Path, read_type: str, references: list[str] | None = None) -> pysam.AlignmentFile:
     """Opens a BAM for simulated reads of a type, such as SUBREAD, with a header as the instrument writes it."""
-    kinetics = "Ipd:CodecV1=ip;PulseWidth:CodecV1=pw;" * (read_type == "SUBREAD")
+    kinetics = "Ipd:CodecV1=ip;PulseWidth:CodecV1=pw;" if read_type == "SUBREAD" else ""
     details = f"READTYPE={read_type};{kinetics}{_RUN_DETAILS}"
     lines = [
         header_line("@HD", {"VN": "1.6", "SO": "unknown", "pb": "5.0.0"}),
@@ -121,10 +125,10 @@ def create_bam(path: Path, read_type: str, references: list[str] | None = None) 
 def subread_records(
     zmw: int, subreads: Sequence[Subread], header: pysam.AlignmentHeader
 ) -> Iterator[pysam.AlignedSegment]:
-    """The unaligned records of one ZMW's subreads, which are in the order read."""
+    """Yields the unaligned BAM records of one ZMW's subreads, which are given in the order read."""
     start = 0
     for index, subread in enumerate(subreads):
-        end, adapters = start + len(subread.bases), (index > 0) + 2 * (index < len(subreads) - 1)
+        end, adapters = start + len(subread.bases), (1 if index else 0) | (2 if index < len(subreads) - 1 else 0)
         tags = f"{_subread_tags(subread)}\tqs:i:{start}\tqe:i:{end}\tcx:i:{adapters}\t{_zmw_tags(zmw)}"
         yield pysam.AlignedSegment.fromstring(_sam(f"{MOVIE}/{zmw}/{start}_{end}", decode(subread.bases), tags), header)
         start = end + len(ADAPTER)
@@ -143,19 +147,21 @@ def _sam(name: str, sequence: str, tags: str, placement: str = "4\t*\t0\t255\t*"
     return f"{name}\t{placement}\t*\t0\t0\t{sequence}\t*\t{tags}"
 
 
-def _aligned_sam(name: str, one: Pass, reference: str, draft: Bases, tags: str) -> str:
-    """As actc writes it: = and X, SEQ turned for reverse passes, and the kinetics left as they were read."""
-    bases, strand = one.subread.bases, reverse_complement(draft) if one.reverse else draft
-    moves = np.repeat(one.cigar[:, 0], one.cigar[:, 1])
-    in_read, in_strand = one.offset + np.cumsum(moves != DELETE) - 1, one.start + np.cumsum(moves != INSERT) - 1
+def _aligned_sam(name: str, pass_: Pass, reference: str, draft: Bases, tags: str) -> str:
+    """Returns a pass as actc writes it in SAM: with = and X, SEQ turned if reverse, and kinetics left as read."""
+    bases, strand = pass_.subread.bases, reverse_complement(draft) if pass_.reverse else draft
+    moves = np.repeat(*pass_.cigar.T)
+    in_read, in_strand = pass_.offset + np.cumsum(moves != DELETE) - 1, pass_.start + np.cumsum(moves != INSERT) - 1
     letters = np.select(
         [moves != MATCH, bases[in_read] == strand[in_strand]], [np.where(moves == INSERT, "I", "D"), "="], "X"
     )
-    letters = np.concatenate([["S"] * one.offset, letters, ["S"] * (len(bases) - 1 - in_read[-1])]).astype("U1")
-    letters, start = (letters[::-1], len(draft) - one.start - one.span) if one.reverse else (letters, one.start)
+    letters = np.concatenate([["S"] * pass_.offset, letters, ["S"] * (len(bases) - 1 - in_read[-1])]).astype("U1")
+    letters, start = (letters[::-1], len(draft) - pass_.start - pass_.span) if pass_.reverse else (letters, pass_.start)
     ends = np.append(np.flatnonzero(letters[1:] != letters[:-1]), len(letters) - 1)
     cigar = "".join(
         f"{length}{letter}" for length, letter in zip(np.diff(ends, prepend=-1), letters[ends], strict=True)
     )
-    sequence = decode(reverse_complement(bases) if one.reverse else bases)
-    return _sam(name, sequence, tags, f"{16 * one.reverse}\t{reference}\t{start + 1}\t60\t{cigar}")
+    sequence = decode(reverse_complement(bases) if pass_.reverse else bases)
+    return _sam(
+        name, sequence, tags, f"{pysam.FREVERSE if pass_.reverse else 0:d}\t{reference}\t{start + 1}\t60\t{cigar}"
+    )

@@ -5,7 +5,7 @@ import pytest
 
 import gatejax
 from gatejax import GatejaxError
-from gatejax.pacbio.bam import chunks as shares
+from gatejax.pacbio.bam import chunks as chunking
 from gatejax.pacbio.bam import pbi
 from gatejax.pacbio.bam.pbi import index_path, write_index
 from tests.helpers import contents, of_zmw, records, rewrite
@@ -24,8 +24,8 @@ def indexed(path):
 def test_chunks_are_the_whole_run_in_order(run, drafted, tmp_path, monkeypatch, form):
     source = run / "subreads.bam"
     if form == "indexed":
-        monkeypatch.setattr(shares, "_from_records", None)
-        monkeypatch.setattr(pbi, "_BLOCK", 11)  # A molecule's records, so that one starts with a block.
+        monkeypatch.setattr(chunking, "_from_records", None)
+        monkeypatch.setattr(pbi, "_BLOCK", 11)  # A ZMW's records, so that one starts with a block.
     elif form == "plain":
         source = shutil.copy(source, tmp_path)
     elif form == "text":
@@ -61,7 +61,7 @@ def test_a_chunk_reads_nothing_of_the_others(data, tmp_path):
 @pytest.mark.parametrize("with_index", [False, True])
 def test_a_molecule_that_lies_in_two_chunks_is_refused(run, tmp_path, with_index):
     source = rewrite(run / "subreads.bam", tmp_path / "in.bam", select=lambda old: old[5:] + old[:5])
-    with pytest.raises(GatejaxError, match="hole 0 are not together"):
+    with pytest.raises(GatejaxError, match="ZMW 0 are not together"):
         gatejax.polish(indexed(source) if with_index else source, chunk="1/2")
 
 
