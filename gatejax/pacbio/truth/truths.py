@@ -18,7 +18,7 @@ from gatejax.pacbio.bam.records import zmw_name
 from gatejax.pacbio.truth.places import Places
 from gatejax.training.datasets.splits import read_split_table, splitter_for_assembly
 
-_Row = tuple[int, int, int | None, str | None]  # A draft's length, its truth's start and end on it, and the truth.
+_Row = tuple[int, int, int, str | None]  # A draft's length, its truth's start and end on it, and the truth.
 
 
 class Assembly:
@@ -71,18 +71,18 @@ class AlignedTruths:
                 if SUBREAD_NAME.fullmatch(one.query_name or ""):
                     raise GatejaxError(f"{path}: holds subreads ({one.query_name}), not truths")
                 if not (one.is_unmapped or one.is_secondary or one.is_supplementary) and wanted(zmw_name(name)):
-                    row = lengths[one.reference_id], one.reference_start, one.reference_end, sequence
+                    row = lengths[one.reference_id], one.reference_start, one.reference_end or 0, sequence
                     self._truths.add(name, row)
 
     def truth_of(self, draft: Draft) -> Truth | Dropped:
-        length, start, end, sequence = self._truths.get(draft.name) or (0, 0, None, None)
+        length, start, end, sequence = self._truths.get(draft.name) or (0, 0, 0, None)
         if not sequence:
             return Dropped.UNMAPPED
         if length != len(draft.sequence):
             raise GatejaxError(
                 f"{self._path}: was aligned to a {draft.name} of {length} bases, not {len(draft.sequence)}"
             )
-        if not start < (end or 0) <= length:
+        if not start < end <= length:
             return Dropped.MALFORMED
         split = self._places.split_of(draft.name)
         return (
