@@ -97,7 +97,9 @@ def test_python_examples_import_only_the_public_api(page, code):
 
 
 def test_dotted_names_exist():
-    names = {name for page in PAGES for name in re.findall(r"(?:`|[ (\[]|^)(gatejax(?:\.\w+)+)[`(\]]", page.read_text())}
+    names = {
+        name for page in PAGES for name in re.findall(r"(?:`|[ (\[]|^)(gatejax(?:\.\w+)+)[`(\]]", page.read_text())
+    }
     assert "gatejax.Outcome.POLISHED" in names
     for name in names:
         pkgutil.resolve_name(name)
