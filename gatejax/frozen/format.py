@@ -1,4 +1,4 @@
-"""A frozen model is a folder with `model.json` and `model.safetensors`. docs/models.md defines both."""
+"""A frozen model is a folder with `model.json` and `model.safetensors`. docs/formats.md defines both."""
 
 import hashlib
 import json

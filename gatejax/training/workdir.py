@@ -1,4 +1,4 @@
-"""A run's work directory. docs/training.md defines the format."""
+"""A run's work directory. docs/formats.md defines the format."""
 
 import json
 import os

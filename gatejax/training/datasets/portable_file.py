@@ -1,4 +1,4 @@
-"""A portable file of examples: a zip of blocks of arrays, with a description. docs/datasets.md defines the format."""
+"""A portable file of examples: a zip of blocks of arrays, with a description. docs/formats.md defines the format."""
 
 import os
 import zipfile

@@ -1,4 +1,4 @@
-"""A prepared dataset's folders and their manifests. docs/datasets.md defines the format."""
+"""A prepared dataset's folders and their manifests. docs/formats.md defines the format."""
 
 import os
 import re
