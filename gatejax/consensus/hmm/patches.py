@@ -1,4 +1,4 @@
-"""What the evidence says of a stretch of the draft as a whole, beside its scores for single edits."""
+"""The records for a stretch that is called as a whole: its new bases, or the errors that are expected in it."""
 
 from typing import NamedTuple
 
@@ -10,8 +10,8 @@ from gatejax.dna.sequences import Bases
 _MOST_ERROR = 0.5  # For one base.
 
 
-class Doubt(NamedTuple):
-    """The errors that are expected in `draft[start:end]`, a repeat, for not knowing its length or its strand."""
+class Uncertainty(NamedTuple):
+    """The errors expected in the repeat `draft[start:end]`, because its length or its strand is uncertain."""
 
     start: int
     end: int
@@ -27,7 +27,7 @@ class Patch(NamedTuple):
     bases: Bases
     errors: Float[np.ndarray, "length"]  # Each base's error probability, apart from `ambiguity`.
     ambiguity: Float[np.ndarray, "length"]  # What is added to it for not knowing a repeat's length, or the strand.
-    difference: int = 0  # As in `Doubt`: for several sites, the greatest difference in length, and at least 1.
+    difference: int = 0  # As in `Uncertainty`: for several sites, the greatest difference in length, at least 1.
 
 
 def charge(errors: Float[np.ndarray, "length"], position: int, amount: float) -> None:
