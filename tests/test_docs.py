@@ -103,3 +103,11 @@ def test_dotted_names_exist():
     assert "gatejax.Outcome.POLISHED" in names
     for name in names:
         pkgutil.resolve_name(name)
+
+
+def test_the_tour_of_the_code_names_only_what_is_defined():
+    page = (ROOT / "docs" / "development.md").read_text()
+    tour = page[page.index("## The path of a ZMW") : page.index("## Real data")]
+    source = "\n".join(path.read_text() for path in (ROOT / "gatejax").rglob("*.py"))
+    defined = set(re.findall(r"^(?:def |class )?(\w+)(?=[(:]| =)", source, re.MULTILINE))
+    assert not set(re.findall(r"`(\w+)`", tour)) - defined
