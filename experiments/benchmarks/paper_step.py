@@ -14,12 +14,12 @@ import numpy as np
 import typer
 from jaxtyping import PyTree
 
-from gatejax.consensus.call.model import from_frozen
+from gatejax.consensus.call.model import from_frozen, initial_params
 from gatejax.consensus.call.windows import blank_windows
 from gatejax.consensus.train.examples import Examples
 from gatejax.consensus.train.labelled import Labelled
 from gatejax.consensus.train.labels import label_molecule, take
-from gatejax.consensus.train.objective import gate_loss, initial_params
+from gatejax.consensus.train.objective import gate_loss
 from gatejax.consensus.train.presets import TRAINING_PRESETS, Preset
 from gatejax.consensus.train.validation import make_evaluation
 from gatejax.frozen.format import load_model

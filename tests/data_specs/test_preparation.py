@@ -15,8 +15,7 @@ import gatejax
 from data_specs.builders import SimulatedPacbioWindows
 from data_specs.preparation import prepare
 from gatejax.consensus.call import caller
-from gatejax.consensus.call.model import to_frozen
-from gatejax.consensus.train.objective import initial_params
+from gatejax.consensus.call.model import initial_params, to_frozen
 from gatejax.consensus.train.presets import TRAINING_PRESETS
 from gatejax.consensus.train.validation_molecules import ValidationMolecules, read_validation_molecules
 from gatejax.errors import GatejaxError

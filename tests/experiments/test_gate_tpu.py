@@ -12,8 +12,8 @@ import pytest
 
 import gatejax
 from data_specs.pipeline import Pipeline
-from gatejax.consensus.call.model import to_frozen
-from gatejax.consensus.train.objective import gate_loss, initial_params
+from gatejax.consensus.call.model import initial_params, to_frozen
+from gatejax.consensus.train.objective import gate_loss
 from gatejax.consensus.train.presets import TRAINING_PRESETS
 from gatejax.frozen.format import save_model
 from gatejax.nn import PRESETS

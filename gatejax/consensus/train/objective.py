@@ -6,16 +6,11 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Int64, Integer, PyTree, UInt8
 
-from gatejax.consensus.call.windows import blank_windows
 from gatejax.consensus.train.examples import Examples
 from gatejax.kernels.compiled import compiled
 from gatejax.nn import Gate, GateConfig, Windows, alignment_loss_from_logits
 from gatejax.nn.gate.windows import ABSENT
 from gatejax.training.step import LossFunction
-
-
-def initial_params(config: GateConfig, seed: int) -> PyTree:
-    return jax.jit(Gate(config).init)(jax.random.key(seed), blank_windows(1, 1, config.columns))["params"]
 
 
 def gate_loss(config: GateConfig, gamma: float = 10.0, epsilon: float = 0.1) -> LossFunction:

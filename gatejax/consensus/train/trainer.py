@@ -5,8 +5,8 @@ from functools import partial
 
 import jax
 
-from gatejax.consensus.call.model import TASK, PolishingModel, from_frozen, with_conflict
-from gatejax.consensus.train.objective import gate_loss, initial_params
+from gatejax.consensus.call.model import TASK, PolishingModel, from_frozen, initial_params, with_conflict
+from gatejax.consensus.train.objective import gate_loss
 from gatejax.consensus.train.presets import TRAINING_PRESETS, Preset, preset_named
 from gatejax.consensus.train.validation import make_evaluation
 from gatejax.errors import GatejaxError

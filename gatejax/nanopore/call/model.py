@@ -5,11 +5,10 @@ from typing import Any
 
 import jax
 import numpy as np
-from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Float, PyTree
 
-from gatejax.errors import GatejaxError
 from gatejax.evaluation.calibration import KNOTS
+from gatejax.frozen.checks import check_finite, checked_weights, checking, flat_weights
 from gatejax.frozen.format import FrozenModel
 from gatejax.nanopore.signal.chemistry import Chemistry
 from gatejax.nanopore.signal.scaling import FEATURES_VERSION, Scaling
@@ -56,44 +55,24 @@ def to_frozen(model: BasecallingModel, provenance: dict[str, Any]) -> FrozenMode
         calibration={decoder: curve.round(2).tolist() for decoder, curve in model.curves.items()},
         chemistries=[str(one) for one in model.chemistries],
         provenance=provenance,
-        params={path: np.asarray(array) for path, array in flatten_dict(model.variables, sep="/").items()},
+        params=flat_weights(model.variables),
     )
 
 
 def from_frozen(frozen: FrozenModel) -> BasecallingModel:
-    if frozen.task != TASK:
-        raise GatejaxError(f"{frozen.source}: is a model to {frozen.task}, not to {TASK}")
-    try:
-        if not 1 <= (version := frozen.features["version"]) <= FEATURES_VERSION:
-            raise GatejaxError(
-                f"{frozen.source}: reads features version {version}, and this gatejax computes {FEATURES_VERSION}"
-            )
+    with checking(frozen, TASK, FEATURES_VERSION, "basecalling"):
         config = config_of(frozen.architecture)
-        # Or building it could take for ever.
-        if max(config.blocks * len(config.pools), config.encoder_layers, config.decoder_layers) > len(frozen.params):
-            raise ValueError("it has more layers than weights")
         if not (0 < config.stride <= _MOST_SAMPLES and config.stem_width <= _MOST_SAMPLES):
             raise ValueError(f"its stride and its stem must be from 1 to {_MOST_SAMPLES} samples")
         if config.crf_k and not (3 <= config.crf_k <= _MOST_K and config.crf_rank > 0 and config.crf_rank % 8 == 0):
             raise ValueError(f"its CRF must be over 3 to {_MOST_K} bases, with a rank that is a multiple of 8")
-        expected = flatten_dict(jax.eval_shape(lambda: initial_variables(config, 0)), sep="/")
-        # The frozen format holds a scalar as an array of one.
-        if {path: one.shape or (1,) for path, one in expected.items()} != {
-            path: one.shape or (1,) for path, one in frozen.params.items()
-        }:
-            raise ValueError("its weights do not fit its architecture")
-        arrays = {path: one.reshape(expected[path].shape) for path, one in frozen.params.items()}
+        layers = max(config.blocks * len(config.pools), config.encoder_layers, config.decoder_layers)
+        variables = checked_weights(frozen, layers, lambda: initial_variables(config, 0))
         curves = {decoder: np.array(curve, float).reshape(len(KNOTS)) for decoder, curve in frozen.calibration.items()}
-        if not all(np.isfinite(array).all() for array in [*arrays.values(), *curves.values()]):
-            raise ValueError("it holds numbers that are not finite")
+        check_finite(curves)
         chemistries = [Chemistry.parse(text) for text in frozen.chemistries]
         if not set(curves) & set(DECODERS) or (CRF in curves and not config.crf_k):
             raise ValueError("its calibration does not fit its decoders")
-        variables, width = unflatten_dict(arrays, sep="/"), int(frozen.features["beam_width"])
-        if width < 1:
+        if (width := int(frozen.features["beam_width"])) < 1:
             raise ValueError("its beam width is under 1")
         return BasecallingModel(config, variables, curves, width, chemistries, Scaling.of(frozen.features))
-    except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError, IndexError) as error:
-        raise GatejaxError(
-            f"{frozen.source}: not a valid basecalling model ({type(error).__name__}: {error})"
-        ) from error

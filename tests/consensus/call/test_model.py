@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import gatejax
-from gatejax.consensus.call.model import from_frozen, to_frozen
-from gatejax.consensus.train.objective import initial_params
+from gatejax.consensus.call.model import from_frozen, initial_params, to_frozen
 from gatejax.frozen.format import save_model
 from gatejax.nn import PRESETS
 from tests.helpers import contents
