@@ -5,15 +5,16 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-import mappy
 import numpy as np
 
 import gatejax
 from experiments.common.tables import as_reads
 from experiments.downstream.genome import MARGIN, Genome, Variant
 from experiments.downstream.variants import KINDS, compare_variants, run
+from gatejax.dna.mapping import Mapper
 from gatejax.dna.sequences import decode
 from gatejax.evaluation.tables import between, shown
+from gatejax.io.fastx import read_fastx
 from gatejax.streaming.workers import available_cores
 
 COLUMNS = ["Contigs", "NG50", "Breaks", "Unaligned bases", "Errors", "Q", "95% interval", "Complete", "Duplicated"]
@@ -60,11 +61,11 @@ def ng50(lengths: list[int], genome_length: int) -> int:
 
 def gene_copies(fasta: Path, genome: Genome) -> list[int]:
     """How often the assembly holds each single-copy region whole."""
-    aligner, copies = mappy.Aligner(str(fasta), preset="map-hifi"), []
+    mapper, copies = Mapper(fasta, "map-hifi"), []
     for start in range(MARGIN, len(genome.bases) - MARGIN - GENE + 1, GENE):
         if not genome.repeated[start : start + GENE].any():
-            hits = aligner.map(decode(genome.bases[start : start + GENE]))
-            copies.append(sum(hit.mlen >= _LEAST_SHARE * GENE for hit in hits))
+            hits = mapper.hits(decode(genome.bases[start : start + GENE]), secondary=True)
+            copies.append(sum(hit.matches >= _LEAST_SHARE * GENE for hit in hits))
     return copies
 
 
@@ -94,7 +95,7 @@ def _differences(reference: str, position: int, cs: str) -> Iterator[Variant]:
 
 def assess(fasta: Path, genome: Genome) -> list[object]:
     """A row of COLUMNS. The contigs are scored in pieces, so that a misjoin clips little."""
-    contigs = {name: sequence for name, sequence, _ in mappy.fastx_read(str(fasta))}
+    contigs = {contig.name: contig.sequence for contig in read_fastx(fasta, has_qualities=False)}
     pieces = {
         f"{name}:{at}": own[at : at + _PIECE] for name, own in contigs.items() for at in range(0, len(own), _PIECE)
     }

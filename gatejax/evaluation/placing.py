@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, TypeAlias
 
+from gatejax.dna.mapping import Mapper
 from gatejax.dna.sequences import UNKNOWN, Bases, decode, encode, reverse_complement
 from gatejax.errors import GatejaxError
 from gatejax.evaluation.concordance import DELETION, INSERTION, SAME, SKIP, Cigar, global_cigar, oriented, parse_cigar
@@ -56,26 +57,21 @@ def preset_for(name: str) -> str:
 
 
 def by_mapping(reference: Reference, preset: str, threads: int) -> Placer:
-    try:
-        import mappy
-    except ModuleNotFoundError as error:
-        raise GatejaxError("mapping reads needs mappy: run pip install '.[evaluate]' in the clone") from error
     names = list(reference.contigs)
     try:
         with TemporaryDirectory() as folder:  # A clean copy, so that minimap2 sees the very bases that are scored.
             with (path := Path(folder) / "reference.fasta").open("w") as file:
                 file.writelines(f">{n}\n{decode(reference.contigs[name] & BASE)}\n" for n, name in enumerate(names))
-            aligner = mappy.Aligner(str(path), preset=preset, n_threads=threads)
+            mapper = Mapper(path, preset, threads)
     except OSError as error:
         raise GatejaxError(f"cannot index the reference in the temporary folder ({error}); set TMPDIR") from error
 
     def place(query: Query) -> Placement | Status:
-        hits = list(aligner.map(query.sequence))  # The best comes first. mappy frees them only if all are taken.
-        if not hits:
+        if not (hits := mapper.hits(query.sequence)):
             return Status.UNMAPPED
-        hit, cigar = hits[0], parse_cigar(hits[0].cigar_str)
-        where = names[int(hit.ctg)], hit.r_st, hit.r_en, hit.strand < 0
-        return Placement(*where, hit.q_st, hit.q_en, cigar, is_split=any(other.is_primary for other in hits[1:]))
+        best = hits[0]
+        where = names[int(best.contig)], best.start, best.end, best.reverse
+        return Placement(*where, best.first, best.last, parse_cigar(best.cigar), is_split=len(hits) > 1)
 
     return place
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import mappy
 import numpy as np
 from jaxtyping import UInt8
 
+from gatejax.dna.mapping import Mapper, contig_lengths
 from gatejax.dna.sequences import UNKNOWN, Bases, encode, reverse_complement
 from gatejax.errors import GatejaxError
+from gatejax.evaluation.concordance import DELETION, INSERTION, parse_cigar
 from gatejax.nanopore.train.labels import NO_SPLIT
 from gatejax.training.datasets.splits import Splitter
 
@@ -20,29 +21,28 @@ class Reference:
     """Safe to share between threads."""
 
     def __init__(self, path: Path, splitter_for: Callable[[dict[str, int]], Splitter]) -> None:
-        lengths = {name: len(sequence) for name, sequence, _ in mappy.fastx_read(str(path))} if path.is_file() else {}
-        if not lengths or not (aligner := mappy.Aligner(str(path), preset="map-ont")):
+        if not any((lengths := contig_lengths(path)).values()):
             raise GatejaxError(f"{path}: not a FASTA file of a reference")
-        self._aligner, self.splitter = aligner, splitter_for(lengths)
+        self._mapper, self.splitter = Mapper(path, "map-ont"), splitter_for(lengths)
 
     def truth_of(self, name: str, call: str) -> tuple[Bases, UInt8[np.ndarray, "bases"]] | None:
         """With each base's split. What does not map stays as called, in no split, to carry the signal's alignment."""
         called, pieces, done = encode(call), [], 0
-        for hit in sorted((one for one in self._aligner.map(call) if one.is_primary), key=lambda one: one.q_st):
-            bases = encode(self._aligner.seq(hit.ctg, hit.r_st, hit.r_en))
-            splits = self.splitter.of_bases(name, hit.ctg, hit.r_st, len(bases))
-            if hit.q_st < done or splits is None:
+        for hit in sorted(self._mapper.hits(call), key=lambda hit: hit.first):
+            bases = self._mapper.bases_under(hit)
+            splits = self.splitter.of_bases(name, hit.contig, hit.start, len(bases))
+            if hit.first < done or splits is None:
                 continue
             splits[bases == UNKNOWN] = NO_SPLIT
             at = 0
-            for length, operation in hit.cigar:
-                reach = length * (operation != 1)  # An insertion takes none of the reference.
-                if operation and length >= _LONG_GAP:
+            for operation, length in parse_cigar(hit.cigar).tolist():
+                reach = 0 if operation == INSERTION else length  # An insertion takes none of the reference.
+                if operation in (INSERTION, DELETION) and length >= _LONG_GAP:
                     splits[max(at - _MARGIN, 0) : at + reach + _MARGIN] = NO_SPLIT
                 at += reach
-            pieces += [_unplaced(called[done : hit.q_st])]
-            pieces += [(bases, splits) if hit.strand > 0 else (reverse_complement(bases), splits[::-1])]
-            done = hit.q_en
+            pieces += [_unplaced(called[done : hit.first])]
+            pieces += [(reverse_complement(bases), splits[::-1]) if hit.reverse else (bases, splits)]
+            done = hit.last
         if not pieces:
             return None
         bases, splits = np.concatenate([*pieces, _unplaced(called[done:])], axis=1)

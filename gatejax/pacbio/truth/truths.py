@@ -8,7 +8,8 @@ import numpy as np
 
 from gatejax.consensus.molecule import Draft
 from gatejax.consensus.train.labelled import Dropped, Truth
-from gatejax.dna.sequences import decode, encode, reverse_complement
+from gatejax.dna.mapping import Mapper
+from gatejax.dna.sequences import decode, reverse_complement
 from gatejax.errors import GatejaxError
 from gatejax.io.bam import open_bam, records_of
 from gatejax.io.kinds import kind_of
@@ -25,8 +26,6 @@ class Assembly:
     """Safe to share between threads."""
 
     def __init__(self, path: Path, table: Path | None) -> None:
-        import mappy  # Of the `train` extra.
-
         lengths: dict[str, int] = {}
         for contig in read_drafts(path):  # mappy would take a damaged file for a short one.
             if contig.name in lengths:
@@ -37,19 +36,19 @@ class Assembly:
         self.splitter = read_split_table(table) if table else splitter_for_assembly(lengths)
         if table and not self.splitter.contigs.keys() & lengths:
             raise GatejaxError(f"{table}: names no contig of {path}, whose first is {next(iter(lengths))}")
-        self._aligner = mappy.Aligner(str(path.absolute()), preset="map-hifi")
+        self._mapper = Mapper(path, "map-hifi")
 
     def truth_of(self, draft: Draft) -> Truth | Dropped:
         """From the primary alignment, whatever its mapping quality: in a diploid assembly that is often 0."""
-        hit = next((hit for hit in self._aligner.map(draft.sequence) if hit.is_primary), None)
-        if hit is None:
+        if not (hits := self._mapper.hits(draft.sequence)):
             return Dropped.UNMAPPED
-        bases = encode(self._aligner.seq(hit.ctg, hit.r_st, hit.r_en))
-        splits = self.splitter.of_bases(zmw_name(draft.name), hit.ctg, hit.r_st, len(bases))
+        bases = self._mapper.bases_under(hit := hits[0])
+        splits = self.splitter.of_bases(zmw_name(draft.name), hit.contig, hit.start, len(bases))
         if splits is None:
             return Dropped.NO_SPLIT
-        sequence = decode(bases if hit.strand > 0 else reverse_complement(bases))
-        return Truth(sequence, hit.q_st, hit.q_en, splits[:: hit.strand])
+        if hit.reverse:
+            bases, splits = reverse_complement(bases), splits[::-1]
+        return Truth(decode(bases), hit.first, hit.last, splits)
 
 
 class AlignedTruths:
