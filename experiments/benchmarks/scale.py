@@ -7,7 +7,6 @@ input is copies of `hg002_test`.
 """
 
 import os
-import re
 import subprocess
 import sys
 import time
@@ -21,47 +20,22 @@ import pysam
 import typer
 
 from experiments.benchmarks.speed import MODES, Tiles, measure, ours
+from experiments.benchmarks.stages import READING, SPY_OPTIONS, STAGES, WRITING, stage_of
 from experiments.common.tables import print_table
 
-# A sample counts under the first of these that its stack holds.
-STAGES = {
-    "Start-up and compiling": (
-        r"importlib|numba/core/(caching|compiler|base)|compile \(numba|"
-        r"jax/_src/(compiler|interpreters)|thaw "
-    ),
-    "Waiting": r"(wait \(threading|_worker \(concurrent)[^;]*$",
-    "Aligning": r"align_all|end_to_end",
-    "The rest of drafting": r"drafting\.py",
-    "The evidence: fitting": r"refit ",
-    "The evidence: scoring edits": r"evidence\.py|weighing\.py",
-    "Windows": r"windows\.py",
-    "Stitching and qualities": r"stitch\.py|qualities\.py",
-    "The network": r"caller\.py",
-    "Decoding records": r"gathering\.py.*records\.py",
-    "Reading the BAM files": r"inputs\.py",
-    "The journal and the output": r"journal\.py:\d+\);[^;]*(json|_packed)|_write |read_files\.py|pbi\.py",
-    "Other": "",
-}
 HEADER_LINES = 4_000_000
 _RATE = 100  # Samples a second.
 
 
 def sample_stacks(command: list[str | Path], work: Path, *options: str) -> Counter[str]:
-    spy = [
-        str(Path(sys.executable).with_name("py-spy")),
-        "record",
-        "-r",
-        str(_RATE),
-        "-f",
-        "raw",
-        f"--output={work}/stacks",
-    ]
-    subprocess.run([*spy, *options, "--", *command], capture_output=True, check=False)  # Its status is unreliable.
+    spy = [Path(sys.executable).with_name("py-spy"), "record", f"--rate={_RATE}", f"--output={work}/stacks"]
+    # py-spy's exit status is unreliable.
+    subprocess.run([*spy, *SPY_OPTIONS, *options, "--", *command], capture_output=True, check=False)
     stages = Counter[str]()
     for line in (work / "stacks").read_text().splitlines():
         stack, _, count = line.rpartition(" ")
-        stages[next(name for name, pattern in STAGES.items() if re.search(pattern, stack))] += int(count)
-    del stages["Start-up and compiling"], stages["Waiting"]
+        if stage := stage_of(stack):
+            stages[stage] += int(count)
     return stages
 
 
@@ -72,13 +46,13 @@ def profile(tiles: Tiles, copies: int) -> Iterator[list[object]]:
         command = ours(subreads, "-j", "1", ccs=ccs)(tiles[copies if ccs else copies // 3])
         # A worker is idle while XLA's pool runs the network for it.
         every, locked = (sample_stacks(command, tiles.work, option) for option in ("--idle", "--gil"))
-        alone = every["Reading the BAM files"] + every["The journal and the output"]
-        shares = [*(every[name] for name in list(STAGES)[2:]), locked.total(), alone]
+        alone = every[READING] + every[WRITING]
+        shares = [*(every[name] for name in STAGES), locked.total(), alone]
         columns.append(
             [*(f"{share / every.total():.1%}" for share in shares), f"{every.total() / max(locked.total(), alone):.0f}"]
         )
     names = [
-        *list(STAGES)[2:],
+        *STAGES,
         "Holding the interpreter's lock",
         "On the main thread",
         "Cores that one process can use",
