@@ -30,6 +30,7 @@ from gatejax.training.datasets.splits import SPLIT_WORDS, Split
 
 _BASES = np.array([UNKNOWN, 0, 3, 1, 2], np.uint8)  # Of its symbols: gap, A, T, C, G.
 _REVERSE = 2
+_SYMBOLS, _STRANDS = 0, 3  # Among the four rows of a pass.
 _LEAST_STRETCH = 500  # Draft bases. The evidence cannot fit itself to fewer.
 
 
@@ -89,7 +90,8 @@ def _stretches(path: Path) -> Iterator[list[_Window]]:
             stretch.append(window)
     except (tf.errors.OpError, DecodeError, ValueError, IndexError) as error:
         raise GatejaxError(f"{path}: not a whole TFRecord file of DeepConsensus's examples") from error
-    yield from [stretch] * bool(stretch)
+    if stretch:
+        yield stretch
 
 
 def _parse(path: Path, record: bytes) -> _Window:
@@ -104,7 +106,7 @@ def _parse(path: Path, record: bytes) -> _Window:
     # Four rows a pass, the draft, perhaps its qualities, and four of sn.
     count, extra = divmod(len(rows) - 5, 4)
     passes, draft, label = rows[: 4 * count].reshape(4, count, -1), rows[4 * count], array("label/encoded")
-    if extra > 1 or any(not ((symbols >= 0) & (symbols <= 4)).all() for symbols in (passes[0], draft, label)):
+    if extra > 1 or any(not ((symbols >= 0) & (symbols <= 4)).all() for symbols in (passes[_SYMBOLS], draft, label)):
         raise ValueError("not the layout of DeepConsensus 1.2")
     name, start = features["name"].bytes_list.value[0].decode(), features["window_pos"].int64_list.value[0]
     passes, draft, label = (values.clip(0, 255).astype(np.uint8) for values in (passes, draft, label))
@@ -135,7 +137,7 @@ def _label(stretch: list[_Window], split: Split | Dropped) -> Labelled | Dropped
 
 def _pass(row: UInt8[np.ndarray, "4 column"], draft: UInt8[np.ndarray, "column"]) -> Pass | None:
     """A gap and an absent pass look alike, so a pass runs from its first match to its last."""
-    reverse = bool(row[3, 0] == _REVERSE)
+    reverse = bool(row[_STRANDS, 0] == _REVERSE)
     (symbols, pw, ip, _), draft = (row[:, ::-1], draft[::-1]) if reverse else (row, draft)
     if not len(matches := np.flatnonzero((symbols > 0) & (draft > 0))):
         return None

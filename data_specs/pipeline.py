@@ -41,7 +41,8 @@ def _between(pieces: Sequence[Piece], start: int, end: int) -> list[Piece]:
     found = []
     for file, skip, length in pieces:
         first, last = max(start, 0), min(end, length)
-        found += [Piece(file, skip + first, last - first)] * (first < last)
+        if first < last:
+            found.append(Piece(file, skip + first, last - first))
         start, end = start - length, end - length
     return found
 
@@ -99,7 +100,7 @@ class Pipeline:
     def size(self, split: Split) -> int:
         return sum(map(size_of, self._streams[split]))
 
-    def _own(self, pieces: Sequence[Piece]) -> list[Piece]:
+    def _for_host(self, pieces: Sequence[Piece]) -> list[Piece]:
         size = size_of(pieces)
         return _between(pieces, size * self._host // self._hosts, size * (self._host + 1) // self._hosts)
 
@@ -114,12 +115,12 @@ class Pipeline:
         own = batch // self._hosts
         used = own * np.bincount(choices[:start_step], minlength=len(streams))
         shuffled = [
-            _epochs(self._own(one), seed, int(done)).batch(own) for one, done in zip(streams, used, strict=True)
+            _epochs(self._for_host(one), seed, int(done)).batch(own) for one, done in zip(streams, used, strict=True)
         ]
         chosen = tf.data.Dataset.choose_from_datasets(
             shuffled, tf.data.Dataset.from_tensor_slices(choices[start_step:])
         )
-        return self._read(chosen, [piece for stream in streams for piece in self._own(stream)])
+        return self._read(chosen, [piece for stream in streams for piece in self._for_host(stream)])
 
     def validation_batches(self, batch: int, limit: int) -> Iterator[tuple[Examples, Bool[np.ndarray, "batch"]]]:
         """This host's share of about `limit` tuning windows, which are the same on any number of hosts.
@@ -129,7 +130,7 @@ class Pipeline:
         share, own = min(limit / self.size(Split.TUNE), 1), batch // self._hosts
         for stream in self._streams[Split.TUNE]:
             count = int(np.ceil(share * size_of(stream)))
-            pieces = self._own(_between(stream, 0, count))
+            pieces = self._for_host(_between(stream, 0, count))
             read = pieces or _between(stream, 0, 1)  # A host with no share pads with any window.
             batches = self._read(records_of(read).batch(own), read)
             first = next(batches)

@@ -37,13 +37,13 @@ def prepare(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Manifest:
     """`source` gives this chunk's molecules alone. The evidence starts from `prior`, or the shipped model's."""
-    names, own_prior = window_names(presets), prior or from_frozen(load_model()).prior
+    names, first_prior = window_names(presets), prior or from_frozen(load_model()).prior
     return write_chunk(
         output,
         chunk,
         source.origin,
         source.split,
-        lambda to: _write(source, to, names, chunk, own_prior, threads, progress),
+        lambda to: _write(source, to, names, chunk, first_prior, threads, progress),
     )
 
 
@@ -56,14 +56,17 @@ def _write(
     threads: int | None,
     progress: Callable[[int, int], None],
 ) -> Manifest:
-    tally, tuning = Tally(source.origin, source.total, progress), ValidationMolecules(folder, KEPT_BASES // chunk.count)
+    tally, validation = (
+        Tally(source.origin, source.total, progress),
+        ValidationMolecules(folder, KEPT_BASES // chunk.count),
+    )
 
     def count(one: Labelled | Dropped) -> None:
         if isinstance(one, Dropped):
             return tally.add(f"dropped: {one}")
         tally.add(LABELLED, _identity(one, source))
         if Split.TUNE in one.truth.splits:
-            tuning.add(one)
+            validation.add(one)
 
     kind = SimulatedPacbioWindows if source.simulated else PacbioWindows
     builders = [kind(source=source, prior=prior, config=name, data_dir=folder) for name in names]
@@ -79,13 +82,14 @@ def _write(
             "kept": dict(builder.kept),
             "dropped": dict(builder.dropped),
         }
-    fates, tables = dict(tally.fates), plain_tables(prior)
+    outcomes, tables = dict(tally.outcomes), plain_tables(prior)
     return Manifest(
-        source.origin, source.split, source.chemistries, fates, windows, tuning.flush(), tally.sample, tables
+        source.origin, source.split, source.chemistries, outcomes, windows, validation.flush(), tally.sample, tables
     )
 
 
 def _identity(one: Labelled, source: Source) -> str:
     """Every simulated run uses the same names."""
     draft = one.molecule.draft
-    return zmw_name(draft.name) + f" (simulated, {stable_draw(draft.sequence, 2**32):08x})" * source.simulated
+    name = zmw_name(draft.name)
+    return f"{name} (simulated, {stable_draw(draft.sequence, 2**32):08x})" if source.simulated else name

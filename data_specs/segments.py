@@ -94,7 +94,7 @@ def prepare_signal(
     """`source` gives this chunk's reads alone."""
 
     def write(folder: epath.Path) -> Manifest:
-        tally, chemistries, tuning = Tally(source.origin, source.total, progress), set[str](), list[Segments]()
+        tally, chemistries, validation = Tally(source.origin, source.total, progress), set[str](), list[Segments]()
         unused = 0
 
         def count(one: LabelledRead | Dropped) -> None:
@@ -105,8 +105,8 @@ def prepare_signal(
             chemistries.add(one.chemistry)
             unused += one.unused
             for index in np.flatnonzero(np.equal(one.splits, Split.TUNE)):
-                if len(tuning) < max(KEPT_SEGMENTS // chunk.count, 1):
-                    tuning.append(Segments(*(column[[index]] for column in one.segments)))
+                if len(validation) < max(KEPT_SEGMENTS // chunk.count, 1):
+                    validation.append(Segments(*(column[[index]] for column in one.segments)))
 
         builder = NanoporeSegments(source=source, data_dir=folder)
         checksum = builder.build(threads or available_cores(), count)
@@ -119,12 +119,12 @@ def prepare_signal(
             "kept": dict(builder.kept),
             "dropped": {"unmapped, or far from their levels": unused},
         }
-        files = write_validation_segments(folder, tuning)
+        files = write_validation_segments(folder, validation)
         return Manifest(
             source.origin,
             source.split,
             sorted(chemistries),
-            dict(tally.fates),
+            dict(tally.outcomes),
             {SIGNAL: segments},
             files,
             tally.sample,

@@ -62,29 +62,29 @@ class Tally:
 
     def __init__(self, origin: str, total: int, progress: Callable[[int, int], None]) -> None:
         self._origin, self._total, self._progress = origin, total, progress
-        self.fates, self._drawn = Counter({LABELLED: 0}), list[tuple[int, str]]()
+        self.outcomes, self._drawn = Counter({LABELLED: 0}), list[tuple[int, str]]()
 
     @property
     def sample(self) -> list[str]:
         return [name for _, name in self._drawn]
 
-    def add(self, zmw_result: str, name: str = "") -> None:
-        self.fates[zmw_result] += 1
-        self._progress(self.fates.total(), max(self._total, self.fates.total()))
+    def add(self, outcome: str, name: str = "") -> None:
+        self.outcomes[outcome] += 1
+        self._progress(self.outcomes.total(), max(self._total, self.outcomes.total()))
         if name:
             self._drawn = sorted({*self._drawn, (stable_draw(f"sample {name}", 2**62), name)})[:_SAMPLE]
-        if not self.fates[LABELLED] and self.fates.total() == _PATIENCE:
+        if not self.outcomes[LABELLED] and self.outcomes.total() == _PATIENCE:
             raise self._nothing_labelled()
 
     def check(self, chunk: Chunk) -> None:
         """At the end."""
-        if not self.fates[LABELLED] and (chunk.count == 1 or self.fates.total() >= _SMALL_CHUNK):
+        if not self.outcomes[LABELLED] and (chunk.count == 1 or self.outcomes.total() >= _SMALL_CHUNK):
             raise self._nothing_labelled()
 
     def _nothing_labelled(self) -> GatejaxError:
         reasons = (
-            ", ".join(f"{count:,} {zmw_result}" for zmw_result, count in self.fates.most_common() if count)
+            ", ".join(f"{count:,} {outcome}" for outcome, count in self.outcomes.most_common() if count)
             or "there are none"
         )
-        hint = "; is the truth from this sample?" * ("not mapped" in reasons)
+        hint = "; is the truth from this sample?" if "not mapped" in reasons else ""
         return GatejaxError(f"no molecule of {self._origin} could be labelled: {reasons}{hint}")

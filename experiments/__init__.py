@@ -1,1 +1,1 @@
-"""Recipes and benchmarks. Run each from the repository root, as `python -m experiments.NAME`."""
+"""Recipes and benchmarks. Run each from the repository root, as `python -m experiments.FOLDER.NAME`."""

@@ -59,7 +59,7 @@ def unfiltered(polisher: Polisher, molecule: Undrafted) -> Read | None:
 
 
 def against_truths(model: str, split: str) -> Rows:
-    for name in list(WITH_TRUTH)[split != "test" :]:
+    for name in (name for name in WITH_TRUTH if split == "test" or name != "hg002_test"):
         folder = data_folder() / "pacbio" / name
         ccs, truths = (sequences_by_zmw(folder / file) for file in WITH_TRUTH[name])
         reads = list(gatejax.iter_polished(folder / "subreads.bam", model=model))
@@ -141,8 +141,8 @@ def on_simulated(polisher: Polisher, model: str, split: str) -> Rows:
     every = list(ordered_map(both, range(TEST_MOLECULES), available_cores()))
     kept = [(given, own, truth) for given, own, truth in every if own and min(given.rq, own.rq) >= Q20]
     for at, title in enumerate(["The simulator's draft", "From subreads"]):
-        reads = [(one[:2][at], one[2]) for one in kept]
-        at_q20 = sum(1 for one in every if (read := one[:2][at]) and read.rq >= Q20)
+        reads = [((given, drafted)[at], truth) for given, drafted, truth in kept]
+        at_q20 = sum(1 for given, drafted, _ in every if (read := (given, drafted)[at]) and read.rq >= Q20)
         errors = errors_in([read for read, _ in reads], {read.name: truth for read, truth in reads})
         yield [title, at_q20, len(kept), errors, predicted(*(read for read, _ in reads))]
 

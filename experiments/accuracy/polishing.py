@@ -99,7 +99,9 @@ def main(
     callers |= {GATE: Caller(gate)}
     columns = ["Molecules", "Bases", DRAFT, *callers, "GATE predicts", "Skipped"]
 
-    real = {name: with_assembly(name) for name in ["hg002_test"] * (split == "test") + ["hg002_train"]}
+    real = {
+        name: with_assembly(name) for name in (["hg002_test", "hg002_train"] if split == "test" else ["hg002_train"])
+    }
     rows = [(f"`{name}` {one.draft.name.split('/')[1]}", [(one, truth)]) for name in real for one, truth in real[name]]
     rows += [(f"`{name}`, both, unaligned", with_assembly(name, "subreads.bam")) for name in real]
     rows += [(f"`{name}`", with_reference(name)) for name in ("ecoli", "hg002_grch38", "hg002_no_kinetics")]

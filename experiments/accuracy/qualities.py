@@ -39,12 +39,12 @@ def heteroduplex(split: str, rng: np.random.Generator) -> Insert:
 
 def errors_of(read: Called, insert: Insert) -> float:
     """Against a strand drawn at random."""
-    return float(np.mean([count_errors(read.sequence, oriented(decode(one), read.sequence)) for one in insert[:2]]))
+    return float(np.mean([count_errors(read.sequence, oriented(decode(one), read.sequence)) for one in insert.strands]))
 
 
 def site_of(read: Called, insert: Insert) -> tuple[int, bool]:
     """The read's lowest quality where the strands differ, and whether it is one strand's there."""
-    strands = [oriented(decode(one), read.sequence) for one in insert[:2]]
+    strands = [oriented(decode(one), read.sequence) for one in insert.strands]
     sites = compare(*strands).error_positions()
     offsets = compare(strands[0], read.sequence).truth_offsets()
     start, end = offsets[sites.min() - AT_SITE], offsets[sites.max() + AT_SITE + 1]

@@ -55,7 +55,8 @@ def figures(batch: Batch, reads: list[list[Called]]) -> Iterator[object]:
     yield f"{has_read.mean():.1%}"
     yield " / ".join(f"{has_read[bins == number].mean():.0%}" for number in np.unique(bins))
     pairs = [(insert, own[0]) for insert, own in zip(batch.inserts, reads, strict=True) if own]
-    excess, size, period = np.array([(len(read.sequence) - len(one.template), *one[2:]) for one, read in pairs]).T
+    rows = [(len(read.sequence) - len(one.template), one.size, one.period) for one, read in pairs]
+    excess, size, period = np.array(rows).T
     yield f"{(np.abs(excess) < period / 2).mean():.1%}"
     yield f"{excess.sum() / size.sum():+.2%} ± {np.sqrt((excess**2.0).sum()) / size.sum():.2%}"
     yield f"{np.abs(excess).mean():.1f}"

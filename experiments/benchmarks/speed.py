@@ -47,7 +47,7 @@ def ours(subreads: str, *options: str, ccs: bool = True) -> Command:
     return lambda folder: [
         *start,
         folder / subreads,
-        *([f"--ccs={folder}/ccs.bam"] * ccs),
+        *([f"--ccs={folder}/ccs.bam"] if ccs else []),
         "-o",
         folder / "polished.bam",
     ]

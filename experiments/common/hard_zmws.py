@@ -31,6 +31,11 @@ class Insert(NamedTuple):
     size: int = 0  # Of the tract, or of the difference between the strands.
     period: int = 0
 
+    @property
+    def strands(self) -> tuple[Bases, Bases]:
+        """The sequences of the two strands, both in the template's direction."""
+        return self.template, self.allele
+
 
 class Called(NamedTuple):
     sequence: str

@@ -104,12 +104,12 @@ def model_labelled_truth(real: Real, spaced: Spaced) -> str:
     consensus = decode(spaced.evidence.paths.draft)
     if real.reference is None or real.source == "hg002_train":
         return real.reference or consensus
-    doubtful = np.add.reduceat(spaced.columns.error_probability, spaced.columns.first[:-1]) > 1e-3
+    uncertain = np.add.reduceat(spaced.columns.error_probability, spaced.columns.first[:-1]) > 1e-3
     concordance = compare(consensus, real.reference)
     offsets, errors = concordance.truth_offsets(), concordance.error_positions()
     bases = list(consensus)
     for cluster in np.split(errors, np.flatnonzero(np.diff(errors) > 3) + 1):
-        if 0 < len(cluster) <= 3 and doubtful[max(cluster[0] - 1, 0) : cluster[-1] + 2].any():
+        if 0 < len(cluster) <= 3 and uncertain[max(cluster[0] - 1, 0) : cluster[-1] + 2].any():
             for position in cluster:
                 bases[position] = real.reference[offsets[position] : offsets[position + 1]]
     return "".join(bases)

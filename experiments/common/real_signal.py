@@ -65,11 +65,11 @@ def labelled_segments(name: str | None) -> Segments:
     """Labels a training set as `prepare nanopore` does; or for None, the validation reads, by the shipped model."""
     signal, genome, *calls = paths_of(name) if name else validation_paths()
 
-    def own_calls() -> Iterator[tuple[str, str]]:
+    def shipped_calls() -> Iterator[tuple[str, str]]:
         return ((read.name, read.sequence) for read in gatejax.iter_basecalled(signal, notice=lambda _: None))
 
     with real_source(
-        [signal], genome, calls[0] if calls else own_calls, None, lambda _: _OneSplit(), Chunk()
+        [signal], genome, calls[0] if calls else shipped_calls, None, lambda _: _OneSplit(), Chunk()
     ) as source:
         reads = ordered_map(lambda task: task(), source.tasks, available_cores())
         return Segments.joined([read.segments for read in reads if isinstance(read, LabelledRead)])

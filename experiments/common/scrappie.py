@@ -36,5 +36,5 @@ def scrappie_calls(signals: list[Signal]) -> list[Query]:
         lines = subprocess.run(
             ["scrappie", "raw", folder], capture_output=True, text=True, check=True, env=alone
         ).stdout.split("\n")
-    numbers = (int(Path(title[1:].split()[0]).stem.removeprefix("read-")) for title in lines[:-1:2])
+    numbers = (int(Path(header[1:].split()[0]).stem.removeprefix("read-")) for header in lines[:-1:2])
     return [Query(signals[number].name, sequence) for number, sequence in zip(numbers, lines[1::2], strict=True)]

@@ -54,7 +54,7 @@ def simulated(split: str, number: int, deep: bool = False) -> Simulated:
 
 
 def subreads_and_truth(split: str, number: int, deep: bool = False) -> tuple[list[Subread], str]:
-    rng = np.random.default_rng([list(SPLITS).index(split), number, *[1] * deep])
+    rng = np.random.default_rng([list(SPLITS).index(split), number, *([1] if deep else [])])
     template = draw_insert(split, LENGTH, rng)
     passes = draw_pass_count(rng)
     if split == "train" and rng.random() < 0.7:

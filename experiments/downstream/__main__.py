@@ -21,8 +21,8 @@ from gatejax.evaluation.summary import Figures
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
 WORK, INSERT = Path("runs/downstream"), 15_000
-_FATES = {"false": "False {}s", "missed": "Missed {}s", "genotype": "Wrong {} genotypes"}
-_CALL_COLUMNS = [*(title.format(kind) for kind in KINDS for title in _FATES.values()), "All"]
+_OUTCOMES = {"false": "False {}s", "missed": "Missed {}s", "genotype": "Wrong {} genotypes"}
+_CALL_COLUMNS = [*(title.format(kind) for kind in KINDS for title in _OUTCOMES.values()), "All"]
 
 
 def _genome(work: Path, length: int, seed: int) -> Genome:
@@ -30,7 +30,7 @@ def _genome(work: Path, length: int, seed: int) -> Genome:
 
 
 def _call_errors(counts: Counter[tuple[str, str]]) -> list[int]:
-    errors = [counts[kind, zmw_result] for kind in KINDS for zmw_result in _FATES]
+    errors = [counts[kind, outcome] for kind in KINDS for outcome in _OUTCOMES]
     return [*errors, sum(errors)]
 
 
@@ -68,7 +68,7 @@ def assembly(work: Path = WORK, length: int = 400_000, seed: int = 0) -> None:
 
 @app.command()
 def inserts(work: Path = WORK, length: int = 400_000, seed: int = 0) -> None:
-    """15 kb against 24 kb inserts, from as many holes with the same polymerases."""
+    """15 kb against 24 kb inserts, from as many ZMWs with the same polymerases."""
     genome, rows = _genome(work, length, seed), []
     for insert in (INSERT, 24_000):
         reads = pacbio_library(genome, insert)["Polished"]
@@ -92,7 +92,7 @@ def snvs(work: Path = WORK, length: int = 150_000, seed: int = 0) -> None:
     reads = nanopore_library(genome)
     for depth in (6, 10, 15, 20):
         counts = compare_variants(call_variants(at_depth(reads, genome, depth), genome, nanopore=True), genome)
-        true, missed, false = (counts[SNP, zmw_result] for zmw_result in ("true", "missed", "false"))
+        true, missed, false = (counts[SNP, outcome] for outcome in ("true", "missed", "false"))
         found = true - missed
         rows.append([depth, true, found, false, f"{found / true:.0%}", f"{found / max(found + false, 1):.0%}"])
     print_table(["Depth", "True SNVs", "Found", "False", "Recall", "Precision"], rows)

@@ -21,6 +21,7 @@ COLUMNS = ["Contigs", "NG50", "Breaks", "Unaligned bases", "Errors", "Q", "95% i
 COLUMNS += ["False SNPs", "Missed SNPs", "False indels", "Missed indels"]
 GENE, _LEAST_SHARE = 2000, 0.99  # Single-copy regions stand in for genes; the share is asmgene's.
 _PIECE = 10_000
+_TARGET_START, _TAGS = 7, 12  # Columns of PAF.
 
 
 def assembler() -> str:
@@ -77,9 +78,16 @@ def alignments_of(fasta: Path, genome: Genome) -> list[list[str]]:
 
 def assembly_variants(rows: list[list[str]], genome: Genome) -> list[Variant]:
     """Each difference in the alignments, as a homozygous call."""
-    reference, tags = decode(genome.bases), (next(tag for tag in row[12:] if tag.startswith("cs:Z:")) for row in rows)
+    reference, tags = (
+        decode(genome.bases),
+        (next(tag for tag in row[_TAGS:] if tag.startswith("cs:Z:")) for row in rows),
+    )
     return sorted(
-        {one for row, cs in zip(rows, tags, strict=True) for one in _differences(reference, int(row[7]), cs[5:])}
+        {
+            one
+            for row, cs in zip(rows, tags, strict=True)
+            for one in _differences(reference, int(row[_TARGET_START]), cs[5:])
+        }
     )
 
 
@@ -88,8 +96,10 @@ def _differences(reference: str, position: int, cs: str) -> Iterator[Variant]:
         before = reference[position - 1]
         if operation == "*":
             yield Variant(position, text[0], text[1], "1|1")
-        elif operation != ":":
-            yield Variant(position - 1, before + text * (operation == "-"), before + text * (operation == "+"), "1|1")
+        elif operation == "-":
+            yield Variant(position - 1, before + text, before, "1|1")
+        elif operation == "+":
+            yield Variant(position - 1, before, before + text, "1|1")
         position += int(text) if operation == ":" else {"*": 1, "+": 0, "-": len(text)}[operation]
 
 
@@ -111,9 +121,9 @@ def assess(fasta: Path, genome: Genome) -> list[object]:
     )
     return [
         len(contigs), ng50(list(map(len, contigs.values())), len(genome.bases)),
-        len(rows) - len({row[0] for row in rows}), sum(int((~own).sum()) for own in aligned.values()),
+        len(rows) - len({name for name, *_ in rows}), sum(int((~own).sum()) for own in aligned.values()),
         summary["errors"]["errors"],
         shown(accuracy["q"], ".1f"), between(accuracy["q_interval"], lambda q: f"{q:.1f}"),
         f"{(copies > 0).mean():.1%}", f"{(copies > 1).mean():.1%}",
-        *(counts[kind, zmw_result] for kind in KINDS for zmw_result in ("false", "missed")),
+        *(counts[kind, outcome] for kind in KINDS for outcome in ("false", "missed")),
     ]  # fmt: skip

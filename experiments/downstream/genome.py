@@ -21,8 +21,8 @@ _VCF_COLUMNS = "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\tsample"
 
 class Variant(NamedTuple):
     position: int  # From 0.
-    own: str
-    other: str
+    ref: str
+    alt: str
     genotype: str
 
 
@@ -50,16 +50,16 @@ class Genome:
 
     def haplotype(self, number: int) -> str:
         text, pieces, done = decode(self.bases), [], 0
-        for position, own, other, genotype in self.variants:
+        for position, ref, alt, genotype in self.variants:
             if genotype.split("|")[number] == "1":
-                pieces += [text[done:position], other]
-                done = position + len(own)
+                pieces += [text[done:position], alt]
+                done = position + len(ref)
         return "".join([*pieces, text[done:]])
 
     def write_vcf(self, path: Path, variants: list[Variant]) -> Path:
         header = ["##fileformat=VCFv4.2", f"##contig=<ID={CONTIG},length={len(self.bases)}>"]
         header += ['##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">', _VCF_COLUMNS]
-        rows = [f"{CONTIG}\t{at + 1}\t.\t{own}\t{other}\t.\tPASS\t.\tGT\t{gt}" for at, own, other, gt in variants]
+        rows = [f"{CONTIG}\t{at + 1}\t.\t{ref}\t{alt}\t.\tPASS\t.\tGT\t{gt}" for at, ref, alt, gt in variants]
         path.write_text("\n".join([*header, *rows, ""]))
         return path
 

@@ -43,7 +43,7 @@ def pacbio_library(genome: Genome, insert: int) -> dict[str, Path]:
     caller = Caller(from_frozen(gatejax.load_model()))
 
     def sequence(zmw: int) -> tuple[str, Read] | None:
-        rng = np.random.default_rng([len(genome.bases), zmw])  # A hole's polymerase is the same for every insert.
+        rng = np.random.default_rng([len(genome.bases), zmw])  # A ZMW's polymerase is the same for every insert.
         bases, length = rng.lognormal(np.log(POLYMERASE), _POLYMERASE_SPREAD), int(insert * rng.normal(1, 0.1))
         if (passes := round(bases / length) - 1) < MIN_PASSES:  # The two partial ones come to about one more.
             return None

@@ -25,7 +25,7 @@ def call_variants(reads: Path, genome: Genome, nanopore: bool = False) -> Path:
     alignments = run("minimap2", "-a", "-x", "map-ont" if nanopore else "map-hifi", genome.fasta, reads)
     run("samtools", "sort", "-o", bam, given=alignments)
     pileup = run("bcftools", "mpileup", "-Ou", "-X", "ont" if nanopore else "pacbio-ccs", "-f", genome.fasta, bam)
-    calls = run("bcftools", "call", "-Ou", "-mv", *["-P", "0.01"] * nanopore, given=pileup)
+    calls = run("bcftools", "call", "-Ou", "-mv", *(["-P", "0.01"] if nanopore else []), given=pileup)
     run("bcftools", "view", "-i", f"QUAL>={LEAST_QUALITY}", "-o", vcf, given=calls)
     return vcf
 
@@ -37,7 +37,7 @@ def alleles_in(vcf: Path, genome: Genome) -> dict[tuple[int, str, str], int]:
         line.split()
         for line in run("bcftools", "query", "-f", r"%POS0 %REF %ALT [%GT]\n", given=normal).decode().splitlines()
     )
-    return {(int(at), own, other): gt.count("1") for at, own, other, gt in rows if "1" in gt and genome.counts(int(at))}
+    return {(int(at), ref, alt): gt.count("1") for at, ref, alt, gt in rows if "1" in gt and genome.counts(int(at))}
 
 
 def compare_variants(vcf: Path, genome: Genome, collapsed: bool = False) -> Counter[tuple[str, str]]:
@@ -47,7 +47,8 @@ def compare_variants(vcf: Path, genome: Genome, collapsed: bool = False) -> Coun
     """
     truth, calls, counts = alleles_in(genome.vcf, genome), alleles_in(vcf, genome), Counter[tuple[str, str]]()
     for allele in truth | calls:
-        kind, true, called = SNP if len(allele[1]) == len(allele[2]) else INDEL, truth.get(allele), calls.get(allele)
+        _, ref, alt = allele
+        kind, true, called = SNP if len(ref) == len(alt) else INDEL, truth.get(allele), calls.get(allele)
         if collapsed and true == 1:
             continue
         counts[kind, "true"] += bool(true)

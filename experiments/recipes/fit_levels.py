@@ -31,11 +31,12 @@ def main() -> None:
             if (truth := reference.truth_of(signal.name, calls.get(signal.name, "A"))) and (
                 scaled := scale(signal.raw, Scaling.QUANTILE)
             ):
-                kmers = published.kmers(truth[0])
+                bases, splits = truth
+                kmers = published.kmers(bases)
                 placement = resquiggle(scaled.values(), published.means[kmers])
-                used = placement.steady & (truth[1] != NO_SPLIT)
+                used = placement.steady & (splits != NO_SPLIT)
                 if line := fit_line(published.means[kmers], placement.means, used):
-                    np.add.at(totals, kmers[used], (placement.means[used] - line[1]) / line[0])
+                    np.add.at(totals, kmers[used], (placement.means[used] - line.intercept) / line.slope)
                     np.add.at(counts, kmers[used], 1)
     middle = totals.reshape(4, -1, 4).sum((0, 2), keepdims=True) / counts.reshape(4, -1, 4).sum((0, 2), keepdims=True)
     means = ((totals.reshape(4, -1, 4) + middle) / (counts.reshape(4, -1, 4) + 1)).ravel()

@@ -23,8 +23,8 @@ from gatejax.training.datasets.splits import Split
 DEEP_EVERY = 24  # Without some molecules of 12 to 60 passes, the network spoils reads of 30 passes or more.
 # `experiments.accuracy.polishing --split validation` scores the molecules before these, so nothing is chosen or
 # fitted on them.
-TUNING = range(400, 2400)
-OWN_TUNING = range(2400, 3000)
+VALIDATION = range(400, 2400)
+OWN_DRAFTS_VALIDATION = range(2400, 3000)
 _BY_REGION = "by region: each split has its own stretch of every genome"
 CHEMISTRIES = ["RS II", "Sequel", "Sequel II"]
 _MOST_CRUDE_SUBREADS = 12
@@ -36,7 +36,7 @@ def simulated_source(molecules: int, chunk: Chunk) -> Source:
         one = simulated("train" if split == Split.TRAIN else "validation", number, sampling == Sampling.EVERYWHERE)
         return labelled_whole(one.molecule, one.truth, split, sampling)
 
-    tasks: list[Task] = [partial(label, Split.TUNE, Sampling.POLISHED, number) for number in TUNING]
+    tasks: list[Task] = [partial(label, Split.TUNE, Sampling.POLISHED, number) for number in VALIDATION]
     tasks += [partial(label, Split.TRAIN, Sampling.THINNED, number) for number in range(molecules)]
     tasks += [partial(label, Split.TRAIN, Sampling.EVERYWHERE, number) for number in range(molecules // DEEP_EVERY)]
     own = tasks[chunk.number - 1 :: chunk.count]
@@ -53,7 +53,7 @@ def own_drafts_source(numbers: range, prior: ErrorModel) -> Source:
             return Dropped.NO_DRAFT
         return labelled_whole(molecule, oriented(truth, molecule.draft.sequence), split, sampling)
 
-    tasks: list[Task] = [partial(label, Split.TUNE, Sampling.POLISHED, number) for number in OWN_TUNING]
+    tasks: list[Task] = [partial(label, Split.TUNE, Sampling.POLISHED, number) for number in OWN_DRAFTS_VALIDATION]
     tasks += [partial(label, Split.TRAIN, Sampling.THINNED, number) for number in numbers]
     tasks += [partial(label, Split.TRAIN, Sampling.EVERYWHERE, number) for number in numbers[::DEEP_EVERY]]
     origin = f"{len(numbers)} simulated molecules, drafted by gatejax"
@@ -96,9 +96,8 @@ def real_source(prior: ErrorModel, own_drafts: bool = False) -> Source:
     kept = (real for name in SETS for real in real_molecules(name) if not real.held_out)
     labelled = (one for real in kept for one in with_fewer_passes(real, prior, COPIES, own_drafts))
     tasks = (partial(lambda one: one, one) for one in labelled)
-    return Source(
-        tasks, "the real training sets" + ", drafted by gatejax" * own_drafts, "by molecule: all train", CHEMISTRIES, 0
-    )
+    origin = "the real training sets, drafted by gatejax" if own_drafts else "the real training sets"
+    return Source(tasks, origin, "by molecule: all train", CHEMISTRIES, 0)
 
 
 def with_fewer_passes(real: Real, prior: ErrorModel, copies: int, own_drafts: bool = False) -> Iterator[Labelled]:
@@ -116,7 +115,7 @@ def with_fewer_passes(real: Real, prior: ErrorModel, copies: int, own_drafts: bo
     if real.reference and not own_drafts:
         yield label(Molecule(Draft(real.name, decode(real.draft)), real.passes))
     most = min(len(full) - 1, 10) if real.reference else len(full) // 2
-    rng = np.random.default_rng([*real.name.encode(), *[1] * own_drafts])
+    rng = np.random.default_rng([*real.name.encode(), *([1] if own_drafts else [])])
     for copy in range(copies if most >= 4 else 0):
         chosen = sorted(
             (full[i] for i in rng.permutation(len(full))[: rng.integers(4, most + 1)]), key=lambda p: p.reverse

@@ -14,6 +14,7 @@ SAME, MISMATCH, INSERTION, DELETION, SKIP = b"=XIDN"
 _ZERO = ord("0")
 
 Cigar: TypeAlias = Int64[np.ndarray, "runs 2"]  # Rows of an operation's letter, as a byte, and its length.
+OPERATION, LENGTH = 0, 1  # A cigar's columns.
 
 
 def _align(read: str, truth: str, task: str = "distance") -> dict[str, Any]:
@@ -61,9 +62,9 @@ def _parsed(letters: UInt8[np.ndarray, "letter"]) -> Cigar:
     cigar, row = np.zeros((len(letters) // 2, 2), np.int64), 0
     for letter in letters:
         if _ZERO <= letter <= _ZERO + 9:
-            cigar[row, 1] = 10 * cigar[row, 1] + letter - _ZERO
+            cigar[row, LENGTH] = 10 * cigar[row, LENGTH] + letter - _ZERO
         else:
-            cigar[row, 0] = letter
+            cigar[row, OPERATION] = letter
             row += 1
     return cigar[:row]
 
@@ -71,7 +72,7 @@ def _parsed(letters: UInt8[np.ndarray, "letter"]) -> Cigar:
 @compiled
 def operations_of(cigar: Cigar, read: Bases, truth: Bases) -> UInt8[np.ndarray, "column"]:
     """The cigar has no clips, and must span both exactly. The bases decide what matches, whatever it says."""
-    columns, column, in_read, in_truth = np.empty(cigar[:, 1].sum(), np.uint8), 0, 0, 0
+    columns, column, in_read, in_truth = np.empty(cigar[:, LENGTH].sum(), np.uint8), 0, 0, 0
     for operation, length in cigar:
         if operation == SKIP:
             columns[column : column + length] = SKIP

@@ -42,19 +42,19 @@ def restrict(reference: Reference, bed: Path) -> dict[str, int]:
 
 def mask_variants(reference: Reference, vcf: Path) -> dict[str, int]:
     """Returns what became of its records."""
-    fates, has_header = Counter(dict.fromkeys([MASKED_RECORDS, FILTERED, NOT_CARRIED, ELSEWHERE], 0)), False
+    outcomes, has_header = Counter(dict.fromkeys([MASKED_RECORDS, FILTERED, NOT_CARRIED, ELSEWHERE], 0)), False
     for number, line in lines_of(vcf):
         has_header |= line.startswith("#CHROM")
         if line.strip() and not line.startswith("#"):
             try:
-                fates[_mask_record(reference, [cell.strip() for cell in line.rstrip().split("\t")])] += 1
+                outcomes[_mask_record(reference, [cell.strip() for cell in line.rstrip().split("\t")])] += 1
             except ValueError as error:
                 raise GatejaxError(f"{vcf}: line {number} {error}") from error
     if not has_header:
         raise GatejaxError(f"{vcf}: is not a VCF file: it has no #CHROM line")
-    if fates[ELSEWHERE] == fates.total() > 0:
+    if outcomes[ELSEWHERE] == outcomes.total() > 0:
         raise GatejaxError(f"{vcf}: has no record on {reference.name}, whose first contig is {reference.first!r}")
-    return dict(fates)
+    return dict(outcomes)
 
 
 def _mask_record(reference: Reference, cells: list[str]) -> str:
@@ -77,7 +77,7 @@ def _mask_record(reference: Reference, cells: list[str]) -> str:
             _mask_allele(bases, start, own, allele)
         else:  # A structural variant, by name.
             end, length = (int(found[1]) if (found := key.search(info)) else 0 for key in (_END, _LENGTH))
-            last = max(end, start + len(own) + length * (not allele.startswith("<INS")))
+            last = max(end, start + len(own) + (0 if allele.startswith("<INS") else length))
             bases[max(start - _BREAKPOINT_SLACK, 0) : last + _BREAKPOINT_SLACK] |= MASKED
     return MASKED_RECORDS
 

@@ -10,7 +10,18 @@ from typing import NamedTuple, TypeAlias
 from gatejax.dna.mapping import Mapper
 from gatejax.dna.sequences import UNKNOWN, Bases, decode, encode, reverse_complement
 from gatejax.errors import GatejaxError
-from gatejax.evaluation.concordance import DELETION, INSERTION, SAME, SKIP, Cigar, global_cigar, oriented, parse_cigar
+from gatejax.evaluation.concordance import (
+    DELETION,
+    INSERTION,
+    LENGTH,
+    OPERATION,
+    SAME,
+    SKIP,
+    Cigar,
+    global_cigar,
+    oriented,
+    parse_cigar,
+)
 from gatejax.evaluation.queries import Queries, Query, molecule_key, other_strand_key, unstranded_key
 from gatejax.evaluation.reference import BASE, Reference
 from gatejax.kernels.compiled import compiled
@@ -130,11 +141,14 @@ def as_stored(reference: Reference, queries: Queries) -> Placer:
             return Status.ELSEWHERE
         cigar = parse_cigar(stored.cigar)
         before, after = _clips(cigar, _HARD_CLIP)
-        cigar = cigar[(cigar[:, 0] != _HARD_CLIP) & (cigar[:, 0] != _PADDING)]
+        cigar = cigar[(cigar[:, OPERATION] != _HARD_CLIP) & (cigar[:, OPERATION] != _PADDING)]
         left, right = _clips(cigar, _SOFT_CLIP)
-        cigar = cigar[cigar[:, 0] != _SOFT_CLIP]
-        in_read, end = cigar[(cigar[:, 0] != DELETION) & (cigar[:, 0] != SKIP), 1].sum(), len(query.sequence) - right
-        stop = stored.start + int(cigar[cigar[:, 0] != INSERTION, 1].sum())
+        cigar = cigar[cigar[:, OPERATION] != _SOFT_CLIP]
+        in_read, end = (
+            cigar[(cigar[:, OPERATION] != DELETION) & (cigar[:, OPERATION] != SKIP), LENGTH].sum(),
+            len(query.sequence) - right,
+        )
+        stop = stored.start + int(cigar[cigar[:, OPERATION] != INSERTION, LENGTH].sum())
         if in_read != end - left or not in_read or not 0 <= stored.start < stop:
             raise GatejaxError(f"{queries.name}: the alignment of {query.name!r} does not fit its sequence")
         if stop > len(contig):
@@ -152,7 +166,9 @@ def as_stored(reference: Reference, queries: Queries) -> Placer:
 
 def _clips(cigar: Cigar, operation: int) -> tuple[int, int]:
     """Returns the lengths of a cigar's first run and its last, or 0 for one of another operation."""
-    left, right = (int(run[1] * (run[0] == operation)) for run in cigar[[0, -1]]) if len(cigar) else (0, 0)
+    if not len(cigar):
+        return 0, 0
+    left, right = (length if found == operation else 0 for found, length in cigar[[0, -1]].tolist())
     return left, right
 
 

@@ -16,7 +16,7 @@ from gatejax.evaluation.concordance import operations_of
 from gatejax.evaluation.placing import Placement, Placer, Status
 from gatejax.evaluation.queries import Queries, Query
 from gatejax.evaluation.reference import BASE, Reference, as_dna
-from gatejax.evaluation.tally import CLASSES, COUNTS, LONGEST_RUN, QUALITIES, RUN_CALLS, Tally, tally
+from gatejax.evaluation.tally import BASES, CLASSES, COUNTS, LONGEST_RUN, QUALITIES, RUN_CALLS, Tally, tally
 from gatejax.streaming.workers import ordered_map
 
 STATUSES = list(Status)
@@ -29,7 +29,7 @@ ROW = np.dtype(
     ]
 )  # fmt: skip
 _BATCH_BASES, _BATCH_READS = 200_000, 200
-_ERRORS = error_of(np.arange(QUALITIES))
+_ERROR_OF_QUALITY = error_of(np.arange(QUALITIES))
 _COMPLEMENTS = np.array([code if code & BASE >= UNKNOWN else code ^ 3 for code in range(256)], np.uint8)
 
 
@@ -128,12 +128,14 @@ def _score_batch(
             continue
         counts, by_quality, by_run = _tally(query, found, reference)
         scores.by_run += by_run
-        scores.by_quality += by_quality * (qualities is not None)
-        predicted = np.nan if qualities is None else by_quality[:, 0] @ _ERRORS
-        status = Status.SCORED if by_quality[:, 0].any() else Status.EXCLUDED
+        if qualities is not None:
+            scores.by_quality += by_quality
+        predicted = np.nan if qualities is None else by_quality[:, BASES] @ _ERROR_OF_QUALITY
+        status = Status.SCORED if by_quality[:, BASES].any() else Status.EXCLUDED
         length, where = len(query.sequence) + sum(found.hard_clipped), (found.start, found.end, found.reverse)
-        clipped, counts = length - (found.last - found.first), counts * (status == Status.SCORED)
-        clips = clipped, unaligned_bases(found, len(query.sequence), reference) * (status == Status.SCORED)
+        is_scored, clipped = status == Status.SCORED, length - (found.last - found.first)
+        counts = counts if is_scored else np.zeros_like(counts)
+        clips = clipped, unaligned_bases(found, len(query.sequence), reference) if is_scored else 0
         rows.append((STATUSES.index(status), length, *known, predicted, numbers[found.contig], *where, *clips, *counts))
     scores.table = np.array(rows, ROW)
     return scores
@@ -141,7 +143,9 @@ def _score_batch(
 
 def _predicted_q(query: Query) -> float:
     if query.qualities is not None:
-        return float(quality_of(np.bincount(query.qualities, minlength=QUALITIES) @ _ERRORS / len(query.qualities)))
+        return float(
+            quality_of(np.bincount(query.qualities, minlength=QUALITIES) @ _ERROR_OF_QUALITY / len(query.qualities))
+        )
     return float(quality_of(np.array(1 - query.rq))) if query.rq is not None and 0 < query.rq <= 1 else np.nan
 
 

@@ -12,13 +12,8 @@ from gatejax.evaluation.scores import Scores
 from gatejax.evaluation.tally import CLASSES, RUN_CALLS
 
 Figures: TypeAlias = dict[str, Any]
-YIELDS = {
-    "q10": 10,
-    "q20": 100,
-    "q30": 1000,
-    "q40": 10_000,
-    "perfect": None,
-}  # The columns that each needs for an error.
+# For each level of yield, the fewest alignment columns that a read may have for each of its errors.
+YIELDS = {"q10": 10, "q20": 100, "q30": 1000, "q40": 10_000, "perfect": None}
 KINDS = ("mismatches", "insertions", "deletions")
 MUCH_CLIPPED = 0.05
 _PASS_BINS = (0, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 30)

@@ -122,12 +122,12 @@ def yield_table(summary: Figures) -> Table:
     for unit in ("reads", "bases"):
         for level in YIELDS:
             counts = [own["yield"][level][unit] for own in sets]
-            gain = [change(percent_change(counts[-1], counts[0]))] * (len(sets) - 1)
+            gain = [change(percent_change(counts[-1], counts[0]))] if len(sets) > 1 else []
             name = f"{unit.capitalize()} {'of perfect reads' if unit == 'bases' else 'that are perfect'}"
             rows.append(
                 [name if level == "perfect" else f"{unit.capitalize()} at {TITLES[level]}", *map(shown, counts), *gain]
             )
-    return Table(["Yield", *(own["label"] for own in sets), *["Change"] * (len(sets) - 1)], rows)
+    return Table(["Yield", *(own["label"] for own in sets), *(["Change"] if len(sets) > 1 else [])], rows)
 
 
 def passes_name(row: Figures) -> str:
@@ -168,7 +168,7 @@ def homopolymer_table(summary: Figures) -> Table:
     }
 
     def name(row: Figures) -> str:
-        return f"{row['length']}{'+' * (row['length'] == LONGEST_RUN)}"
+        return f"{row['length']}{'+' if row['length'] == LONGEST_RUN else ''}"
 
     return _by_group(summary, "Length", "by_homopolymer", "length", name, cells)
 

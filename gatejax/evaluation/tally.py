@@ -24,6 +24,7 @@ RUN_CALLS = ("right", "too_short", "too_long", "otherwise_wrong")
 _RIGHT, _SHORT, _LONG, _WRONG = range(len(RUN_CALLS))
 LONGEST_RUN = 20  # Longer ones count as this.
 QUALITIES = 256
+BASES, ERRORS = 0, 1  # The columns of `by_quality`.
 
 
 class Tally(NamedTuple):
@@ -77,8 +78,8 @@ def _tally(
             if scored[at]:
                 wrong[at] |= operation == MISMATCH
                 counts[_MATCHES if operation == SAME else _MISMATCHES] += 1
-                by_quality[quality, 0] += 1
-                by_quality[quality, 1] += operation == MISMATCH
+                by_quality[quality, BASES] += 1
+                by_quality[quality, ERRORS] += operation == MISMATCH
             else:
                 counts[_OUTSIDE if truth[at] & OUTSIDE else _MASKED] += 1
             in_read, at = in_read + 1, at + 1
@@ -89,7 +90,7 @@ def _tally(
                     at + 1 < len(truth) and truth[at + 1] & BASE == truth[at]
                 )
                 counts[_RUN_DELETIONS if in_run else _DELETIONS] += 1
-                by_quality[quality, 1] += 1
+                by_quality[quality, ERRORS] += 1
                 growth[at], wrong[at] = growth[at] - 1, True
             at += 1
         column += length

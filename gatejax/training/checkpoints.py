@@ -58,7 +58,8 @@ def newest(folder: epath.Path, say: Callable[[str], None], set_aside: bool) -> A
             continue
         for path in damaged:
             new = path.with_name(f"damaged-{path.name}-{secrets.token_hex(2)}")
-            say(f"{path} is damaged; using {folder / str(number)}" + f", and keeping it as {new.name}" * set_aside)
+            kept = f", and keeping it as {new.name}" if set_aside else ""
+            say(f"{path} is damaged; using {folder / str(number)}{kept}")
             if set_aside and jax.process_index() == 0:
                 with naming(path, "rename"):
                     path.rename(new)

@@ -47,12 +47,12 @@ class Best:
         try:
             parts = [part for path in data or self.details["data"] for part in open_dataset(path)]
         except GatejaxError as error:
-            hint = "; if the run's data has moved, give it with --data" * (not data)
+            hint = "" if data else "; if the run's data has moved, give it with --data"
             raise GatejaxError(f"{error}{hint}") from error
         files = zip_longest(*map(_validation_files, parts))
         if not (found := list(dict.fromkeys(filter(None, chain.from_iterable(files))))):
             raise GatejaxError(
-                f"{parts[0].folder.parent}: the tuning split is empty, so qualities cannot be calibrated"
+                f"{parts[0].folder.parent}: the validation split is empty, so qualities cannot be calibrated"
             )
         return found
 

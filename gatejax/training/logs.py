@@ -27,7 +27,8 @@ class Log:
             with naming(self._path, "write"):
                 for line in self._path.read_bytes().splitlines() if self._path.exists() else []:
                     with suppress(ValueError, KeyError, TypeError):  # A damaged log is no reason to stop training.
-                        self._lines += [line.decode()] * (json.loads(line)["step"] <= start_step)
+                        if json.loads(line)["step"] <= start_step:
+                            self._lines.append(line.decode())
                 if find_spec("tensorboardX"):  # A portable file trains without the train extra.
                     from tensorboardX import SummaryWriter
 

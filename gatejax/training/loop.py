@@ -121,7 +121,7 @@ class _Run:
             self.least_loss = metrics["loss"]
             self.best.save(flatten({"params": state.params, "statistics": state.statistics, "step": number} | metrics))
         scores = ", ".join(f"{name.replace('_', ' ')} {value:,.6g}" for name, value in metrics.items())
-        say(f"Step {number:,} of {self.job.steps:,}, tuning: {scores}" + " (best so far)" * is_best)
+        say(f"Step {number:,} of {self.job.steps:,}, validation: {scores}" + (" (best so far)" if is_best else ""))
 
 
 def _not_finite(what: str, step: int) -> GatejaxError:

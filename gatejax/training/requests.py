@@ -135,7 +135,7 @@ class Plan:
 
     def _check_sizes(self) -> None:
         data, batch = ", ".join(map(str, self.asked.data)), self.preset.batch
-        for split, name in [(Split.TRAIN, "training"), (Split.TUNE, "tuning")]:
+        for split, name in [(Split.TRAIN, "training"), (Split.TUNE, "validation")]:
             if not self.pipeline.size(split):
                 raise GatejaxError(
                     f"{data}: the {name} split is empty (it was split {self.parts[0].manifest.split}); "

@@ -80,15 +80,15 @@ def test_the_split_comes_from_the_name_or_the_bed_file(folder, original, tmp_pat
     def splits(*paths, **options):
         return {Split(one.truth.splits[0]) for one in imported(*paths, **options)}
 
-    tuning = rewritten(original, tmp_path / "eval" / "train_run1.tfrecord.gz")
-    assert splits(tuning) == splits(tuning, bed=folder / "truth.bed") == {Split.TUNE}
+    validation = rewritten(original, tmp_path / "eval" / "train_run1.tfrecord.gz")
+    assert splits(validation) == splits(validation, bed=folder / "truth.bed") == {Split.TUNE}
     with pytest.raises(GatejaxError, match="its name gives two splits"):
-        imported(tuning.rename(tmp_path / "hg002_train.test.tfrecord.gz"))
-    rewritten(original, tuning)
+        imported(validation.rename(tmp_path / "hg002_train.test.tfrecord.gz"))
+    rewritten(original, validation)
     (tmp_path / "table").write_text("tig00003218 chr20\ntig00021280 chr1\n")
     assert splits(original, bed=folder / "truth.bed", table=tmp_path / "table") == {Split.TRAIN, Split.TEST}
     with pytest.raises(GatejaxError, match="its name gives no split"):
-        imported(original, tuning)
+        imported(original, validation)
 
 
 def test_other_files_are_refused(folder, original, tmp_path):

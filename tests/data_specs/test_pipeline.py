@@ -56,8 +56,8 @@ def test_hosts_read_disjoint_windows_of_the_same_shapes_and_miss_none(mixed):
     assert len({batch.windows.bases.shape for batch in hosts[0]}) > 2
     seen = [{identity for batch in batches for identity in identities(batch)} for batches in hosts]
     assert len(set.union(*seen)) == sum(map(len, seen)) > 0.97 * pipeline(mixed).size(Split.TRAIN)
-    tuning = {one for batch, _ in pipeline(mixed).validation_batches(8, 10**6) for one in identities(batch)}
-    assert not tuning & set.union(*seen)
+    validation = {one for batch, _ in pipeline(mixed).validation_batches(8, 10**6) for one in identities(batch)}
+    assert not validation & set.union(*seen)
 
 
 def test_an_epoch_shows_each_window_once_in_an_order_of_its_own(dataset):
@@ -88,7 +88,7 @@ def test_a_pipeline_can_be_dropped_while_it_reads_ahead(dataset):
 
 
 @pytest.mark.parametrize("limit", [10**6, 20])
-def test_tuning_counts_the_same_windows_once_on_any_number_of_hosts(limit, mixed):
+def test_validation_counts_the_same_windows_once_on_any_number_of_hosts(limit, mixed):
     def read(hosts):
         shares = [list(pipeline(mixed, host, hosts).validation_batches(4 * hosts, limit)) for host in range(hosts)]
         assert len({tuple(batch.windows.bases.shape for batch, _ in share) for share in shares}) == 1

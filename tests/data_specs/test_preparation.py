@@ -157,7 +157,7 @@ def test_the_report_accounts_for_every_molecule(data, tmp_path):
     )
 
 
-def test_tuning_molecules_come_back_whole_or_not_at_all(tmp_path):
+def test_validation_molecules_come_back_whole_or_not_at_all(tmp_path):
     molecules, keeper = [task() for task in simulated_source(RUN, Chunk()).tasks], ValidationMolecules(tmp_path, 1000)
     for one in molecules:
         keeper.add(one)

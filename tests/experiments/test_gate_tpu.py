@@ -69,8 +69,8 @@ def test_two_hosts_read_disjoint_windows_and_get_the_gradients_of_one_device(dat
         raw = saved[f"optimiser.0.mu.{name}"] / (1 - 0.9)  # After one step, Adam's first moment is the raw gradient.
         assert np.abs(raw - expected).max() <= 1e-3 * np.abs(expected).max(), name
 
-    tuning = json.loads((tmp_path / "run" / "metrics.jsonl").read_text().splitlines()[-1])
-    assert tuning["windows"] == open_dataset(dataset)[0].manifest.windows["paper"]["kept"]["tune"]
+    validation = json.loads((tmp_path / "run" / "metrics.jsonl").read_text().splitlines()[-1])
+    assert validation["windows"] == open_dataset(dataset)[0].manifest.windows["paper"]["kept"]["tune"]
 
 
 def test_one_signalled_host_stops_both_and_other_devices_resume(dataset, tmp_path):

@@ -45,8 +45,8 @@ def export(
     files = best.validation_files(data)
     limit, done = bases or (KEPT_BASES if model.config.pass_width else _STACKED_BASES), []
 
-    def count(own_bases: int) -> None:
-        done.append(own_bases)
+    def count(molecule_bases: int) -> None:
+        done.append(molecule_bases)
         progress(min(sum(done), limit), limit)
 
     fallback = model.curves if shipped_fallback else None

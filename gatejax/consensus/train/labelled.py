@@ -26,8 +26,8 @@ class Dropped(StrEnum):
 
 class Sampling(Enum):
     POLISHED = auto()  # The windows that polishing gives the network.
-    THINNED = auto()  # Of those, the ones with little doubt or few passes only now and then.
-    EVERYWHERE = auto()  # Thinned from windows over the whole draft, for molecules too deep to leave doubt.
+    THINNED = auto()  # Of those, the ones with few expected errors or few passes only now and then.
+    EVERYWHERE = auto()  # Thinned from windows over the whole draft, for molecules too deep to leave a base uncertain.
     FRAGMENT = auto()  # Too short for the evidence to fit itself to: only windows that hold no evidence.
 
 

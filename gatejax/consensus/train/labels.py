@@ -32,6 +32,7 @@ def label_molecule(labelled: Labelled, preset: Preset, prior: ErrorModel) -> Lab
     )  # fmt: skip
     placing = replace(preset.settings, skip_below=-1.0) if sampling == Sampling.EVERYWHERE else preset.settings
     ranges = place_windows(spaced, config, placing)
+    starts, ends = ranges.T
 
     # With no placement, every window lies outside an empty stretch.
     start, concordance = labelled.place(decode(spaced.evidence.paths.draft)) or (0, None)
@@ -44,7 +45,7 @@ def label_molecule(labelled: Labelled, preset: Preset, prior: ErrorModel) -> Lab
     splits = labelled.splits_at(first)
     reasons = {
         "too short a stretch for the evidence": np.full(len(ranges), config.evidence and sampling == Sampling.FRAGMENT),
-        "outside the truth's alignment": (ranges[:, 0] < start) | (ranges[:, 1] >= start + len(offsets)),
+        "outside the truth's alignment": (starts < start) | (ends >= start + len(offsets)),
         # There the truth is more likely misplaced than the draft wrong.
         "a third of it differs from the truth": errors >= config.columns / 3,
         "label longer than the window": last - first > room,
@@ -53,20 +54,20 @@ def label_molecule(labelled: Labelled, preset: Preset, prior: ErrorModel) -> Lab
     }
     if sampling in (Sampling.THINNED, Sampling.EVERYWHERE):
         draws = np.random.default_rng(list(molecule.draft.name.encode())).random(len(ranges))
-        reasons["thinned out"] = draws >= (_chances(spaced, ranges) if config.evidence else 0.15)
+        reasons["thinned out"] = draws >= (_keep_probabilities(spaced, ranges) if config.evidence else 0.15)
     kept, dropped = np.ones(len(ranges), bool), Counter[str]()
     for reason, applies in reasons.items():
         dropped[reason] = int((kept & applies).sum())
         kept &= ~applies
     examples = Examples(cut_windows(spaced, ranges[kept], molecule.sn, config.columns), labels[kept])
-    return LabelledWindows(examples, ranges[kept, 0], splits[kept], +dropped)
+    return LabelledWindows(examples, starts[kept], splits[kept], +dropped)
 
 
-def _chances(spaced: Spaced, ranges: Int64[np.ndarray, "windows 2"]) -> Float[np.ndarray, "windows"]:
+def _keep_probabilities(spaced: Spaced, ranges: Int64[np.ndarray, "windows 2"]) -> Float[np.ndarray, "windows"]:
     """Of being kept. They depend only on the network's input, so thinning does not bias what it learns."""
     total = np.append(0, np.cumsum(spaced.columns.error_probability, dtype=float))
-    doubt = np.abs(np.diff(total[spaced.columns.first[ranges]])[:, 0])
-    return np.clip(np.sqrt(doubt / 0.15), 0.2, 1) * min(1, (spaced.coverage.mean() / 5) ** 2)
+    expected_errors = np.abs(np.diff(total[spaced.columns.first[ranges]])[:, 0])
+    return np.clip(np.sqrt(expected_errors / 0.15), 0.2, 1) * min(1, (spaced.coverage.mean() / 5) ** 2)
 
 
 def take(examples: Examples, indices: np.ndarray | slice) -> Examples:

@@ -15,13 +15,13 @@ from gatejax.training.step import LossFunction
 
 def gate_loss(config: GateConfig, gamma: float = 10.0, epsilon: float = 0.1) -> LossFunction:
     def loss(params: PyTree, statistics: PyTree, batch: Examples, keys: Array) -> tuple[Float[Array, "batch"], PyTree]:
-        def with_own_dropout(window: Windows, key: Array) -> Array:
+        def with_dropout(window: Windows, key: Array) -> Array:
             alone = jax.tree.map(lambda values: values[None], window)
             return Gate(config).apply({"params": params}, alone, train=True, rngs={"dropout": key})[0]
 
         forward: Callable[..., Array] = Gate(config).apply  # type: ignore[assignment]
         logits = (
-            jax.vmap(with_own_dropout)(batch.windows, keys)
+            jax.vmap(with_dropout)(batch.windows, keys)
             if config.dropout
             else forward({"params": params}, batch.windows)
         )

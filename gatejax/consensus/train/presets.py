@@ -27,9 +27,11 @@ class Preset(Recipe[GateConfig]):
         return examples_of(batch)
 
 
-_DOUBTS = FeatureSettings(insertion_share=0.34, skip_below=3e-4)
+_WHERE_UNCERTAIN = FeatureSettings(insertion_share=0.34, skip_below=3e-4)
 _MUON = Optimiser("muon", 4e-3)
-_SMALL = Preset(config=PRESETS["small"], settings=_DOUBTS, windows="small", optimiser=_MUON, batch=256, epochs=6)
+_SMALL = Preset(
+    config=PRESETS["small"], settings=_WHERE_UNCERTAIN, windows="small", optimiser=_MUON, batch=256, epochs=6
+)
 TRAINING_PRESETS = {
     "small": _SMALL,
     "tiny": replace(_SMALL, config=PRESETS["tiny"], batch=16, epochs=2),

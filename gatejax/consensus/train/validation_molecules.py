@@ -17,6 +17,7 @@ from gatejax.io.storage import naming, write_whole
 
 KEPT_BASES = 12_000_000  # In a dataset. More would barely change the curves.
 _MOLECULES_A_FILE = 100
+_SUBREAD_LENGTH, _CIGAR_LENGTH = 3, 4  # Columns of the stored `passes`, after the strand, the start and the offset.
 
 
 class ValidationMolecules:
@@ -71,8 +72,8 @@ def read_validation_molecules(path: epath.Path) -> Iterator[Labelled]:
         raise GatejaxError(f"{path}: is damaged ({error})") from error
     for index in range(sum(key.endswith("/text") for key in arrays)):
         text, layout = json.loads(arrays[f"{index}/text"].tobytes()), arrays[f"{index}/passes"]
-        subreads = np.split(arrays[f"{index}/subreads"], np.cumsum(layout[:-1, 3]), axis=1)
-        cigars = np.split(arrays[f"{index}/cigars"], np.cumsum(layout[:-1, 4]))
+        subreads = np.split(arrays[f"{index}/subreads"], np.cumsum(layout[:-1, _SUBREAD_LENGTH]), axis=1)
+        cigars = np.split(arrays[f"{index}/cigars"], np.cumsum(layout[:-1, _CIGAR_LENGTH]))
         passes = [
             Pass(Subread(*subread.copy()), bool(reverse), start, offset, cigar.copy())
             for (reverse, start, offset, _, _), subread, cigar in zip(layout.tolist(), subreads, cigars, strict=True)

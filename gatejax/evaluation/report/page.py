@@ -142,7 +142,7 @@ def _sections(evaluation: Evaluation) -> dict[str, list[str]]:
             *figure(plots.by_passes, any_has("by_passes")),
             *figure(plots.by_homopolymer, any_has("by_homopolymer")),
             *(
-                f"<details{' open' * (not any_has('by_passes'))}>"
+                f"<details{'' if any_has('by_passes') else ' open'}>"
                 f"<summary>Table by {one.header[0].lower()}</summary>{_table(one)}</details>"
                 for one in details
                 if one.rows
@@ -194,7 +194,7 @@ def _table(table: Table) -> str:
     groups = groups and f"<tr><td></td>{groups}</tr>"
     head = "".join(f"<th scope=col>{_text(cell)}</th>" for cell in table.header)
     body = "".join(
-        f"<tr><th scope=row{' class=part' * name.startswith(' ')}>{_text(name)}</th>"
+        f"<tr><th scope=row{' class=part' if name.startswith(' ') else ''}>{_text(name)}</th>"
         + "".join(f"<td>{_text(cell)}</td>" for cell in cells)
         + "</tr>\n"
         for name, *cells in table.rows
@@ -226,7 +226,7 @@ def _method(summary: Figures) -> Iterator[str]:
     if method["regions"]:
         facts["Regions"] = f"{method['regions']}; {method['region_counts']['bases']:,} bases"
     if records := method["variant_records"]:
-        fates = ", ".join(f"{count:,} {tables.in_words(zmw_result)}" for zmw_result, count in records.items() if count)
-        facts["Variants"] = f"{method['variants']}; {fates or 'no records'}"
+        outcomes = ", ".join(f"{count:,} {tables.in_words(outcome)}" for outcome, count in records.items() if count)
+        facts["Variants"] = f"{method['variants']}; {outcomes or 'no records'}"
     for name, fact in (facts | _DEFINITIONS | {"Software": f"gatejax {summary['gatejax']}"}).items():
         yield f"<dt>{name}</dt><dd>{_text(fact)}</dd>\n"

@@ -185,7 +185,7 @@ def by_homopolymer(axes: Axes, evaluation: Evaluation) -> None:
         axes.plot(sizes, np.where(many, right, np.nan), color=colour, linewidth=1.5)
         axes.scatter(sizes, right, 20, np.where(many, colour, "white"), edgecolors=colour, zorder=3, clip_on=False)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(lambda size, _: f"{size:g}{'+' * int(size == LONGEST_RUN)}")
+    axes.xaxis.set_major_formatter(lambda size, _: f"{size:g}{'+' if size == LONGEST_RUN else ''}")
     axes.set(xlabel="Homopolymer length", ylabel="Called exactly (%)", ylim=(None, 100))
 
 

@@ -50,5 +50,5 @@ def fitted(scaled: Scaled, probes: Sequence[Points]) -> Scaled:
     """Returns the signal on the scale of the levels, or as it is if its chunks fix no sound line."""
     levels, means = map(np.concatenate, zip(*probes, strict=True))
     line = fit_line(levels, means, np.ones(len(levels), bool))
-    is_sound = line and 1 / _MOST_SLOPE < line[0] < _MOST_SLOPE and abs(line[1]) < _MOST_SHIFT
+    is_sound = line and 1 / _MOST_SLOPE < line.slope < _MOST_SLOPE and abs(line.intercept) < _MOST_SHIFT
     return scaled.fitted(*line) if line and is_sound else scaled

@@ -56,7 +56,8 @@ class Chemistry(NamedTuple):
         """Returns a clause that says which basecaller is for this signal."""
         for chemistry, tool in _BASECALLERS.items():
             if self.fits([chemistry]):
-                return f"if it is {chemistry.pore}, " * (self.pore == UNKNOWN_PORE) + f"{tool} calls it"
+                condition = f"if it is {chemistry.pore}, " if self.pore == UNKNOWN_PORE else ""
+                return f"{condition}{tool} calls it"
         if self.pore.startswith("FLO-"):  # A flow cell that is newer than our table.
             return "try Dorado"
         return "Dorado has no model for it, so try Guppy, or the basecaller of its time"

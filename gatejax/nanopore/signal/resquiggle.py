@@ -31,6 +31,13 @@ class Placement(NamedTuple):
         return self.fits & (np.diff(self.edges) >= _STEADY)
 
 
+class Line(NamedTuple):
+    """The line `signal = slope * level + intercept`."""
+
+    slope: float
+    intercept: float
+
+
 def resquiggle(signal: Float32[np.ndarray, "samples"], levels: Float32[np.ndarray, "bases"]) -> Placement:
     """Aligns a signal to the levels of its bases, twice: the first time shows how it should be scaled."""
     pooled = signal[: len(signal) // _POOL * _POOL].reshape(-1, _POOL).mean(1)
@@ -42,7 +49,7 @@ def resquiggle(signal: Float32[np.ndarray, "samples"], levels: Float32[np.ndarra
         edges = _viterbi(((pooled - intercept) / slope).astype(np.float32), levels, *costs)
         means = (np.diff(sums[edges]) / np.maximum(np.diff(edges), 1)).astype(np.float32)
         if not last and (line := fit_line(levels, means, np.diff(edges) * _POOL >= _STEADY)):
-            slope, intercept = max(line[0], slope / 2), line[1]
+            slope, intercept = max(line.slope, slope / 2), line.intercept
     residuals = np.where(np.diff(edges) > 0, np.abs((means - intercept) / slope - levels), 10)
     smoothed = np.convolve(residuals, np.ones(_SMOOTHING) / _SMOOTHING)[_SMOOTHING // 2 :][: len(residuals)]
     return Placement(edges * _POOL, means, smoothed < _MOST_RESIDUAL)
@@ -50,12 +57,12 @@ def resquiggle(signal: Float32[np.ndarray, "samples"], levels: Float32[np.ndarra
 
 def fit_line(
     levels: Float32[np.ndarray, "bases"], means: Float32[np.ndarray, "bases"], used: Bool[np.ndarray, "bases"]
-) -> tuple[float, float] | None:
+) -> Line | None:
     """Returns the slope and the intercept of the used means against their levels, or None if they fix no line."""
     if used.sum() < _LEAST_BASES or (own := levels[used]).std() < _LEAST_SPREAD:
         return None
     slope = float(((own - own.mean()) * means[used]).mean() / own.var())
-    return (slope, float(means[used].mean() - slope * own.mean())) if slope > 0 else None
+    return Line(slope, float(means[used].mean() - slope * own.mean())) if slope > 0 else None
 
 
 @compiled

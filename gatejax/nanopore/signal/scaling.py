@@ -12,7 +12,7 @@ from gatejax.nanopore.signal.stalls import moving_stretches
 FEATURES_VERSION = 2
 LIMIT = 5.0  # Spikes are clipped here.
 _MAD_TO_SD = 1.4826
-_DECILES = -1.44, 1.38  # The 10th and 90th percentiles of R9.4.1 signal, on the scale of its levels.
+_LOW_DECILE, _HIGH_DECILE = -1.44, 1.38  # Of R9.4.1 signal, on the scale of its levels.
 
 
 class Scaling(StrEnum):
@@ -71,6 +71,6 @@ def scale(raw: Int16[np.ndarray, "samples"], scaling: Scaling) -> Scaled | None:
         spread = _MAD_TO_SD * float(np.median(np.abs(counts - np.float32(centre))))
     else:
         scaling, (low, high) = Scaling.QUANTILE, np.percentile(counts.astype(np.float32), [10, 90]).tolist()
-        spread = (high - low) / (_DECILES[1] - _DECILES[0])
-        centre = low - _DECILES[0] * spread
+        spread = (high - low) / (_HIGH_DECILE - _LOW_DECILE)
+        centre = low - _LOW_DECILE * spread
     return Scaled(counts, stretches, scaling, centre, spread) if spread else None

@@ -80,7 +80,7 @@ def cut_segments(
                 found.append((int(edges[first] + start), int(splits[first])))
     if not found:
         return Dropped.LOST
-    starts, own_splits = (list(column) for column in zip(*found, strict=True))
+    starts, segment_splits = (list(column) for column in zip(*found, strict=True))
     rows = np.array(starts)[:, None] + np.arange(SEGMENT)
     segments = Segments(signal[rows].astype(np.float16), marks[rows])
-    return LabelledRead(name, chemistry, segments, starts, own_splits, max(len(signal) // SEGMENT - len(starts), 0))
+    return LabelledRead(name, chemistry, segments, starts, segment_splits, max(len(signal) // SEGMENT - len(starts), 0))

@@ -72,11 +72,12 @@ def _attention_losses(
 ) -> tuple[Float[Array, "batch"], Float[Array, "batch"]]:
     """Returns the decoder's cross-entropy, and a loss for attending away from the labels' places."""
     taught: Any = Halcyon(preset.config).apply(variables, memory, labels, preset.sampling, keys, method="teach")
+    logits, attention = taught
     counted = jnp.arange(labels.shape[1])[None] <= (labels > 0).sum(1, keepdims=True)  # With the end token.
     near = jnp.abs(jnp.arange(memory.shape[1])[None, None] - places[..., None] // preset.config.stride) <= _NEAR
-    entropies = optax.softmax_cross_entropy_with_integer_labels(taught[0], labels)
+    entropies = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
     # The floor keeps the gradient finite where the attention is far off.
-    strays = -_ATTENTION_GUIDE * jnp.log((taught[1] * near).sum(-1) + 1e-6)
+    strays = -_ATTENTION_GUIDE * jnp.log((attention * near).sum(-1) + 1e-6)
     return (entropies * counted).sum(1), (strays * counted).sum(1)
 
 
@@ -90,7 +91,7 @@ def _ctc_loss(logits: Float[Array, "batch slot 5"], labels: Integer[Array, "batc
 def halcyon_loss(preset: SignalPreset) -> LossFunction:
     def loss(params: PyTree, statistics: PyTree, batch: Chunks, keys: Array) -> tuple[Float[Array, "batch"], PyTree]:
         losses, statistics = _losses(preset, {"params": params, "batch_stats": statistics}, batch, keys)
-        return losses[:, 0], statistics
+        return losses[:, _PARTS.index("loss")], statistics
 
     return loss
 

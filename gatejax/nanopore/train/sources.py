@@ -58,7 +58,7 @@ def real_source(
                 # Each call is used once, so that a read which is stored twice is not learnt twice.
                 call = sequences.get(signal.name)
                 if call is not None and not signal.damage:  # The rest are dropped and counted, of any chemistry.
-                    signal = _with_chemistry(signal, own_levels=levels is not None)
+                    signal = _with_chemistry(signal, user_levels=levels is not None)
                     sequences.pop(signal.name)
                 yield partial(label_read, signal, call or "", truths, table, scaling)
 
@@ -66,14 +66,14 @@ def real_source(
         yield SignalSource(tasks(), origin_of([*others, *files]), truths.splitter.description, scaling, total)
 
 
-def _with_chemistry(signal: Signal, own_levels: bool) -> Signal:
+def _with_chemistry(signal: Signal, user_levels: bool) -> Signal:
     """Signal that the shipped levels can label is of their pore, whether or not it says so."""
     chemistry = signal.run.chemistry
     if chemistry.molecule == "RNA":
         raise GatejaxError(f"{signal.file}: is {chemistry}; RNA is read backwards, and gatejax cannot label it")
-    if not own_levels and chemistry.pore not in (SHIPPED_PORE, UNKNOWN_PORE):
+    if not user_levels and chemistry.pore not in (SHIPPED_PORE, UNKNOWN_PORE):
         raise GatejaxError(f"{signal.file}: is {chemistry}, and the shipped levels are {SHIPPED_PORE}'s; give --levels")
-    named = chemistry if own_levels else chemistry._replace(pore=SHIPPED_PORE)
+    named = chemistry if user_levels else chemistry._replace(pore=SHIPPED_PORE)
     return replace(signal, run=replace(signal.run, chemistry=named))
 
 

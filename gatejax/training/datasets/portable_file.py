@@ -77,8 +77,8 @@ class Reader:
         """Returns a block's arrays. The zip's checksums are checked."""
         columns = {}
         with _reporting(self._path):
-            for name, (kind, own_shape) in block.fields.items():
-                content, shape = self._archive.read(f"{block.number}/{name}"), (block.size, *own_shape)
+            for name, (kind, example_shape) in block.fields.items():
+                content, shape = self._archive.read(f"{block.number}/{name}"), (block.size, *example_shape)
                 if block.compact:
                     columns[name] = expanded(content, np.dtype(kind), shape)
                 else:

@@ -51,20 +51,20 @@ class PortablePipeline:
         used = batch * np.bincount(choices[:start_step], minlength=len(streams))
         orders = [_shuffled(sizes[number], batch, [seed, number], used[number]) for number in range(len(streams))]
         for choice in choices[start_step:]:
-            yield self._take(streams[choice], self._own(next(orders[choice])))
+            yield self._take(streams[choice], self._for_host(next(orders[choice])))
 
     def validation_batches(self, batch: int, limit: int) -> Iterator[tuple[Any, Bool[np.ndarray, "batch"]]]:
         """Yields this host's share of about `limit` validation examples, with a mask that is false for padding."""
         for stream in self._streams[Split.TUNE]:
             rows = evenly_spaced(_size(stream), limit / self.size(Split.TUNE))
             for start in range(0, len(rows), batch):
-                places = self._own(start + np.arange(batch))
+                places = self._for_host(start + np.arange(batch))
                 yield self._take(stream, rows.take(places, mode="wrap")), places < len(rows)
 
-    def _own(self, rows: Int64[np.ndarray, "batch"]) -> Int64[np.ndarray, "own"]:
+    def _for_host(self, rows: Int64[np.ndarray, "batch"]) -> Int64[np.ndarray, "host_batch"]:
         return rows.reshape(self._hosts, -1)[self._host]
 
-    def _take(self, stream: Columns, rows: Int64[np.ndarray, "own"]) -> Any:
+    def _take(self, stream: Columns, rows: Int64[np.ndarray, "host_batch"]) -> Any:
         return self._examples({name: array[rows] for name, array in stream.items()})
 
 

@@ -41,12 +41,12 @@ class Manifest:
 
     def __str__(self) -> str:
         lines = [f"Split {self.split}", f"{sum(self.molecules.values()):>12,}  molecules"]
-        lines += [f"{count:>12,}    {zmw_result}" for zmw_result, count in self.molecules.items()]
+        lines += [f"{count:>12,}    {outcome}" for outcome, count in self.molecules.items()]
         for name, windows in self.windows.items():
             dropped = {f"dropped: {reason}": count for reason, count in windows["dropped"].items()}
             what = "segments of signal" if name == SIGNAL else f"windows for the {name} preset"
             lines.append(f"{Counter(windows['kept'] | dropped).total():>12,}  {what}")
-            lines += [f"{count:>12,}    {zmw_result}" for zmw_result, count in (windows["kept"] | dropped).items()]
+            lines += [f"{count:>12,}    {outcome}" for outcome, count in (windows["kept"] | dropped).items()]
         return "\n".join(lines)
 
 
@@ -82,8 +82,9 @@ class Part:
         """Returns the manifest's entry for the preset's examples, whatever their features."""
         stored = self.manifest.windows
         if (SIGNAL in stored) != (preset.windows == SIGNAL):
-            kinds = ["PacBio windows", "nanopore signal"][:: 1 if preset.windows == SIGNAL else -1]
-            raise GatejaxError(f"{self.folder.parent}: holds {kinds[0]}, not {kinds[1]}")
+            kinds = "nanopore signal", "PacBio windows"
+            held, wanted = kinds if SIGNAL in stored else reversed(kinds)
+            raise GatejaxError(f"{self.folder.parent}: holds {held}, not {wanted}")
         if preset.windows not in stored:
             raise GatejaxError(
                 f"{self.folder.parent}: has windows for the {' and '.join(stored)} preset, not for {preset.windows}; "

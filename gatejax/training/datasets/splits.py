@@ -16,7 +16,7 @@ from gatejax.streaming.chunks import stable_draw
 
 class Split(IntEnum):
     TRAIN = 0
-    TUNE = 1
+    TUNE = 1  # The validation split. Files store it as `tune`.
     TEST = 2
 
 
@@ -26,6 +26,7 @@ _HUMAN = {"19": Split.TEST, "20": Split.TEST, "21": Split.TUNE, "22": Split.TUNE
 # Such as chr7, chr7_MATERNAL, chr7_KI270803v1_alt and HG002#1#chr7.
 _CHROMOSOME = re.compile(r"(?:.*[#_.])?chr0?([1-9]\d?|X|Y)(?:[_.].*)?|0?([1-9]\d?|X|Y)", re.IGNORECASE)
 _NOT_HUMAN = re.compile(r"chr(Z|W|\d+[A-Z])", re.IGNORECASE)
+# Manifests store these descriptions, and the chunks of one dataset must agree on them, so their words cannot change.
 BY_MOLECULE = "by molecule: eight in ten train, one tunes, one tests"
 _PAPER = "by chromosome, as in the paper: 1 to 18, X and Y train, 21 and 22 tune, 19 and 20 test"
 _HEADINGS = ("split", "set", "chromosome", "chrom", "chr")

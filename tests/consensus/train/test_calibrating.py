@@ -9,7 +9,7 @@ from gatejax.dna.sequences import decode, encode
 from gatejax.training.datasets.splits import Split
 
 
-def test_errors_lower_the_qualities_only_if_they_lie_in_the_tuning_split(simulate, model):
+def test_errors_lower_the_qualities_only_if_they_lie_in_the_validation_split(simulate, model):
     one = simulate(length=4000)
     wrong = decode(mutate(encode(one.truth[:2000]), 0.03, np.random.default_rng(0)))
     whole = labelled_whole(one.molecule, wrong + one.truth[2000:], Split.TUNE)

@@ -64,7 +64,9 @@ def test_a_refused_run_changes_nothing(change, cause, tuned):
     assert {path: path.stat().st_mtime_ns for path in tuned.workdir.rglob("*")} == before
 
 
-@pytest.mark.parametrize(("split", "cause"), [(Split.TUNE, "training split is empty"), (Split.TRAIN, "tuning split")])
+@pytest.mark.parametrize(
+    ("split", "cause"), [(Split.TUNE, "training split is empty"), (Split.TRAIN, "validation split")]
+)
 def test_an_empty_split_is_refused(split, cause, simulate, tmp_path):
     one = simulate(passes=4)
     prepare(Source([lambda: labelled_whole(one.molecule, one.truth, split)], "", "", [], 1), tmp_path, ["small"])
