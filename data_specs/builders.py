@@ -45,9 +45,9 @@ class PacbioWindows(tfds.core.dataset_builder.FileReaderBuilder):
     def _download_and_prepare(self, dl_manager: Any, download_config: Any = None) -> None:
         build_together([self], available_cores(), lambda _: None)
 
-    def encode(self, one: Labelled) -> Encoded:
-        config, windows = self.preset.config, label_molecule(one, self.preset, self.prior)
-        rows, records = rows_of(config, windows.examples), serialise(config, one.molecule.draft.name, windows)
+    def encode(self, labelled: Labelled) -> Encoded:
+        config, windows = self.preset.config, label_molecule(labelled, self.preset, self.prior)
+        rows, records = rows_of(config, windows.examples), serialise(config, labelled.molecule.draft.name, windows)
         return [
             (Split(split), rows, record) for split, record in zip(windows.splits, records, strict=True)
         ], windows.dropped
@@ -61,13 +61,13 @@ def build_together(builders: Sequence[PacbioWindows], threads: int, each: Callab
     """Writes builders that share a source in one pass over it. TFDS would make one for each config and split."""
 
     def work(task: Task) -> tuple[Labelled | Dropped, list[Encoded]]:
-        one = task()
-        return one, [] if isinstance(one, Dropped) else [builder.encode(one) for builder in builders]
+        result = task()
+        return result, [] if isinstance(result, Dropped) else [builder.encode(result) for builder in builders]
 
     writers = [Shards(builder) for builder in builders]
     with closing(ordered_map(work, builders[0].source.tasks, threads)) as results:
-        for one, encoded in results:
-            each(one)
+        for result, encoded in results:
+            each(result)
             for builder, writer, (records, dropped) in zip(builders, writers, encoded, strict=False):
                 builder.dropped.update(dropped)
                 for split, rows, record in records:

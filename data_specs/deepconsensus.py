@@ -121,9 +121,9 @@ def _label(stretch: list[_Window], split: Split | Dropped) -> Labelled | Dropped
     if isinstance(split, Dropped):
         return split
     rows, draft, label = (
-        np.concatenate([getattr(one, part) for one in stretch], -1) for part in ("passes", "draft", "label")
+        np.concatenate([getattr(window, part) for window in stretch], -1) for part in ("passes", "draft", "label")
     )
-    passes = [one for row in rows.transpose(1, 0, 2) if (one := _pass(row, draft))]
+    passes = [aligned for row in rows.transpose(1, 0, 2) if (aligned := _pass(row, draft))]
     if len(passes) < LEAST_COVERAGE:
         return Dropped.FEW_PASSES
     if not label.any():

@@ -112,10 +112,11 @@ class Pipeline:
             raise GatejaxError(f"{self.size(Split.TRAIN)} training windows are too few for {self._hosts} hosts")
         sizes = np.array([size_of(pieces) for pieces in streams])
         choices = np.random.default_rng(seed).choice(len(streams), steps, p=sizes / sizes.sum())
-        own = batch // self._hosts
-        used = own * np.bincount(choices[:start_step], minlength=len(streams))
+        host_batch = batch // self._hosts
+        used = host_batch * np.bincount(choices[:start_step], minlength=len(streams))
         shuffled = [
-            _epochs(self._for_host(one), seed, int(done)).batch(own) for one, done in zip(streams, used, strict=True)
+            _epochs(self._for_host(stream), seed, int(done)).batch(host_batch)
+            for stream, done in zip(streams, used, strict=True)
         ]
         chosen = tf.data.Dataset.choose_from_datasets(
             shuffled, tf.data.Dataset.from_tensor_slices(choices[start_step:])
@@ -127,17 +128,17 @@ class Pipeline:
 
         Every host gets as many batches as the others, of the same shapes, with a mask that is false for padding.
         """
-        share, own = min(limit / self.size(Split.TUNE), 1), batch // self._hosts
+        share, host_batch = min(limit / self.size(Split.TUNE), 1), batch // self._hosts
         for stream in self._streams[Split.TUNE]:
             count = int(np.ceil(share * size_of(stream)))
             pieces = self._for_host(_between(stream, 0, count))
             read = pieces or _between(stream, 0, 1)  # A host with no share pads with any window.
-            batches = self._read(records_of(read).batch(own), read)
+            batches = self._read(records_of(read).batch(host_batch), read)
             first = next(batches)
             for start, examples in zip(
-                range(0, -(-count // self._hosts), own), chain([first], batches, repeat(first)), strict=False
+                range(0, -(-count // self._hosts), host_batch), chain([first], batches, repeat(first)), strict=False
             ):
-                yield _filled(examples, own), start + np.arange(own) < size_of(pieces)
+                yield _filled(examples, host_batch), start + np.arange(host_batch) < size_of(pieces)
 
     def _read(self, records: tf.data.Dataset, pieces: Sequence[Piece]) -> Iterator[Examples]:
         return map(self._examples, read_batches(records, self._parse, pieces))

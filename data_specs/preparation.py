@@ -61,12 +61,12 @@ def _write(
         ValidationMolecules(folder, KEPT_BASES // chunk.count),
     )
 
-    def count(one: Labelled | Dropped) -> None:
-        if isinstance(one, Dropped):
-            return tally.add(f"dropped: {one}")
-        tally.add(LABELLED, _identity(one, source))
-        if Split.TUNE in one.truth.splits:
-            validation.add(one)
+    def count(result: Labelled | Dropped) -> None:
+        if isinstance(result, Dropped):
+            return tally.add(f"dropped: {result}")
+        tally.add(LABELLED, _identity(result, source))
+        if Split.TUNE in result.truth.splits:
+            validation.add(result)
 
     kind = SimulatedPacbioWindows if source.simulated else PacbioWindows
     builders = [kind(source=source, prior=prior, config=name, data_dir=folder) for name in names]
@@ -88,8 +88,8 @@ def _write(
     )
 
 
-def _identity(one: Labelled, source: Source) -> str:
+def _identity(labelled: Labelled, source: Source) -> str:
     """Every simulated run uses the same names."""
-    draft = one.molecule.draft
+    draft = labelled.molecule.draft
     name = zmw_name(draft.name)
     return f"{name} (simulated, {stable_draw(draft.sequence, 2**32):08x})" if source.simulated else name

@@ -59,11 +59,11 @@ class NanoporeSegments(tfds.core.dataset_builder.FileReaderBuilder):
         """Writes every split in one pass. Returns the records' checksum."""
         writer = Shards(self)
         with closing(ordered_map(lambda task: task(), self.source.tasks, threads)) as results:
-            for one in results:
-                each(one)
-                for index, split in enumerate([] if isinstance(one, Dropped) else one.splits):
+            for read in results:
+                each(read)
+                for index, split in enumerate([] if isinstance(read, Dropped) else read.splits):
                     self.kept[name := Split(split).name.lower()] += 1
-                    writer.add(name, _serialise(one, index))
+                    writer.add(name, _serialise(read, index))
         writer.close()
         return writer.checksum
 
@@ -97,16 +97,16 @@ def prepare_signal(
         tally, chemistries, validation = Tally(source.origin, source.total, progress), set[str](), list[Segments]()
         unused = 0
 
-        def count(one: LabelledRead | Dropped) -> None:
+        def count(read: LabelledRead | Dropped) -> None:
             nonlocal unused
-            if isinstance(one, Dropped):
-                return tally.add(f"dropped: {one}")
-            tally.add(LABELLED, one.name)
-            chemistries.add(one.chemistry)
-            unused += one.unused
-            for index in np.flatnonzero(np.equal(one.splits, Split.TUNE)):
+            if isinstance(read, Dropped):
+                return tally.add(f"dropped: {read}")
+            tally.add(LABELLED, read.name)
+            chemistries.add(read.chemistry)
+            unused += read.unused
+            for index in np.flatnonzero(np.equal(read.splits, Split.TUNE)):
                 if len(validation) < max(KEPT_SEGMENTS // chunk.count, 1):
-                    validation.append(Segments(*(column[[index]] for column in one.segments)))
+                    validation.append(Segments(*(column[[index]] for column in read.segments)))
 
         builder = NanoporeSegments(source=source, data_dir=folder)
         checksum = builder.build(threads or available_cores(), count)

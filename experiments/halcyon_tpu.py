@@ -33,8 +33,8 @@ def in_two_stages(**options: Any) -> None:
     options["preset"] = options["preset"] or (None if options["init_from"] else "paper")
     for name, stage in STAGES.items():
         workdir = f"{options['workdir'].rstrip('/')}/{name}"
-        own: dict[str, Any] = stage._asdict() | {"workdir": workdir}
-        train(**options | own)
+        of_stage: dict[str, Any] = stage._asdict() | {"workdir": workdir}
+        train(**options | of_stage)
         options["init_from"] = workdir
 
 

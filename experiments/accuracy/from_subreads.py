@@ -74,16 +74,18 @@ def halves(polisher: Polisher) -> Rows:
     folder = data_folder() / "pacbio" / "sequel2"
     ccs = sequences_by_zmw(folder / "ccs.bam")
     with open_inputs([folder / "subreads.bam"], None) as inputs:
-        molecules = [one for one in inputs.molecules(ccs.__contains__) if isinstance(one, Undrafted)]
-    for one in molecules:
-        parts = [[own for at, own in enumerate(one.subreads) if at // 2 % 2 == side] for side in (0, 1)]
-        whole, first, second = (unfiltered(polisher, replace(one, subreads=own)) for own in [one.subreads, *parts])
+        molecules = [item for item in inputs.molecules(ccs.__contains__) if isinstance(item, Undrafted)]
+    for zmw in molecules:
+        parts = [[subread for at, subread in enumerate(zmw.subreads) if at // 2 % 2 == side] for side in (0, 1)]
+        whole, first, second = (
+            unfiltered(polisher, replace(zmw, subreads=subreads)) for subreads in [zmw.subreads, *parts]
+        )
         if not (whole and first and second):
-            raise SystemExit(f"{one.name} gave no read")
+            raise SystemExit(f"{zmw.name} gave no read")
         apart = distance(first, second.sequence)
         yield [
-            one.name.split("/")[1], whole.passes, len(whole.sequence), f"{whole.rq:.4f}",
-            distance(whole, ccs[one.name]), apart, f"{apart / len(whole.sequence):.2%}",
+            zmw.name.split("/")[1], whole.passes, len(whole.sequence), f"{whole.rq:.4f}",
+            distance(whole, ccs[zmw.name]), apart, f"{apart / len(whole.sequence):.2%}",
             predicted(first, second),
         ]  # fmt: skip
 
@@ -91,16 +93,16 @@ def halves(polisher: Polisher) -> Rows:
 def accounts(model: str, folder: Path) -> Rows:
     pacbio, genomes = data_folder() / "pacbio", data_folder() / "genomes"
     references = {"lambda": genomes / "lambda.fasta", "ecoli": pacbio / "ecoli" / "reference.fasta"}
-    for path in sorted(one for name in ("amplicons", *references) for one in (pacbio / name).glob("*subreads.bam")):
+    for path in sorted(bam for name in ("amplicons", *references) for bam in (pacbio / name).glob("*subreads.bam")):
         summary = gatejax.polish(path, None, folder / "out.fastq", model)
         assert isinstance(summary, Summary)
         identity = left_out = ""
         if path.parent.name in references:
             # map-hifi maps no read of under 200 bases, and some of these inserts are shorter.
             evaluation = gatejax.evaluate(folder / "out.fastq", references[path.parent.name], preset="map-ont")
-            own, lowest = evaluation.summary["reads"], np.nanmin(evaluation.reads["identity"])
-            identity = f"{own['accuracy']['median_identity']:.2%} ({lowest:.2%})"
-            left_out = f"{own['reads']['unmapped']}; {own['bases']['clipped'] / own['bases']['total']:.1%}"
+            figures, lowest = evaluation.summary["reads"], np.nanmin(evaluation.reads["identity"])
+            identity = f"{figures['accuracy']['median_identity']:.2%} ({lowest:.2%})"
+            left_out = f"{figures['reads']['unmapped']}; {figures['bases']['clipped'] / figures['bases']['total']:.1%}"
         rest = [(outcome, count) for outcome, count in summary.outcomes.most_common() if outcome != Outcome.POLISHED]
         reasons = ", ".join(f"{count} {outcome.partition(': ')[2]}" for outcome, count in rest)
         yield [
@@ -122,8 +124,8 @@ def kinetics(model: str) -> Rows:
         places = compare(read.sequence, vendor.sequence).truth_offsets()[:-1].clip(max=len(vendor.sequence) - 1)
         row: list[object] = [title]
         for tag, step in {"fi": 1, "fp": 1, "ri": -1, "rp": -1}.items():
-            own, theirs = (FRAMES_OF_CODE[list(codes)][::step] for codes in (tags[tag], vendor.tag(tag)))
-            row.append(f"{np.corrcoef(own, theirs[places])[0, 1]:.2f}")
+            ours, theirs = (FRAMES_OF_CODE[list(codes)][::step] for codes in (tags[tag], vendor.tag(tag)))
+            row.append(f"{np.corrcoef(ours, theirs[places])[0, 1]:.2f}")
         yield row
 
 
@@ -131,15 +133,15 @@ def on_simulated(polisher: Polisher, model: str, split: str) -> Rows:
     caller = Caller(from_frozen(load_model(model)))
 
     def both(number: int) -> tuple[Read, Read | None, str]:
-        one = simulated(split, number)
+        zmw = simulated(split, number)
         return (
-            finish(one.molecule, caller)[1],
-            unfiltered(polisher, Undrafted(f"movie/{number}", one.subreads)),
-            one.truth,
+            finish(zmw.molecule, caller)[1],
+            unfiltered(polisher, Undrafted(f"movie/{number}", zmw.subreads)),
+            zmw.truth,
         )
 
     every = list(ordered_map(both, range(TEST_MOLECULES), available_cores()))
-    kept = [(given, own, truth) for given, own, truth in every if own and min(given.rq, own.rq) >= Q20]
+    kept = [(given, drafted, truth) for given, drafted, truth in every if drafted and min(given.rq, drafted.rq) >= Q20]
     for at, title in enumerate(["The simulator's draft", "From subreads"]):
         reads = [((given, drafted)[at], truth) for given, drafted, truth in kept]
         at_q20 = sum(1 for given, drafted, _ in every if (read := (given, drafted)[at]) and read.rq >= Q20)

@@ -120,10 +120,10 @@ def targets(folder: Path) -> dict[str, Target]:
         for number in (1, 2):
             with open_inputs([folder / name], ccs, Chunk(number, 2)) as inputs:
                 found += [
-                    f"{one.draft.name} {len(one.unaligned)}"
-                    if isinstance(one, Molecule)
-                    else f"{one.name} {isinstance(one, Undrafted) and len(one.subreads)}"
-                    for one in inputs.molecules()
+                    f"{item.draft.name} {len(item.unaligned)}"
+                    if isinstance(item, Molecule)
+                    else f"{item.name} {isinstance(item, Undrafted) and len(item.subreads)}"
+                    for item in inputs.molecules()
                 ]
         return found
 

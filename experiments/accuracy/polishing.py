@@ -50,8 +50,8 @@ def polish(molecule: Molecule, truth: str, callers: dict[str, Caller]) -> Polish
 
 
 def inputs_of(group: list[Polished], stage: str) -> tuple[list[Read | Draft], dict[str, str]]:
-    reads = [one.draft if stage == DRAFT else one.reads[stage] for one in group]
-    return reads, {one.draft.name: one.truth for one in group}
+    reads = [zmw.draft if stage == DRAFT else zmw.reads[stage] for zmw in group]
+    return reads, {zmw.draft.name: zmw.truth for zmw in group}
 
 
 def with_assembly(name: str, subreads: str = "subreads_to_ccs.bam") -> list[tuple[Molecule, str]]:
@@ -59,24 +59,24 @@ def with_assembly(name: str, subreads: str = "subreads_to_ccs.bam") -> list[tupl
     folder = data_folder() / "pacbio" / name
     truths = sequences_by_zmw(folder / "truth.fasta")
     with open_inputs([folder / subreads], folder / "ccs.bam") as inputs:
-        molecules = [one for one in inputs.molecules() if isinstance(one, Molecule) and one.draft.tag("rq") >= 0]
-    return [(one, truths[zmw_name(one.draft.name)]) for one in molecules]
+        molecules = [item for item in inputs.molecules() if isinstance(item, Molecule) and item.draft.tag("rq") >= 0]
+    return [(molecule, truths[zmw_name(molecule.draft.name)]) for molecule in molecules]
 
 
 def with_reference(name: str) -> list[tuple[Molecule, str]]:
     return [
-        (Molecule(Draft(one.name, decode(one.draft)), one.passes), one.reference)
-        for one in real_molecules(name)
-        if one.reference
+        (Molecule(Draft(real.name, decode(real.draft)), real.passes), real.reference)
+        for real in real_molecules(name)
+        if real.reference
     ]
 
 
 def ablation_row(title: str, group: list[Polished]) -> list[object]:
     errors = [errors_in(*inputs_of(group, stage)) for stage in (DRAFT, *group[0].reads) if stage != GATE]
     gate = end_to_end(*inputs_of(group, GATE)).reads
-    bases, skipped = int(gate["length"].sum()), sum(one.skipped_bases for one in group)
-    own = int(gate["errors"].sum()), f"{gate['predicted_errors'].sum():,.0f}", f"{skipped / bases:.0%}"
-    return [title, len(group), bases, *errors, *own]
+    bases, skipped = int(gate["length"].sum()), sum(zmw.skipped_bases for zmw in group)
+    gate_cells = int(gate["errors"].sum()), f"{gate['predicted_errors'].sum():,.0f}", f"{skipped / bases:.0%}"
+    return [title, len(group), bases, *errors, *gate_cells]
 
 
 def quality_rows(group: list[Polished], stage: str) -> Iterator[list[object]]:
@@ -102,26 +102,30 @@ def main(
     real = {
         name: with_assembly(name) for name in (["hg002_test", "hg002_train"] if split == "test" else ["hg002_train"])
     }
-    rows = [(f"`{name}` {one.draft.name.split('/')[1]}", [(one, truth)]) for name in real for one, truth in real[name]]
+    rows = [
+        (f"`{name}` {molecule.draft.name.split('/')[1]}", [(molecule, truth)])
+        for name in real
+        for molecule, truth in real[name]
+    ]
     rows += [(f"`{name}`, both, unaligned", with_assembly(name, "subreads.bam")) for name in real]
     rows += [(f"`{name}`", with_reference(name)) for name in ("ecoli", "hg002_grch38", "hg002_no_kinetics")]
     polished = {title: [polish(*pair, callers) for pair in pairs] for title, pairs in rows}
     print_table(["Real", *columns], (ablation_row(title, group) for title, group in polished.items()))
 
     def polish_simulated(number: int) -> Polished:
-        one = simulated(split, number)
-        return polish(one.molecule, one.truth, callers)
+        zmw = simulated(split, number)
+        return polish(zmw.molecule, zmw.truth, callers)
 
     every = list(ordered_map(polish_simulated, range(TEST_MOLECULES), available_cores()))
     # Stages filter different reads, so they are compared on those that both the evidence and GATE keep.
-    kept = [one for one in every if min(one.reads[EVIDENCE].rq, one.reads[GATE].rq) >= Q20]
+    kept = [zmw for zmw in every if min(zmw.reads[EVIDENCE].rq, zmw.reads[GATE].rq) >= Q20]
     groups = {"Kept at default settings": kept}
     for low, high in [(1, 4), (5, 7), (8, 11), (12, 60)]:
-        groups[f"of which {low} to {high} passes"] = [one for one in kept if low <= one.reads[GATE].passes <= high]
+        groups[f"of which {low} to {high} passes"] = [zmw for zmw in kept if low <= zmw.reads[GATE].passes <= high]
     groups["Unfiltered"] = every
     print_table(["Simulated", *columns], (ablation_row(title, group) for title, group in groups.items()))
     print_table(
-        ["Reads kept", *callers], [["", *(sum(one.reads[name].rq >= Q20 for one in every) for name in callers)]]
+        ["Reads kept", *callers], [["", *(sum(zmw.reads[name].rq >= Q20 for zmw in every) for name in callers)]]
     )
     print_table(
         ["Simulated", "Qualities", "Bases", "Predicted errors", "Observed errors"],
@@ -129,9 +133,9 @@ def main(
     )
 
     for name in real:
-        group = [one for title, own in polished.items() if title.startswith(f"`{name}` ") for one in own]
+        group = [zmw for title, members in polished.items() if title.startswith(f"`{name}` ") for zmw in members]
         print_as_the_paper(f"`{name}`, against ccs", end_to_end(*inputs_of(group, GATE), inputs_of(group, DRAFT)[0]))
-    passing = [one for one in every if one.reads[GATE].rq >= Q20]
+    passing = [zmw for zmw in every if zmw.reads[GATE].rq >= Q20]
     for stage in (DRAFT, EVIDENCE):
         evaluation = end_to_end(*inputs_of(passing, GATE), inputs_of(passing, stage)[0])
         print_as_the_paper(f"Simulated, against: {stage}", evaluation)

@@ -39,12 +39,14 @@ def heteroduplex(split: str, rng: np.random.Generator) -> Insert:
 
 def errors_of(read: Called, insert: Insert) -> float:
     """Against a strand drawn at random."""
-    return float(np.mean([count_errors(read.sequence, oriented(decode(one), read.sequence)) for one in insert.strands]))
+    return float(
+        np.mean([count_errors(read.sequence, oriented(decode(strand), read.sequence)) for strand in insert.strands])
+    )
 
 
 def site_of(read: Called, insert: Insert) -> tuple[int, bool]:
     """The read's lowest quality where the strands differ, and whether it is one strand's there."""
-    strands = [oriented(decode(one), read.sequence) for one in insert.strands]
+    strands = [oriented(decode(strand), read.sequence) for strand in insert.strands]
     sites = compare(*strands).error_positions()
     offsets = compare(strands[0], read.sequence).truth_offsets()
     start, end = offsets[sites.min() - AT_SITE], offsets[sites.max() + AT_SITE + 1]
@@ -53,7 +55,7 @@ def site_of(read: Called, insert: Insert) -> tuple[int, bool]:
 
 
 def pairs_of(batch: Batch, reads: list[list[Called]]) -> list[tuple[Called, Insert]]:
-    return [(own[0], insert) for own, insert in zip(reads, batch.inserts, strict=True) if own]
+    return [(zmw_reads[0], insert) for zmw_reads, insert in zip(reads, batch.inserts, strict=True) if zmw_reads]
 
 
 def totals(pairs: list[tuple[Called, Insert]]) -> list[int]:
@@ -72,7 +74,7 @@ def main(
         if peer != Path():
             return ""
         reads = batch.polish("--hd-finder", "--min-rq", "0")
-        return f"{np.mean([any(read.is_strand for read in own) for own in reads]):.1%}"
+        return f"{np.mean([any(read.is_strand for read in zmw_reads) for zmw_reads in reads]):.1%}"
 
     def clean_rows() -> Iterator[list[object]]:
         for passes in (3, 10, 30, 60):

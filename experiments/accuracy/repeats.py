@@ -50,17 +50,17 @@ def draw(family: Family, rng: np.random.Generator) -> Insert:
 
 def figures(batch: Batch, reads: list[list[Called]]) -> Iterator[object]:
     """The cells of one row."""
-    bins = np.searchsorted(TRACTS[1:-1], [one.size for one in batch.inserts])
-    has_read = np.array([bool(own) for own in reads])
+    bins = np.searchsorted(TRACTS[1:-1], [insert.size for insert in batch.inserts])
+    has_read = np.array([bool(zmw_reads) for zmw_reads in reads])
     yield f"{has_read.mean():.1%}"
     yield " / ".join(f"{has_read[bins == number].mean():.0%}" for number in np.unique(bins))
-    pairs = [(insert, own[0]) for insert, own in zip(batch.inserts, reads, strict=True) if own]
-    rows = [(len(read.sequence) - len(one.template), one.size, one.period) for one, read in pairs]
+    pairs = [(insert, zmw_reads[0]) for insert, zmw_reads in zip(batch.inserts, reads, strict=True) if zmw_reads]
+    rows = [(len(read.sequence) - len(insert.template), insert.size, insert.period) for insert, read in pairs]
     excess, size, period = np.array(rows).T
     yield f"{(np.abs(excess) < period / 2).mean():.1%}"
     yield f"{excess.sum() / size.sum():+.2%} ± {np.sqrt((excess**2.0).sum()) / size.sum():.2%}"
     yield f"{np.abs(excess).mean():.1f}"
-    yield sum(count_errors(read.sequence, oriented(decode(one.template), read.sequence)) for one, read in pairs)
+    yield sum(count_errors(read.sequence, oriented(decode(insert.template), read.sequence)) for insert, read in pairs)
     yield round(sum(read.predicted for _, read in pairs))
 
 

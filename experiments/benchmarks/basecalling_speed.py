@@ -31,21 +31,25 @@ def main(model: str = DEFAULT_BASECALLER) -> None:
         work, rows = Path(name), list[list[object]]()
         ours: list[str | Path] = [sys.executable, "-m", "gatejax", "basecall", "--model", model, "-o", work / "out.fq"]
         programs: dict[str, tuple[list[str | Path], int]] = {"scrappie raw": (["scrappie", "raw", "--threads", "1"], 1)}
-        programs |= {f"`--decoder {one}`": ([*ours, "--decoder", one], count) for one, count in _DECODERS.items()}
+        programs |= {
+            f"`--decoder {decoder}`": ([*ours, "--decoder", decoder], count) for decoder, count in _DECODERS.items()
+        }
         shortest = sets["Amplicons"][0]
         lone, peers = write_single_reads(work / "lone", [shortest]), dict[str, float]()
         for title, (command, copies) in programs.items():
             measure([*command, lone], core)  # Fills the caches.
             row: list[object] = [title]
             start = measure([*command, lone], core)
-            for own, signals in sets.items():
-                cost = measure([*command, write_single_reads(work / f"{own}{len(rows)}", signals * copies)], core)
-                speed = (copies * sum(len(one.raw) for one in signals) - len(shortest.raw)) / (cost.cpu - start.cpu)
-                row += [int(round(speed, -3)), f"{speed / peers.setdefault(own, speed):.1f}"]
+            for set_name, signals in sets.items():
+                cost = measure([*command, write_single_reads(work / f"{set_name}{len(rows)}", signals * copies)], core)
+                speed = (copies * sum(len(signal.raw) for signal in signals) - len(shortest.raw)) / (
+                    cost.cpu - start.cpu
+                )
+                row += [int(round(speed, -3)), f"{speed / peers.setdefault(set_name, speed):.1f}"]
             rows.append([*row, f"{start.cpu:.1f} s", f"{cost.gigabytes:.2f} GB"])
-        columns = [text for own in sets for text in (f"{own}: samples a CPU-second", "Ratio")]
+        columns = [text for set_name in sets for text in (f"{set_name}: samples a CPU-second", "Ratio")]
         print_table(["", *columns, "One short read", "Peak memory"], rows)
-        raw, rows = np.concatenate([one.raw[3000:] for one in sets["Lambda"]]), []
+        raw, rows = np.concatenate([signal.raw[3000:] for signal in sets["Lambda"]]), []
         for size in (10**6, 10**7):
             long = write_single_reads(work / str(size), [replace(sets["Lambda"][0], raw=np.resize(raw, size))])
             cost = measure([*ours, long], core)

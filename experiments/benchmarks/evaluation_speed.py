@@ -22,8 +22,8 @@ def write_copies(path: Path, bases: int, reach: int) -> int:
     """Of the reads that end within `reach`. Returns how many it wrote."""
     source = data_folder() / "pacbio" / "chm13_aligned" / "deepconsensus_to_chm13.bam"
     with pysam.AlignmentFile(str(source)) as old, pysam.AlignmentFile(str(path), "wb", old, threads=2) as new:
-        records = [one for one in old if not one.is_supplementary and (one.reference_end or 0) <= reach]
-        copies = -(-bases // sum(one.query_length for one in records))
+        records = [record for record in old if not record.is_supplementary and (record.reference_end or 0) <= reach]
+        copies = -(-bases // sum(record.query_length for record in records))
         for number, record in enumerate(records):  # Each one's copies together, so that they stay sorted.
             for copy in range(copies):
                 record.query_name = f"movie/{number * copies + copy}/ccs"
@@ -49,8 +49,10 @@ def main() -> None:
         ]
         for bases in (10**6, 10**8, 10**9):  # The first fills the caches.
             reads = write_copies(bam, bases, 200_000)
-            own, peer = measure(ours, cores), measure(["samtools", "stats", "-r", genome, bam], cores)
-            rows.append([bases, reads, f"{own.wall:.0f} s", f"{own.wall / peer.wall:.1f}", f"{own.gigabytes:.2f} GB"])
+            cost, peer = measure(ours, cores), measure(["samtools", "stats", "-r", genome, bam], cores)
+            rows.append(
+                [bases, reads, f"{cost.wall:.0f} s", f"{cost.wall / peer.wall:.1f}", f"{cost.gigabytes:.2f} GB"]
+            )
     print_table(["Aligned bases", "Reads", "Wall time", "Over that of `samtools stats`", "Peak memory"], rows[1:])
 
 

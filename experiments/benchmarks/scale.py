@@ -86,11 +86,13 @@ def scaling(tiles: Tiles, copies: int) -> Iterator[list[object]]:
         many = copies if ccs else copies // 3
         commands = [ours(subreads, "-j", str(count), ccs=ccs) for count in (1, 2)]
         measure(commands[0](tiles[1]), cores)  # Fills the caches.
-        (start, one), (start_two, two) = ([measure(own(tiles[size]), cores) for size in (1, many)] for own in commands)
+        (start, single), (start_two, two) = (
+            [measure(command(tiles[size]), cores) for size in (1, many)] for command in commands
+        )
         few = measure(commands[1](tiles[many // 10]), cores)
-        gain = (one.wall - start.wall) / (two.wall - start_two.wall)
+        gain = (single.wall - start.wall) / (two.wall - start_two.wall)
         memory = f"{few.gigabytes:.2f} GB", f"{two.gigabytes:.2f} GB", f"{two.gigabytes / few.gigabytes - 1:+.0%}"
-        yield [title, 2 * many, f"{one.cpu / one.wall:.2f}", f"{gain:.2f}", *memory]
+        yield [title, 2 * many, f"{single.cpu / single.wall:.2f}", f"{gain:.2f}", *memory]
 
 
 def main(tools: Annotated[Path, typer.Option()], copies: int = 120) -> None:

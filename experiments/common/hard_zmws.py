@@ -87,8 +87,8 @@ def simulate(work: Path, split: str, simulator: Simulator, kind: str, draws: Seq
                     subreads = plain_subreads(template, allele, passes, rng)
                 else:
                     subreads, _ = read_molecule(template, passes, chemistries(), rng, allele=allele)
-                for record in subread_records(zmw, [one for one in subreads if len(one.bases)], bam.header):
+                for record in subread_records(zmw, [subread for subread in subreads if len(subread.bases)], bam.header):
                     bam.write(record)
-        lines = (f">{MOVIE}/{zmw}/ccs\n{decode(one.template)}\n" for zmw, one in enumerate(inserts))
+        lines = (f">{MOVIE}/{zmw}/ccs\n{decode(insert.template)}\n" for zmw, insert in enumerate(inserts))
         (folder / "truth.fasta").write_text("".join(lines))
     return Batch(folder, inserts)

@@ -18,6 +18,6 @@ def plain_signal(template: Bases, levels: Levels, rng: np.random.Generator) -> I
     """Returns a read's raw signal. Speed, scale and noise differ from read to read."""
     mean = _SAMPLES_A_BASE * np.exp(rng.normal(0, 0.08))
     dwells = 1 + np.rint(rng.gamma(_DWELL_SHAPE, (mean - 1) / _DWELL_SHAPE, len(template))).astype(int)
-    own = levels.means[levels.kmers(template)] + rng.normal(0, _LEVEL_ERROR, len(template))
-    filtered = np.convolve(np.repeat(own, dwells), [0.15, 0.7, 0.15], "same")
+    base_levels = levels.means[levels.kmers(template)] + rng.normal(0, _LEVEL_ERROR, len(template))
+    filtered = np.convolve(np.repeat(base_levels, dwells), [0.15, 0.7, 0.15], "same")
     return as_counts(filtered + rng.normal(0, _NOISE * np.exp(rng.normal(0, 0.1)), len(filtered)), rng)

@@ -71,7 +71,7 @@ def real_molecules(source: str) -> Iterator[Real]:
     with pysam.AlignmentFile(str(subreads_file), check_sq=False) as bam:
         for name, records in groupby(bam, lambda record: zmw_name(record.query_name or "")):
             subreads = [subread_of(record) for record in records]
-            typical = sorted(subreads, key=lambda one: len(one.bases))[len(subreads) // 2].bases
+            typical = sorted(subreads, key=lambda subread: len(subread.bases))[len(subreads) // 2].bases
             if name in drafts:
                 draft = encode(drafts[name])
             elif not drafts and name in references:
@@ -85,13 +85,13 @@ def real_molecules(source: str) -> Iterator[Real]:
                 continue
             passes = best_passes(align_all(draft, subreads))
             reference = oriented(references[name], decode(draft)) if name in references else None
-            if sum(one.span for one in passes) >= 5 * len(draft):
+            if sum(aligned.span for aligned in passes) >= 5 * len(draft):
                 yield Real(source, name, draft, passes, reference)
 
 
 def fit_prior(molecules: list[Real]) -> ErrorModel:
     """The global fit that each molecule's own starts from: EM against the drafts."""
-    model, laid_out = plain_model(), [lay_out(one.draft, one.passes)[0] for one in molecules]
+    model, laid_out = plain_model(), [lay_out(molecule.draft, molecule.passes)[0] for molecule in molecules]
     for step in range(15):
         counts = [sample_paths(paths, model, np.array([[0, len(paths.draft)]]), step) for paths in laid_out]
         model = reestimate(plain_model(), Counts(*(np.sum(parts, 0) for parts in zip(*counts, strict=True))), 5.0)

@@ -31,7 +31,9 @@ def _contigs(kind: str, split: str) -> list[Bases]:
         encode(text) for name in GENOMES[kind] for text in sequences_by_zmw(data_folder() / "genomes" / name).values()
     ]
     return [
-        one[int(SPLITS[split][0] * len(one)) : int(SPLITS[split][1] * len(one))] for one in whole if len(one) > 100_000
+        contig[int(SPLITS[split][0] * len(contig)) : int(SPLITS[split][1] * len(contig))]
+        for contig in whole
+        if len(contig) > 100_000
     ]
 
 

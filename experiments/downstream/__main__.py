@@ -48,7 +48,7 @@ def variants(work: Path = WORK, length: int = 400_000, seed: int = 0) -> None:
         for depth in (5, 10, 15, 20)
         for stage, reads in library.items()
     }
-    print_table(["Depth", "Reads", *_CALL_COLUMNS], ([*key, *_call_errors(own)] for key, own in counts.items()))
+    print_table(["Depth", "Reads", *_CALL_COLUMNS], ([*key, *_call_errors(found)] for key, found in counts.items()))
     print("True variants:", ", ".join(f"{counts[5, 'Draft'][kind, 'true']} {kind}s" for kind in KINDS))
     print("Q:", ", ".join(f"{stage} {_reads(reads, genome)['accuracy']['q']:.1f}" for stage, reads in library.items()))
 
@@ -72,15 +72,15 @@ def inserts(work: Path = WORK, length: int = 400_000, seed: int = 0) -> None:
     genome, rows = _genome(work, length, seed), []
     for insert in (INSERT, 24_000):
         reads = pacbio_library(genome, insert)["Polished"]
-        own, calls = _reads(reads, genome), compare_variants(call_variants(reads, genome), genome)
-        depth, q = f"{own['bases']['total'] / length:.1f}", f"{own['accuracy']['q']:.1f}"
-        rows.append([own["reads"]["total"], depth, q, _call_errors(calls)[-1], *assess(assemble(reads), genome)])
+        figures, calls = _reads(reads, genome), compare_variants(call_variants(reads, genome), genome)
+        depth, q = f"{figures['bases']['total'] / length:.1f}", f"{figures['accuracy']['q']:.1f}"
+        rows.append([figures["reads"]["total"], depth, q, _call_errors(calls)[-1], *assess(assemble(reads), genome)])
     names = [
         "Reads",
         "Depth",
         "Q of the reads",
         "Errors in their variant calls",
-        *(f"Assembly: {one}" for one in COLUMNS),
+        *(f"Assembly: {column}" for column in COLUMNS),
     ]
     print_table(["Polished", "15 kb", "24 kb"], zip(names, *rows, strict=True))
 

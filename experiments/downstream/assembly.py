@@ -57,7 +57,9 @@ def _flye(folder: Path) -> list[object]:
 
 def ng50(lengths: list[int], genome_length: int) -> int:
     longest = sorted(lengths, reverse=True)
-    return next((own for own, total in zip(longest, np.cumsum(longest), strict=True) if 2 * total >= genome_length), 0)
+    return next(
+        (length for length, total in zip(longest, np.cumsum(longest), strict=True) if 2 * total >= genome_length), 0
+    )
 
 
 def gene_copies(fasta: Path, genome: Genome) -> list[int]:
@@ -84,9 +86,9 @@ def assembly_variants(rows: list[list[str]], genome: Genome) -> list[Variant]:
     )
     return sorted(
         {
-            one
+            variant
             for row, cs in zip(rows, tags, strict=True)
-            for one in _differences(reference, int(row[_TARGET_START]), cs[5:])
+            for variant in _differences(reference, int(row[_TARGET_START]), cs[5:])
         }
     )
 
@@ -107,13 +109,18 @@ def assess(fasta: Path, genome: Genome) -> list[object]:
     """A row of COLUMNS. The contigs are scored in pieces, so that a misjoin clips little."""
     contigs = {contig.name: contig.sequence for contig in read_fastx(fasta, has_qualities=False)}
     pieces = {
-        f"{name}:{at}": own[at : at + _PIECE] for name, own in contigs.items() for at in range(0, len(own), _PIECE)
+        f"{name}:{at}": sequence[at : at + _PIECE]
+        for name, sequence in contigs.items()
+        for at in range(0, len(sequence), _PIECE)
     }
     summary = gatejax.evaluate(
         as_reads(pieces), genome.fasta, regions=genome.bed, variants=genome.vcf, preset="map-hifi"
     ).summary["reads"]
     accuracy, copies = summary["accuracy"], np.array(gene_copies(fasta, genome))
-    rows, aligned = alignments_of(fasta, genome), {name: np.zeros(len(own), bool) for name, own in contigs.items()}
+    rows, aligned = (
+        alignments_of(fasta, genome),
+        {name: np.zeros(len(sequence), bool) for name, sequence in contigs.items()},
+    )
     for name, _, start, end, *_ in rows:
         aligned[name][int(start) : int(end)] = True
     counts = compare_variants(
@@ -121,7 +128,7 @@ def assess(fasta: Path, genome: Genome) -> list[object]:
     )
     return [
         len(contigs), ng50(list(map(len, contigs.values())), len(genome.bases)),
-        len(rows) - len({name for name, *_ in rows}), sum(int((~own).sum()) for own in aligned.values()),
+        len(rows) - len({name for name, *_ in rows}), sum(int((~mask).sum()) for mask in aligned.values()),
         summary["errors"]["errors"],
         shown(accuracy["q"], ".1f"), between(accuracy["q_interval"], lambda q: f"{q:.1f}"),
         f"{(copies > 0).mean():.1%}", f"{(copies > 1).mean():.1%}",

@@ -47,12 +47,12 @@ def pacbio_library(genome: Genome, insert: int) -> dict[str, Path]:
         bases, length = rng.lognormal(np.log(POLYMERASE), _POLYMERASE_SPREAD), int(insert * rng.normal(1, 0.1))
         if (passes := round(bases / length) - 1) < MIN_PASSES:  # The two partial ones come to about one more.
             return None
-        one = simulate_molecule(f"movie/{zmw}", draw_template(haplotypes, length, rng), passes, chemistries, rng)
-        read = finish(one.molecule, caller)[1]
-        return (one.molecule.draft.sequence, read) if read.rq >= Q20 else None
+        simulated = simulate_molecule(f"movie/{zmw}", draw_template(haplotypes, length, rng), passes, chemistries, rng)
+        read = finish(simulated.molecule, caller)[1]
+        return (simulated.molecule.draft.sequence, read) if read.rq >= Q20 else None
 
     zmws = range(len(genome.bases) // GENOME_A_MOLECULE)
-    kept = [one for one in ordered_map(sequence, zmws, available_cores()) if one]
+    kept = [pair for pair in ordered_map(sequence, zmws, available_cores()) if pair]
     polished = [Record(read.name, read.sequence, read.qualities, f"np:i:{read.passes}", []) for _, read in kept]
     drafts = (
         record._replace(sequence=draft, qualities=np.full(len(draft), DRAFT_QUALITY, np.uint8))
@@ -76,11 +76,11 @@ def nanopore_library(genome: Genome) -> Path:
 def at_depth(reads: Path, genome: Genome, depth: int) -> Path:
     """The first reads that cover the genome so many times."""
     records = [
-        Record(one.name, one.sequence, one.qualities, "", [])
-        for one in read_fastx(reads, True)
-        if one.qualities is not None
+        Record(read.name, read.sequence, read.qualities, "", [])
+        for read in read_fastx(reads, True)
+        if read.qualities is not None
     ]
-    count = int(np.searchsorted(np.cumsum([len(one.sequence) for one in records]), depth * len(genome.bases))) + 1
+    count = int(np.searchsorted(np.cumsum([len(record.sequence) for record in records]), depth * len(genome.bases))) + 1
     if count > len(records):
         raise SystemExit(f"{reads} does not reach a depth of {depth}")
     return write_fastq(reads.with_suffix(f".{depth}x.fastq"), records[:count])

@@ -25,13 +25,13 @@ MOST_MOLECULES = 24
 def main() -> None:
     chemistries = {}
     for family, sources in FAMILIES.items():
-        molecules = [one for source in sources for one in real_molecules(source)]
-        molecules = sorted(molecules, key=lambda one: -len(one.draft) * len(one.passes))[:MOST_MOLECULES]
+        molecules = [real for source in sources for real in real_molecules(source)]
+        molecules = sorted(molecules, key=lambda real: -len(real.draft) * len(real.passes))[:MOST_MOLECULES]
         prior = fit_prior(molecules)
         fit = chemistries[family] = measure(
-            [(gather_evidence(one.draft, one.passes, prior), one.passes) for one in molecules], prior
+            [(gather_evidence(real.draft, real.passes, prior), real.passes) for real in molecules], prior
         )
-        bases = sum(one.span for molecule in molecules for one in molecule.passes)
+        bases = sum(aligned.span for molecule in molecules for aligned in molecule.passes)
         print(
             f"{family}: {len(molecules)} molecules, {bases:,} pass bases, {len(fit.bursts) / bases:.1e} bursts a base "
             f"(mean length {np.mean(fit.bursts):.0f}), {fit.heteroduplex_rate[0]:.1e} heteroduplexes a base"

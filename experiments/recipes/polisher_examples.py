@@ -33,14 +33,14 @@ COPIES = 20  # Subsets of each real molecule's passes, for each kind of draft.
 
 def simulated_source(molecules: int, chunk: Chunk) -> Source:
     def label(split: Split, sampling: Sampling, number: int) -> Labelled:
-        one = simulated("train" if split == Split.TRAIN else "validation", number, sampling == Sampling.EVERYWHERE)
-        return labelled_whole(one.molecule, one.truth, split, sampling)
+        zmw = simulated("train" if split == Split.TRAIN else "validation", number, sampling == Sampling.EVERYWHERE)
+        return labelled_whole(zmw.molecule, zmw.truth, split, sampling)
 
     tasks: list[Task] = [partial(label, Split.TUNE, Sampling.POLISHED, number) for number in VALIDATION]
     tasks += [partial(label, Split.TRAIN, Sampling.THINNED, number) for number in range(molecules)]
     tasks += [partial(label, Split.TRAIN, Sampling.EVERYWHERE, number) for number in range(molecules // DEEP_EVERY)]
-    own = tasks[chunk.number - 1 :: chunk.count]
-    return Source(own, f"{molecules} simulated molecules", _BY_REGION, CHEMISTRIES, len(own), simulated=True)
+    in_chunk = tasks[chunk.number - 1 :: chunk.count]
+    return Source(in_chunk, f"{molecules} simulated molecules", _BY_REGION, CHEMISTRIES, len(in_chunk), simulated=True)
 
 
 def own_drafts_source(numbers: range, prior: ErrorModel) -> Source:
@@ -68,11 +68,11 @@ def varied_source(molecules: int, validation: range, prior: ErrorModel) -> Sourc
         # With nothing to train on, the set is for calibration, and the highest qualities need many deep molecules.
         deep = number % (DEEP_EVERY if molecules else 8) < 2
         if number % 2 and (molecules or not deep):
-            one = simulated(name, number, deep)
+            zmw = simulated(name, number, deep)
             # Qualities are not calibrated on drafts that are far worse than ccs would make of the same passes.
-            is_far = count_errors(one.molecule.draft.sequence, one.truth) > 0.05 * len(one.truth)
-            if molecules or not (is_far or len(one.subreads) > _MOST_CRUDE_SUBREADS):
-                return labelled_whole(one.molecule, one.truth, split, sampling)
+            is_far = count_errors(zmw.molecule.draft.sequence, zmw.truth) > 0.05 * len(zmw.truth)
+            if molecules or not (is_far or len(zmw.subreads) > _MOST_CRUDE_SUBREADS):
+                return labelled_whole(zmw.molecule, zmw.truth, split, sampling)
         subreads, truth = subreads_and_truth(name, number, deep)
         if (molecule := own_draft(f"{name}/{number}", subreads, prior)) is None:
             return Dropped.NO_DRAFT
@@ -94,8 +94,8 @@ def own_draft(name: str, subreads: list[Subread], prior: ErrorModel) -> Molecule
 def real_source(prior: ErrorModel, own_drafts: bool = False) -> Source:
     """Too few to tune on, so they only train. The held-out ones can veto the result."""
     kept = (real for name in SETS for real in real_molecules(name) if not real.held_out)
-    labelled = (one for real in kept for one in with_fewer_passes(real, prior, COPIES, own_drafts))
-    tasks = (partial(lambda one: one, one) for one in labelled)
+    labelled = (example for real in kept for example in with_fewer_passes(real, prior, COPIES, own_drafts))
+    tasks = (partial(lambda example: example, example) for example in labelled)
     origin = "the real training sets, drafted by gatejax" if own_drafts else "the real training sets"
     return Source(tasks, origin, "by molecule: all train", CHEMISTRIES, 0)
 
@@ -111,7 +111,7 @@ def with_fewer_passes(real: Real, prior: ErrorModel, copies: int, own_drafts: bo
     def label(molecule: Molecule) -> Labelled:
         return labelled_whole(molecule, oriented(truth, molecule.draft.sequence), Split.TRAIN, Sampling.THINNED)
 
-    full = [one for one in real.passes if one.span > 0.9 * len(real.draft)]
+    full = [aligned for aligned in real.passes if aligned.span > 0.9 * len(real.draft)]
     if real.reference and not own_drafts:
         yield label(Molecule(Draft(real.name, decode(real.draft)), real.passes))
     most = min(len(full) - 1, 10) if real.reference else len(full) // 2
@@ -120,7 +120,7 @@ def with_fewer_passes(real: Real, prior: ErrorModel, copies: int, own_drafts: bo
         chosen = sorted(
             (full[i] for i in rng.permutation(len(full))[: rng.integers(4, most + 1)]), key=lambda p: p.reverse
         )
-        subreads = [one.subread for one in chosen]
+        subreads = [aligned.subread for aligned in chosen]
         if own_drafts:
             # Preparing refuses a name that two datasets hold, so these get a movie of their own.
             if molecule := own_draft(f"own-{real.name}/{copy}", subreads, prior):

@@ -34,13 +34,13 @@ def sets(folder: Path, r10: Levels) -> Iterator[tuple[str, str, list[Int16[np.nd
     """Yields each set's pore, name and reads."""
     for pore, names in REAL.items():
         for name in names:
-            signals = (one for path in signal_files([folder / name]) for one in read_signals(path))
-            yield pore, name, [one.raw for one in islice(signals, READS)]
+            signals = (signal for path in signal_files([folder / name]) for signal in read_signals(path))
+            yield pore, name, [signal.raw for signal in islice(signals, READS)]
     rng = np.random.default_rng(0)
     for pore, levels in (("R9.4.1", shipped_levels()), ("R10.4.1", r10)):
         for gc in (0.15, 0.8):
             templates = rng.choice(4, (RUN, 700), p=np.array([1 - gc, gc, gc, 1 - gc]) / 2).astype(np.uint8)
-            yield pore, f"simulated, {gc:.0%} GC", [plain_signal(one, levels, rng) for one in templates]
+            yield pore, f"simulated, {gc:.0%} GC", [plain_signal(template, levels, rng) for template in templates]
 
 
 def main() -> None:
@@ -52,7 +52,7 @@ def main() -> None:
         scores = [score for raw in raws if (score := pores.r9_log_odds(raw)) is not None]
         test = pores.PoreTest((number // RUN, raw) for number, raw in enumerate(raws))
         verdicts = [test.is_r10(run) for run in range(-(-len(raws) // RUN))]
-        spread = " | ".join(f"{one:.2f}" for one in np.percentile(scores, [0, 50, 100]))
+        spread = " | ".join(f"{score:.2f}" for score in np.percentile(scores, [0, 50, 100]))
         print(f"| {pore} | {name} | {len(scores)} of {len(raws)} | {spread} | {sum(verdicts)} of {len(verdicts)} |")
 
 

@@ -81,21 +81,23 @@ def first_stages(work: Path, prior: ErrorModel, real: list[Path]) -> Path:
     for chunk in (Chunk(number + 1, CHUNKS) for number in range(CHUNKS)):
         simulated = prepared(work, "simulated", simulated_source(MOLECULES, chunk), BOTH, prior, chunk)
     numbers, given = range(MOLECULES, MOLECULES + OWN_MOLECULES), [simulated, real[0]]
-    own = [prepared(work, "own_simulated", own_drafts_source(numbers, prior), ["small"], prior, Chunk()), real[1]]
+    drafted = [prepared(work, "own_simulated", own_drafts_source(numbers, prior), ["small"], prior, Chunk()), real[1]]
     run_stage(work / "no_evidence", Training(given, "", "no_evidence", batch=BATCH, steps=7_500))
     small = run_stage(work / "small", Training(given, "", "small", batch=BATCH, steps=75_000))
-    return run_stage(work / "own", Training(own + given, "", "small", small, BATCH, steps=24_000, learning_rate=1e-3))
+    return run_stage(
+        work / "own", Training(drafted + given, "", "small", small, BATCH, steps=24_000, learning_rate=1e-3)
+    )
 
 
 def held_out_errors(model: str | Path, own_drafts: bool) -> tuple[int, int]:
     """Of the evidence alone and of the model, on real molecules that gave no training window, at several depths."""
-    shipped, own = from_frozen(load_model()), from_frozen(load_model(model))
-    callers = Caller(own, evidence_only=True), Caller(own)
+    shipped, candidate = from_frozen(load_model()), from_frozen(load_model(model))
+    callers = Caller(candidate, evidence_only=True), Caller(candidate)
     held_out = (real for name in SETS for real in real_molecules(name) if real.held_out)
-    molecules = [one for real in held_out for one in with_fewer_passes(real, shipped.prior, 6, own_drafts)]
-    truths = {str(number): one.truth.sequence for number, one in enumerate(molecules)}
-    calls = ([finish(one.molecule, caller)[1].sequence for one in molecules] for caller in callers)
-    evidence, network = (errors_in(as_reads(dict(zip(truths, own, strict=True))), truths) for own in calls)
+    molecules = [labelled for real in held_out for labelled in with_fewer_passes(real, shipped.prior, 6, own_drafts)]
+    truths = {str(number): labelled.truth.sequence for number, labelled in enumerate(molecules)}
+    calls = ([finish(labelled.molecule, caller)[1].sequence for labelled in molecules] for caller in callers)
+    evidence, network = (errors_in(as_reads(dict(zip(truths, sequences, strict=True))), truths) for sequences in calls)
     return evidence, network
 
 
@@ -116,7 +118,7 @@ def main(
     if start_from:
         prior = from_frozen(load_model(start_from)).prior
     else:
-        prior = fit_prior([one for source in PRIOR_SETS for one in real_molecules(source)])
+        prior = fit_prior([molecule for source in PRIOR_SETS for molecule in real_molecules(source)])
     real = [
         prepared(work, "real", real_source(prior), ["small"] if start_from else BOTH, prior, Chunk()),
         prepared(work, "own_real", real_source(prior, own_drafts=True), ["small"], prior, Chunk()),
@@ -124,7 +126,9 @@ def main(
     start = start_from or first_stages(work, prior, real)
     varied = prepared(work, "varied_simulated", varied_source(molecules, VALIDATION, prior), ["small"], prior, Chunk())
     if pack:
-        kept = (one.windows["small"]["kept"] for one in packing.pack([varied, *real], pack, megabytes=megabytes))
+        kept = (
+            manifest.windows["small"]["kept"] for manifest in packing.pack([varied, *real], pack, megabytes=megabytes)
+        )
         print(f"Windows packed from each dataset: {list(kept)}")
         return
     calibration = prepared(work, "calibration", varied_source(0, CALIBRATION, prior), ["small"], prior, Chunk())

@@ -68,9 +68,9 @@ def evaluate(
     workers = thread_count(threads)
     given = {"reads": reads, "baseline": baseline, "reference": reference, "regions": regions, "variants": variants}
     inputs: dict[str, Any] = {
-        role: Path(one) if isinstance(one, str | os.PathLike) else one for role, one in given.items()
+        role: Path(value) if isinstance(value, str | os.PathLike) else value for role, value in given.items()
     }
-    paths = {role: one for role, one in inputs.items() if isinstance(one, Path)}
+    paths = {role: value for role, value in inputs.items() if isinstance(value, Path)}
     with ExitStack() as stack:
         roles = ["reads"] if baseline is None else ["reads", "baseline"]
         sets = {role: stack.enter_context(open_queries(inputs[role], role)) for role in roles}
@@ -110,7 +110,7 @@ def evaluate(
 
 def _labels(asked: list[str | None], files: list[str | None]) -> list[str]:
     names = files if len(set(files)) == len(files) else [None] * len(files)
-    return [own or name or role for own, name, role in zip(asked, names, ("Reads", "Baseline"), strict=False)]
+    return [chosen or name or role for chosen, name, role in zip(asked, names, ("Reads", "Baseline"), strict=False)]
 
 
 def _check_any_scored(scores: Scores, queries: Queries, reference: Reference, by_name: bool) -> None:

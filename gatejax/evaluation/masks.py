@@ -60,8 +60,8 @@ def mask_variants(reference: Reference, vcf: Path) -> dict[str, int]:
 def _mask_record(reference: Reference, cells: list[str]) -> str:
     if len(cells) < 8 or not _NUMBER.fullmatch(cells[1]):
         raise ValueError("is not a VCF record, with eight columns between tabs")
-    contig, position, _, own, alternatives, _, filters, info = cells[:8]
-    bases, start, own = reference.contigs.get(contig), int(position) - 1, own.upper()
+    contig, position, _, ref, alternatives, _, filters, info = cells[:8]
+    bases, start, ref = reference.contigs.get(contig), int(position) - 1, ref.upper()
     if bases is None or not 0 <= start < len(bases):
         return ELSEWHERE
     alleles = [allele for allele in alternatives.upper().split(",") if allele not in _NO_VARIANT]
@@ -70,22 +70,22 @@ def _mask_record(reference: Reference, cells: list[str]) -> str:
         return NOT_CARRIED
     if filters.upper() not in ("PASS", "."):  # It may be these very reads' errors.
         return FILTERED
-    if _differs(bases, start, encode(own)):
+    if _differs(bases, start, encode(ref)):
         raise ValueError(f"has a REF that {reference.name} lacks at {contig}:{position}; is it for another reference?")
     for allele in alleles:
         if _PLAIN_ALLELE.fullmatch(allele):
-            _mask_allele(bases, start, own, allele)
+            _mask_allele(bases, start, ref, allele)
         else:  # A structural variant, by name.
             end, length = (int(found[1]) if (found := key.search(info)) else 0 for key in (_END, _LENGTH))
-            last = max(end, start + len(own) + (0 if allele.startswith("<INS") else length))
+            last = max(end, start + len(ref) + (0 if allele.startswith("<INS") else length))
             bases[max(start - _BREAKPOINT_SLACK, 0) : last + _BREAKPOINT_SLACK] |= MASKED
     return MASKED_RECORDS
 
 
-def _mask_allele(bases: UInt8[np.ndarray, "length"], start: int, own: str, allele: str) -> None:
-    before = _shared(own, allele)
-    after = _shared(own[before:][::-1], allele[before:][::-1])
-    lost, gained = own[before : len(own) - after], allele[before : len(allele) - after]
+def _mask_allele(bases: UInt8[np.ndarray, "length"], start: int, ref: str, allele: str) -> None:
+    before = _shared(ref, allele)
+    after = _shared(ref[before:][::-1], allele[before:][::-1])
+    lost, gained = ref[before : len(ref) - after], allele[before : len(allele) - after]
     first, last = min(start + before, len(bases)), min(start + before + len(lost), len(bases))
     if max(len(lost), len(gained)) > 1 or len(lost) != len(gained):
         # An aligner may make a gap of either end of either allele, and put it anywhere in a repeat beside it.
@@ -93,10 +93,10 @@ def _mask_allele(bases: UInt8[np.ndarray, "length"], start: int, own: str, allel
         parts = {
             lost,
             gained,
-            *(part for one in (lost, gained) for size in sizes for part in (one[:size], one[-size:])),
+            *(part for changed in (lost, gained) for size in sizes for part in (changed[:size], changed[-size:])),
         }
         reaches = [_reach(bases, first, last, encode(part)) for part in parts if part]
-        first, last = min(own for own, _ in reaches), max(own for _, own in reaches)
+        first, last = min(left for left, _ in reaches), max(right for _, right in reaches)
     bases[first:last] |= MASKED
 
 
@@ -106,10 +106,10 @@ def _shared(first: str, second: str) -> int:
 
 
 @compiled
-def _differs(bases: UInt8[np.ndarray, "length"], start: int, own: Bases) -> bool:
-    for offset in range(min(len(own), len(bases) - start)):
+def _differs(bases: UInt8[np.ndarray, "length"], start: int, ref: Bases) -> bool:
+    for offset in range(min(len(ref), len(bases) - start)):
         base = bases[start + offset] & BASE
-        if base != own[offset] and base != UNKNOWN and own[offset] != UNKNOWN:
+        if base != ref[offset] and base != UNKNOWN and ref[offset] != UNKNOWN:
             return True
     return False
 

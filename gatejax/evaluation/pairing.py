@@ -29,8 +29,8 @@ def pair(reads: Scores, baseline: Scores) -> tuple[Int64[np.ndarray, "pair"], In
         is_exchanged = agreement(key, twin) + agreement(twin, key) > agreement(key, key) + agreement(twin, twin)
         return theirs.get(twin if is_exchanged else key, -1)
 
-    own, partners = (np.fromiter(rows, np.int64, len(ours)) for rows in (ours.values(), map(partner, ours)))
-    return own[partners >= 0], partners[partners >= 0]
+    read_rows, partners = (np.fromiter(rows, np.int64, len(ours)) for rows in (ours.values(), map(partner, ours)))
+    return read_rows[partners >= 0], partners[partners >= 0]
 
 
 def _rows_by_key(scores: Scores) -> dict[str, int]:

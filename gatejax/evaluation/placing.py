@@ -182,8 +182,8 @@ def _contradicts(cigar: Cigar, read: Bases, truth: Bases, differences: int) -> b
         elif operation != SKIP:
             aligned += length
             for step in range(length):
-                own, true = read[in_read + step], truth[in_truth + step]
-                if own != true and own != UNKNOWN and true != UNKNOWN:
+                called, true = read[in_read + step], truth[in_truth + step]
+                if called != true and called != UNKNOWN and true != UNKNOWN:
                     if operation == SAME:
                         return True
                     mismatches += 1

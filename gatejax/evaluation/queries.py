@@ -75,7 +75,9 @@ def open_queries(source: Path | Iterable[Any], role: str) -> Iterator[Queries]:
             contigs = dict(zip(bam.references, bam.lengths, strict=True)) if aligned else None
             yield Queries(str(source), _from_bam(bam, source), contigs)
     else:
-        yield Queries(str(source), (Query(*one) for one in read_fastx(source, kind == "FASTQ", may_be_empty=True)))
+        yield Queries(
+            str(source), (Query(*record) for record in read_fastx(source, kind == "FASTQ", may_be_empty=True))
+        )
 
 
 def _from_object(read: Any) -> Query:

@@ -32,17 +32,17 @@ class Evaluation:
         return "\n\n".join([*map(str, headline_tables(self.summary)), *map(escaped, notes(self.summary))])
 
     def __repr__(self) -> str:
-        own = self.summary["reads"]
-        return f"<Evaluation: {own['reads']['scored']:,} reads scored, with {own['errors']['errors']:,} errors>"
+        figures = self.summary["reads"]
+        return f"<Evaluation: {figures['reads']['scored']:,} reads scored, with {figures['errors']['errors']:,} errors>"
 
 
 def assemble(
     reads: Scores, baseline: Scores | None, contigs: list[str], title: str, labels: list[str], method: dict[str, Any]
 ) -> Evaluation:
-    own, other = (np.zeros(0, np.int64),) * 2 if baseline is None else pair(reads, baseline)
+    read_rows, other = (np.zeros(0, np.int64),) * 2 if baseline is None else pair(reads, baseline)
     if baseline is not None:  # FASTQ often lacks the number of passes, which belongs to the molecule.
-        ours, theirs = reads["passes"][own], baseline["passes"][other]
-        reads["passes"][own], baseline["passes"][other] = (
+        ours, theirs = reads["passes"][read_rows], baseline["passes"][other]
+        reads["passes"][read_rows], baseline["passes"][other] = (
             np.where(ours < 0, theirs, ours),
             np.where(theirs < 0, ours, theirs),
         )
@@ -52,6 +52,6 @@ def assemble(
         "method": method,
         "reads": {"label": labels[0]} | summarise(reads),
         "baseline": None if baseline is None else {"label": labels[1]} | summarise(baseline),
-        "comparison": None if baseline is None else compare_sets(reads.rows(own), baseline.rows(other)),
+        "comparison": None if baseline is None else compare_sets(reads.rows(read_rows), baseline.rows(other)),
     }
-    return Evaluation(summary, reads, baseline, (own, other), contigs)
+    return Evaluation(summary, reads, baseline, (read_rows, other), contigs)

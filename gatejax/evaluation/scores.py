@@ -67,17 +67,19 @@ class Scores:
 
 
 _DERIVED: dict[str, Callable[[Scores], Float[np.ndarray, "read"] | Int64[np.ndarray, "read"]]] = {
-    "errors": lambda own: own.sum(*CLASSES),
-    "insertions": lambda own: own.sum("homopolymer_insertions", "other_insertions"),
-    "deletions": lambda own: own.sum("homopolymer_deletions", "other_deletions"),
-    "columns": lambda own: own.sum("matches", "errors"),
-    "scored_bases": lambda own: own.sum("matches", "mismatches", "insertions"),
-    "true_bases": lambda own: own.sum("matches", "mismatches", "deletions"),
+    "errors": lambda scores: scores.sum(*CLASSES),
+    "insertions": lambda scores: scores.sum("homopolymer_insertions", "other_insertions"),
+    "deletions": lambda scores: scores.sum("homopolymer_deletions", "other_deletions"),
+    "columns": lambda scores: scores.sum("matches", "errors"),
+    "scored_bases": lambda scores: scores.sum("matches", "mismatches", "insertions"),
+    "true_bases": lambda scores: scores.sum("matches", "mismatches", "deletions"),
     # A read as a whole is also charged with its unaligned bases.
-    "read_errors": lambda own: own.sum("errors", "unaligned"),
-    "read_columns": lambda own: own.sum("columns", "unaligned"),
-    "identity": lambda own: own["matches"] / own["read_columns"],
-    "q": lambda own: 0 - 10 * np.log10(own["read_errors"] / own["read_columns"]),  # Infinite for a perfect read.
+    "read_errors": lambda scores: scores.sum("errors", "unaligned"),
+    "read_columns": lambda scores: scores.sum("columns", "unaligned"),
+    "identity": lambda scores: scores["matches"] / scores["read_columns"],
+    "q": lambda scores: (
+        0 - 10 * np.log10(scores["read_errors"] / scores["read_columns"])
+    ),  # Infinite for a perfect read.
 }
 
 

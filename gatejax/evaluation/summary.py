@@ -53,7 +53,7 @@ def accuracy(scored: Scores) -> Figures:
     return {
         "identity": 1 - float(rate),
         "q": phred(rate),
-        "q_interval": [phred(one) for one in ratio_interval(errors, columns, others_are_errors=False)[::-1]],
+        "q_interval": [phred(bound) for bound in ratio_interval(errors, columns, others_are_errors=False)[::-1]],
         "median_identity": float(np.median(identities)),
         "median_identity_interval": median_interval(identities),
         "mean_identity": float(identities.mean()),
@@ -82,7 +82,7 @@ def compare_sets(reads: Scores, baseline: Scores) -> Figures:
             for name in (*CLASSES, "errors", "clipped", "true_bases")
         },
         "error_rate_percent_change": percent_change(
-            *(own["errors"].sum() / own["columns"].sum() for own in (reads, baseline))
+            *(scores["errors"].sum() / scores["columns"].sum() for scores in (reads, baseline))
         ),
     }
 

@@ -41,7 +41,7 @@ def change(percent: float | None) -> str:
 
 def identity(value: float, beside: Iterable[float] = ()) -> str:
     """With enough digits to tell it, and the values that it is shown `beside`, from 100%."""
-    least = min((1 - one for one in (value, *beside) if one < 1), default=1)
+    least = min((1 - other for other in (value, *beside) if other < 1), default=1)
     return f"{value:.{next((count for count in range(1, 7) if least * 10**count >= 0.1), 6)}%}"
 
 
@@ -53,12 +53,14 @@ def between(interval: list[Any] | None, show: Callable[[Any], str]) -> str:
 
 def sets_of(summary: Figures) -> list[Figures]:
     """The baseline comes first, as before comes before after."""
-    return [own for own in (summary["baseline"], summary["reads"]) if own]
+    return [figures for figures in (summary["baseline"], summary["reads"]) if figures]
 
 
 def _side_by_side(summary: Figures, title: str, rows: dict[str, Callable[[Figures], str]]) -> Table:
     sets = sets_of(summary)
-    return Table([title, *(own["label"] for own in sets)], [[name, *map(show, sets)] for name, show in rows.items()])
+    return Table(
+        [title, *(figures["label"] for figures in sets)], [[name, *map(show, sets)] for name, show in rows.items()]
+    )
 
 
 def account_table(summary: Figures) -> Table:
@@ -66,31 +68,31 @@ def account_table(summary: Figures) -> Table:
     always = ("total", Status.SCORED, Status.UNMAPPED, "clipped")
     for unit in ("reads", "bases"):
         for part in summary["reads"][unit]:
-            if part in always or any(own[unit][part] for own in sets):
+            if part in always or any(figures[unit][part] for figures in sets):
                 name = unit.capitalize() if part == "total" else "  " + in_words(part)
-                rows.append([name, *(shown(own[unit][part]) for own in sets)])
-    return Table(["What was scored", *(own["label"] for own in sets)], rows)
+                rows.append([name, *(shown(figures[unit][part]) for figures in sets)])
+    return Table(["What was scored", *(figures["label"] for figures in sets)], rows)
 
 
 def accuracy_table(summary: Figures) -> Table:
     def rate(kind: str) -> Callable[[Figures], str]:
-        return lambda own: f"{100 * own['rates'][kind]['overall']:.3g}%"
+        return lambda figures: f"{100 * figures['rates'][kind]['overall']:.3g}%"
 
     def percent(value: float) -> str:
-        return identity(value, (own["accuracy"]["median_identity"] for own in sets_of(summary)))
+        return identity(value, (figures["accuracy"]["median_identity"] for figures in sets_of(summary)))
 
     def one_decimal(value: float | None) -> str:
         return shown(value, ".1f")
 
     rows: dict[str, Callable[[Figures], str]] = {
-        "Median identity": lambda own: percent(own["accuracy"]["median_identity"]),
-        "  95% interval": lambda own: between(own["accuracy"]["median_identity_interval"], percent),
-        "Mean identity": lambda own: percent(own["accuracy"]["mean_identity"]),
-        "Q of all bases together": lambda own: one_decimal(own["accuracy"]["q"]),
-        "  95% interval ": lambda own: between(own["accuracy"]["q_interval"], one_decimal),
-        "Perfect reads": lambda own: shown(own["accuracy"]["perfect_reads"]),
-        "Mean Q of the other reads": lambda own: one_decimal(own["accuracy"]["mean_q"]),
-        "  as they predict it": lambda own: one_decimal((own["read_qualities"] or {}).get("mean_predicted_q")),
+        "Median identity": lambda figures: percent(figures["accuracy"]["median_identity"]),
+        "  95% interval": lambda figures: between(figures["accuracy"]["median_identity_interval"], percent),
+        "Mean identity": lambda figures: percent(figures["accuracy"]["mean_identity"]),
+        "Q of all bases together": lambda figures: one_decimal(figures["accuracy"]["q"]),
+        "  95% interval ": lambda figures: between(figures["accuracy"]["q_interval"], one_decimal),
+        "Perfect reads": lambda figures: shown(figures["accuracy"]["perfect_reads"]),
+        "Mean Q of the other reads": lambda figures: one_decimal(figures["accuracy"]["mean_q"]),
+        "  as they predict it": lambda figures: one_decimal((figures["read_qualities"] or {}).get("mean_predicted_q")),
     }
     return _side_by_side(summary, "Accuracy", rows | {f"Rate of {kind}": rate(kind) for kind in KINDS})
 
@@ -101,19 +103,19 @@ def errors_table(summary: Figures) -> Table:
         rows = [
             [
                 TITLES[name],
-                *(f"{own[role] / count:,.2f}" for role in ("baseline", "reads")),
-                change(own["percent_change"]),
-                between(own["percent_change_interval"], lambda percent: f"{percent:+,.0f}%"),
+                *(f"{errors[role] / count:,.2f}" for role in ("baseline", "reads")),
+                change(errors["percent_change"]),
+                between(errors["percent_change_interval"], lambda percent: f"{percent:+,.0f}%"),
             ]
-            for name, own in summary["comparison"]["errors"].items()
+            for name, errors in summary["comparison"]["errors"].items()
         ]
-        labels = [own["label"] for own in sets_of(summary)]
+        labels = [figures["label"] for figures in sets_of(summary)]
         return Table([f"Errors a read, of {count:,} in both", *labels, "Change", "95% interval"], rows)
 
     def mean(name: str) -> Callable[[Figures], str]:
-        return lambda own: f"{own['errors'][name] / own['reads']['scored']:,.2f}"
+        return lambda figures: f"{figures['errors'][name] / figures['reads']['scored']:,.2f}"
 
-    total = {"Errors in all reads": lambda own: shown(own["errors"]["errors"])}
+    total = {"Errors in all reads": lambda figures: shown(figures["errors"]["errors"])}
     return _side_by_side(summary, "Errors a read", {TITLES[name]: mean(name) for name in (*CLASSES, "errors")} | total)
 
 
@@ -121,13 +123,13 @@ def yield_table(summary: Figures) -> Table:
     sets, rows = sets_of(summary), []
     for unit in ("reads", "bases"):
         for level in YIELDS:
-            counts = [own["yield"][level][unit] for own in sets]
+            counts = [figures["yield"][level][unit] for figures in sets]
             gain = [change(percent_change(counts[-1], counts[0]))] if len(sets) > 1 else []
             name = f"{unit.capitalize()} {'of perfect reads' if unit == 'bases' else 'that are perfect'}"
             rows.append(
                 [name if level == "perfect" else f"{unit.capitalize()} at {TITLES[level]}", *map(shown, counts), *gain]
             )
-    return Table(["Yield", *(own["label"] for own in sets), *(["Change"] if len(sets) > 1 else [])], rows)
+    return Table(["Yield", *(figures["label"] for figures in sets), *(["Change"] if len(sets) > 1 else [])], rows)
 
 
 def passes_name(row: Figures) -> str:
@@ -144,13 +146,15 @@ def _by_group(
     cells: dict[str, Callable[[Figures], str]],
 ) -> Table:
     sets = sets_of(summary)
-    found = [{row[order]: row for row in own[key]} for own in sets]
+    found = [{row[order]: row for row in figures[key]} for figures in sets]
     names = {value: name(row) for rows in found for value, row in rows.items()}
     body = [
         [names[value], *(show(rows[value]) if value in rows else NONE for rows in found for show in cells.values())]
         for value in sorted(names)
     ]
-    return Table([title, *list(cells) * len(sets)], body, [own["label"] for own in sets] if len(sets) > 1 else [])
+    return Table(
+        [title, *list(cells) * len(sets)], body, [figures["label"] for figures in sets] if len(sets) > 1 else []
+    )
 
 
 def passes_table(summary: Figures) -> Table:
@@ -173,10 +177,10 @@ def homopolymer_table(summary: Figures) -> Table:
     return _by_group(summary, "Length", "by_homopolymer", "length", name, cells)
 
 
-def quality_bins(own: Figures, width: int) -> list[Figures]:
+def quality_bins(figures: Figures, width: int) -> list[Figures]:
     """`base_qualities`, in bins that each start at their `q`."""
     bins: dict[int, Figures] = {}
-    for row in own["base_qualities"]:
+    for row in figures["base_qualities"]:
         total = bins.setdefault(
             low := row["q"] // width * width, {"q": low, "bases": 0, "predicted_errors": 0, "errors": 0}
         )
@@ -186,7 +190,9 @@ def quality_bins(own: Figures, width: int) -> list[Figures]:
 
 def qualities_table(summary: Figures) -> Table:
     binned = {
-        role: own and own | {"bins": quality_bins(own, 10)} for role in ("reads", "baseline") for own in [summary[role]]
+        role: figures and figures | {"bins": quality_bins(figures, 10)}
+        for role in ("reads", "baseline")
+        for figures in [summary[role]]
     }
     cells: dict[str, Callable[[Figures], str]] = {
         "Bases": lambda row: shown(row["bases"]),
@@ -203,14 +209,18 @@ def headline_tables(summary: Figures) -> list[Table]:
 def notes(summary: Figures) -> Iterator[str]:
     """What a reader must know before trusting the figures."""
     comparison, method = summary["comparison"], summary["method"]
-    for own in sets_of(summary):
-        label, reads = own["label"], own["reads"]
+    for figures in sets_of(summary):
+        label, reads = figures["label"], figures["reads"]
         if count := reads["total"] - reads["scored"]:
-            why = ", ".join(f"{reads[one]:,} {in_words(one)}" for one in Status if reads[one] and one != Status.SCORED)
+            why = ", ".join(
+                f"{reads[status]:,} {in_words(status)}"
+                for status in Status
+                if reads[status] and status != Status.SCORED
+            )
             yield f"{label}: no figure of accuracy includes {count:,} of its {reads['total']:,} reads ({why})."
-        if count := own["much_clipped_reads"]:
+        if count := figures["much_clipped_reads"]:
             yield f"{label}: over {MUCH_CLIPPED:.0%} is clipped from {count:,} of its reads."
-        if (unaligned := own["unaligned"])["reads"]:
+        if (unaligned := figures["unaligned"])["reads"]:
             yield (
                 f"{label}: {unaligned['bases']:,} bases at the ends of {unaligned['reads']:,} of its reads do not "
                 "align. They count in a read's identity, Q and yield, but not in the errors, rates or Q of all bases."

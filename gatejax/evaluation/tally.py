@@ -66,8 +66,8 @@ def _tally(
             if marks & (OUTSIDE | MASKED):
                 counts[_OUTSIDE if marks & OUTSIDE else _MASKED] += length
             else:
-                for own in qualities[in_read : in_read + length]:
-                    by_quality[own] += 1
+                for inserted_quality in qualities[in_read : in_read + length]:
+                    by_quality[inserted_quality] += 1
                 lengthens = uniform and read[in_read] in (truth[before], truth[after])
                 counts[_RUN_INSERTIONS if lengthens else _INSERTIONS] += length
                 if lengthens:

@@ -39,8 +39,8 @@ class Best:
 
     def tree(self, root: str) -> Arrays:
         """`params` or `statistics`, by paths as frozen models have them."""
-        own = (name for name in self.arrays if name.startswith(f"{root}."))
-        return {name.removeprefix(f"{root}.").replace(".", "/"): self.arrays[name] for name in own}
+        names = (name for name in self.arrays if name.startswith(f"{root}."))
+        return {name.removeprefix(f"{root}.").replace(".", "/"): self.arrays[name] for name in names}
 
     def validation_files(self, data: Sequence[str | os.PathLike[str]]) -> list[epath.Path]:
         """Of `data`, or else of what the run trained on. A file of each part in turn, so that all have their say."""
@@ -89,7 +89,7 @@ def reserve_model(output: str | os.PathLike[str]) -> Path:
     folder = Path(output)
     if os.path.exists(folder / "model.json"):
         raise GatejaxError(f"{folder}: already holds a model; choose another folder, or remove it")
-    parent = next(one for one in [folder.absolute(), *folder.absolute().parents] if os.path.exists(one))
+    parent = next(ancestor for ancestor in [folder.absolute(), *folder.absolute().parents] if os.path.exists(ancestor))
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise GatejaxError(f"{folder}: cannot write: {parent} is not a writable folder")
     return folder

@@ -52,7 +52,9 @@ def train(
     with ExitStack() as stack:
         signals = stack.enter_context(stop_requests())
         log = stack.enter_context(closing(Log(workdir.folder, start)))
-        checkpoints, bests = (stack.enter_context(closing(Saver(one))) for one in (workdir.checkpoints, workdir.best))
+        checkpoints, bests = (
+            stack.enter_context(closing(Saver(folder))) for folder in (workdir.checkpoints, workdir.best)
+        )
         run = _Run(job, log, checkpoints, bests, np.inf if best is None else float(best["loss"]))
         replicated = replicate(state)
         if best is None:
@@ -88,7 +90,9 @@ class _Run:
         if stop or save or evaluate or log:
             stop |= self._read_metrics()
         if log:
-            means = {name: float(np.mean([one[name] for one in self._unlogged])) for name in ("loss", "gradient_norm")}
+            means = {
+                name: float(np.mean([values[name] for values in self._unlogged])) for name in ("loss", "gradient_norm")
+            }
             speed = len(self._unlogged) / (time.monotonic() - self._logged_at)
             self.log.add(number, "train", means | {"steps_per_second": speed})
             self._unlogged, self._logged_at = [], time.monotonic()

@@ -148,8 +148,8 @@ class Plan:
 
     def _settings(self, steps: int) -> dict[str, Any]:
         preset, windows = self.preset, [part.windows_for(self.preset) for part in self.parts]
-        checksum = zlib.crc32(str([one["checksum"] for one in windows]).encode())
-        size = sum(one["kept"]["train"] for one in windows)
+        checksum = zlib.crc32(str([entry["checksum"] for entry in windows]).encode())
+        size = sum(entry["kept"]["train"] for entry in windows)
         weights = zlib.crc32(b"".join(array.tobytes() for _, array in sorted((self.initial or {}).items())))
         return {
             "task": self.task,
@@ -169,7 +169,7 @@ class Plan:
         return {
             "data": [str(locate(path)) for path in self.asked.data],
             "chemistries": sorted(
-                {*self.chemistries, *(name for one in self.parts for name in one.manifest.chemistries)}
+                {*self.chemistries, *(name for part in self.parts for name in part.manifest.chemistries)}
             ),
             "error_model": self.parts[0].manifest.error_model,
         }

@@ -20,7 +20,7 @@ def stop_requests() -> Iterator[list[int]]:
 
     numbers = _SIGNALS if threading.current_thread() is threading.main_thread() else []
     # nohup asks for SIGHUP to be ignored.
-    handlers = {one: signal.signal(one, note) for one in numbers if signal.getsignal(one) != signal.SIG_IGN}
+    handlers = {number: signal.signal(number, note) for number in numbers if signal.getsignal(number) != signal.SIG_IGN}
     try:
         yield received
     finally:

@@ -90,4 +90,4 @@ def _mean_over_pieces(function: Callable[[PyTree], PyTree], batch: PyTree, piece
 
     stacked = jax.tree.map(lambda leaf: leaf.reshape(pieces, -1, *leaf.shape[1:]), batch)
     shapes = jax.eval_shape(function, jax.tree.map(lambda leaf: leaf[0], stacked))
-    return jax.lax.scan(add, jax.tree.map(lambda one: jnp.zeros(one.shape, one.dtype), shapes), stacked)[0]
+    return jax.lax.scan(add, jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes), stacked)[0]

@@ -20,7 +20,7 @@ def words(bases: Bases) -> Int64[np.ndarray, "base"]:
 def composition_of(*strands: Bases) -> Composition:
     """With no strands, it is uniform."""
     size = 4 ** (_ORDER + 1)
-    counts = sum((np.bincount(words(one), minlength=size) for one in strands), np.full(size, 5.0))
+    counts = sum((np.bincount(words(strand), minlength=size) for strand in strands), np.full(size, 5.0))
     return np.log(counts / counts.reshape(-1, 4).sum(1).repeat(4))
 
 

@@ -29,6 +29,6 @@ def mixture(runs: Mapping[str, Segments], copies: int, mosaics: int, drawn: int,
     for names, share in COMPOSITIONS.items():
         composition = composition_of(*(runs[name].bases[runs[name].bases > 0] - 1 for name in names))
         parts.append(drawn_segments(composition, round(drawn * share), rng))
-        for run, own in MOSAIC_RUNS.items():
-            parts.append(mosaic_segments(libraries[run], composition, round(mosaics * share * own), rng))
+        for run, run_share in MOSAIC_RUNS.items():
+            parts.append(mosaic_segments(libraries[run], composition, round(mosaics * share * run_share), rng))
     return Segments.joined(parts)

@@ -31,21 +31,21 @@ def fit_curves(
     callers = [Caller(model), Caller(model, evidence_only=True)]
 
     def score(numbered: tuple[int, Labelled]) -> tuple[Labelled, list[Scored]]:
-        number, one = numbered
-        draft, passes = encode(one.molecule.draft.sequence), one.molecule.passes
+        number, labelled = numbered
+        draft, passes = encode(labelled.molecule.draft.sequence), labelled.molecule.passes
         subsets = [passes, passes[1:2], passes[1:3]] if number % _THIN_EVERY == 0 and len(passes) > 3 else [passes]
-        calls = [(caller(draft, some, one.molecule.sn), one) for caller in callers for some in subsets]
-        return one, list(starmap(_score, calls))
+        calls = [(caller(draft, some, labelled.molecule.sn), labelled) for caller in callers for some in subsets]
+        return labelled, list(starmap(_score, calls))
 
     scored = [np.empty((3, 0), np.float32)]
-    for one, more in ordered_map(score, enumerate(molecules), threads):
+    for molecule, more in ordered_map(score, enumerate(molecules), threads):
         scored += more
-        each(len(one.truth.sequence))
+        each(len(molecule.truth.sequence))
     numbers, raw, errors = np.concatenate(scored, axis=1)
     curves = uncalibrated()
     for number, curve in enumerate(curves.reshape(-1, len(KNOTS))):
-        own = None if fallback is None else fallback.reshape(-1, len(KNOTS))[number]
-        curve[:] = fit_curve(raw[numbers == number], errors[numbers == number].astype(int), own)
+        fallback_curve = None if fallback is None else fallback.reshape(-1, len(KNOTS))[number]
+        curve[:] = fit_curve(raw[numbers == number], errors[numbers == number].astype(int), fallback_curve)
     return curves
 
 

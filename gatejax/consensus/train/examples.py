@@ -18,5 +18,5 @@ def examples_of(batch: dict[str, np.ndarray]) -> Examples:
     """Returns the examples that stored fields hold. Fields that the preset never reads become views of no size."""
     count, rows, columns = batch["bases"].shape
     blank = blank_windows(1, rows, columns)._asdict()
-    unread = {name: np.broadcast_to(one, (count, *one.shape[1:])) for name, one in blank.items()}
+    unread = {name: np.broadcast_to(array, (count, *array.shape[1:])) for name, array in blank.items()}
     return Examples(Windows(**{name: batch.get(name, filler) for name, filler in unread.items()}), batch["labels"])

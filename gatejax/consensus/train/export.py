@@ -58,7 +58,7 @@ def export(
 
 
 def _molecules(files: Sequence[epath.Path], bases: int) -> Iterator[Labelled]:
-    for one in chain.from_iterable(map(read_validation_molecules, files)):
-        yield one
-        if (bases := bases - len(one.truth.sequence)) <= 0:
+    for labelled in chain.from_iterable(map(read_validation_molecules, files)):
+        yield labelled
+        if (bases := bases - len(labelled.truth.sequence)) <= 0:
             return

@@ -28,10 +28,10 @@ class ValidationMolecules:
         self._waiting: list[Labelled] = []
         self._files: list[str] = []
 
-    def add(self, one: Labelled) -> None:
+    def add(self, labelled: Labelled) -> None:
         if self._room > 0:
-            self._room -= len(one.truth.sequence)
-            self._waiting.append(one)
+            self._room -= len(labelled.truth.sequence)
+            self._waiting.append(labelled)
             if len(self._waiting) == _MOLECULES_A_FILE:
                 self.flush()
 
@@ -46,13 +46,13 @@ class ValidationMolecules:
 
 def _pack(molecules: Sequence[Labelled]) -> bytes:
     arrays: dict[str, np.ndarray] = {}
-    for index, one in enumerate(molecules):
-        molecule, truth, passes = one.molecule, one.truth, one.molecule.passes
+    for index, labelled in enumerate(molecules):
+        molecule, truth, passes = labelled.molecule, labelled.truth, labelled.molecule.passes
         text = {
             "name": molecule.draft.name, "draft": molecule.draft.sequence, "sn": molecule.sn,
             "truth": truth.sequence, "start": truth.start, "end": truth.end,
         }  # fmt: skip
-        own = {
+        fields = {
             "text": np.frombuffer(json.dumps(text).encode(), np.uint8),
             "splits": truth.splits,
             "passes": np.array([[p.reverse, p.start, p.offset, len(p.subread.bases), len(p.cigar)] for p in passes]),
@@ -60,7 +60,7 @@ def _pack(molecules: Sequence[Labelled]) -> bytes:
             "cigars": np.concatenate([p.cigar for p in passes]),
         }
         # safetensors silently scrambles an array that is not contiguous.
-        arrays |= {f"{index}/{name}": np.ascontiguousarray(array) for name, array in own.items()}
+        arrays |= {f"{index}/{name}": np.ascontiguousarray(array) for name, array in fields.items()}
     return gzip.compress(save(arrays), 1, mtime=0)  # For its checksum as much as its size: the kernels check nothing.
 
 

@@ -54,7 +54,7 @@ def _text(value: str) -> str:
 
 def report_html(evaluation: Evaluation) -> str:
     summary = evaluation.summary
-    own, baseline, reference = summary["reads"], summary["baseline"], summary["method"]["reference"]
+    figures, baseline, reference = summary["reads"], summary["baseline"], summary["method"]["reference"]
     compared = f", and compared with <b>{_text(baseline['label'])}</b>" if baseline else ""
     notes = "".join(f"<li>{_text(note)}</li>" for note in tables.notes(summary))
     sections = "".join(
@@ -70,7 +70,7 @@ def report_html(evaluation: Evaluation) -> str:
 <title>{_text(summary["title"])}</title>
 <style>{files(__package__).joinpath("report.css").read_text("utf-8")}</style>
 <header><h1>{_text(summary["title"])}</h1>
-<p><b>{_text(own["label"])}</b>, scored against <b>{_text(reference or "the reference")}</b>{compared}.</p></header>
+<p><b>{_text(figures["label"])}</b>, scored against <b>{_text(reference or "the reference")}</b>{compared}.</p></header>
 <div class=tiles>{"".join(_tile(*tile) for tile in _tiles(summary))}</div>
 {f"<ul class=notes>{notes}</ul>" if notes else ""}
 {sections}<section><h2>Method</h2><dl>{"".join(_method(summary))}</dl></section>
@@ -83,8 +83,8 @@ def _tile(title: str, value: str, detail: str) -> str:
 
 
 def _tiles(summary: Figures) -> Iterator[tuple[str, str, str]]:
-    own, baseline, comparison = summary["reads"], summary["baseline"], summary["comparison"]
-    accuracy, reads = own["accuracy"], own["reads"]
+    figures, baseline, comparison = summary["reads"], summary["baseline"], summary["comparison"]
+    accuracy, reads = figures["accuracy"], figures["reads"]
     median = accuracy["median_identity"]
     before = baseline and f"baseline {identity(baseline['accuracy']['median_identity'], [median])}"
     yield (
@@ -103,14 +103,14 @@ def _tiles(summary: Figures) -> Iterator[tuple[str, str, str]]:
         yield (
             "Q of all bases",
             "no errors" if accuracy["q"] is None else f"{accuracy['q']:.1f}",
-            f"{own['errors']['errors']:,} errors",
+            f"{figures['errors']['errors']:,} errors",
         )
-    level = next((level for level in ("q30", "q20") if own["yield"][level]["reads"]), "q10")
-    if good := own["yield"][level]["bases"]:
+    level = next((level for level in ("q30", "q20") if figures["yield"][level]["reads"]), "q10")
+    if good := figures["yield"][level]["bases"]:
         gain = baseline and percent_change(good, baseline["yield"][level]["bases"])
-        detail = f"{own['yield'][level]['reads']:,} reads" if gain is None else f"{change(gain)} on the baseline"
+        detail = f"{figures['yield'][level]['reads']:,} reads" if gain is None else f"{change(gain)} on the baseline"
         yield f"Bases in {level.upper()} reads", shown(good), detail
-    clipped = own["bases"]["clipped"] / own["bases"]["total"]
+    clipped = figures["bases"]["clipped"] / figures["bases"]["total"]
     yield "Reads scored", shown(reads["scored"]), f"of {reads['total']:,}; {clipped:.1%} of bases clipped"
 
 
@@ -121,7 +121,7 @@ def _sections(evaluation: Evaluation) -> dict[str, list[str]]:
         return [_figure(plot, evaluation)] if wanted else []
 
     def any_has(key: str) -> bool:
-        return any(own[key] for own in sets)
+        return any(figures[key] for figures in sets)
 
     details = [tables.passes_table(summary), tables.homopolymer_table(summary)]
     qualities, paired = tables.qualities_table(summary), len(evaluation.pairs[0])
@@ -143,9 +143,9 @@ def _sections(evaluation: Evaluation) -> dict[str, list[str]]:
             *figure(plots.by_homopolymer, any_has("by_homopolymer")),
             *(
                 f"<details{'' if any_has('by_passes') else ' open'}>"
-                f"<summary>Table by {one.header[0].lower()}</summary>{_table(one)}</details>"
-                for one in details
-                if one.rows
+                f"<summary>Table by {table.header[0].lower()}</summary>{_table(table)}</details>"
+                for table in details
+                if table.rows
             ),
         ],
         "Predicted and observed quality": [

@@ -98,11 +98,11 @@ def quality_distribution(axes: Axes, evaluation: Evaluation) -> None:
 
 def read_by_read(axes: Axes, evaluation: Evaluation) -> None:
     chosen, top = _sample(len(evaluation.pairs[0])), _top(evaluation)
-    own, other = (
+    read_q, other = (
         scores.rows(rows[chosen])["q"] for scores, rows in zip(evaluation.sets.values(), evaluation.pairs, strict=True)
     )
-    colours = np.where(np.isinf(own) | np.isinf(other), _PERFECT, COLOURS["reads"])
-    _dots(axes, np.minimum(other, top), np.minimum(own, top), colours)
+    colours = np.where(np.isinf(read_q) | np.isinf(other), _PERFECT, COLOURS["reads"])
+    _dots(axes, np.minimum(other, top), np.minimum(read_q, top), colours)
     axes.update_datalim([(top, top), (top - 10, top - 10)])
     axes.autoscale_view()
     low, _ = _diagonal(axes)
@@ -114,11 +114,11 @@ def read_by_read(axes: Axes, evaluation: Evaluation) -> None:
 def error_classes(axes: Axes, evaluation: Evaluation) -> None:
     comparison = evaluation.summary["comparison"] or {}
     for role, offset in zip(reversed(evaluation.sets), _offsets(evaluation, 0.38), strict=True):
-        own = evaluation.summary[role]
+        figures = evaluation.summary[role]
         if comparison.get("reads"):
             means = [comparison["errors"][name][role] / comparison["reads"] for name in CLASSES]
         else:
-            means = [own["errors"][name] / own["reads"]["scored"] for name in CLASSES]
+            means = [figures["errors"][name] / figures["reads"]["scored"] for name in CLASSES]
         axes.barh(np.arange(len(CLASSES)) + offset, means, 0.36 if offset else 0.6, color=COLOURS[role])
     axes.set_yticks(range(len(CLASSES)), [TITLES[name].replace(" ", "\n") for name in CLASSES])
     axes.invert_yaxis()
@@ -161,10 +161,12 @@ def lengths(axes: Axes, evaluation: Evaluation) -> None:
 
 
 def by_passes(axes: Axes, evaluation: Evaluation) -> None:
-    names = {row["least_passes"]: passes_name(row) for own, _ in _summaries(evaluation) for row in own["by_passes"]}
+    names = {
+        row["least_passes"]: passes_name(row) for figures, _ in _summaries(evaluation) for row in figures["by_passes"]
+    }
     order, top, lowest = sorted(names), _top(evaluation), np.inf
-    for (own, colour), offset in zip(_summaries(evaluation), _offsets(evaluation, 0.24), strict=True):
-        if rows := own["by_passes"]:
+    for (figures, colour), offset in zip(_summaries(evaluation), _offsets(evaluation, 0.24), strict=True):
+        if rows := figures["by_passes"]:
             places = [order.index(row["least_passes"]) + offset for row in rows]
             low, median, high = np.array(
                 [[min(top if q is None else q, top) for q in row["q_quartiles"]] for row in rows]
@@ -178,8 +180,8 @@ def by_passes(axes: Axes, evaluation: Evaluation) -> None:
 
 
 def by_homopolymer(axes: Axes, evaluation: Evaluation) -> None:
-    for own, colour in _summaries(evaluation):
-        rows = own["by_homopolymer"]
+    for figures, colour in _summaries(evaluation):
+        rows = figures["by_homopolymer"]
         sizes, right = [row["length"] for row in rows], np.array([100 * row["right"] / row["runs"] for row in rows])
         many = np.array([row["runs"] >= 30 for row in rows], bool)
         axes.plot(sizes, np.where(many, right, np.nan), color=colour, linewidth=1.5)
@@ -190,8 +192,8 @@ def by_homopolymer(axes: Axes, evaluation: Evaluation) -> None:
 
 
 def base_qualities(axes: Axes, evaluation: Evaluation) -> None:
-    for own, colour in _summaries(evaluation):
-        rows = [row for row in quality_bins(own, 3) if row["errors"] >= _LEAST_ERRORS]
+    for figures, colour in _summaries(evaluation):
+        rows = [row for row in quality_bins(figures, 3) if row["errors"] >= _LEAST_ERRORS]
         predicted, observed = (
             [phred(row[key] / row["bases"]) for row in rows] for key in ("predicted_errors", "errors")
         )

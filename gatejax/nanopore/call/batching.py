@@ -44,11 +44,11 @@ def map_chunks(
         batch: Batch = []
         count = samples = 0
         for read, scaled, starts in reads:
-            pending.append(own := _Pending[Read, Result](read, len(starts)))
+            pending.append(owner := _Pending[Read, Result](read, len(starts)))
             count, samples = count + 1, samples + (len(scaled.counts) if scaled else 0)
             for start in starts:
                 assert scaled
-                batch.append((own, scaled, start))
+                batch.append((owner, scaled, start))
                 if len(batch) == BATCH:
                     yield batch
                     batch, count, samples = [], 0, 0
@@ -59,12 +59,12 @@ def map_chunks(
 
     def work(batch: Batch) -> list[tuple[_Pending[Read, Result], Result]]:
         results = function([scaled.values(start, start + CHUNK) for _, scaled, start in batch]) if batch else []
-        return [(own, result) for (own, _, _), result in zip(batch, results, strict=True)]
+        return [(owner, result) for (owner, _, _), result in zip(batch, results, strict=True)]
 
     with closing(ordered_map(work, batches(), threads)) as finished:
         for done in finished:
-            for own, result in done:
-                own.results.append(result)
+            for owner, result in done:
+                owner.results.append(result)
             while pending and len(pending[0].results) == pending[0].count:
                 first = pending.popleft()
                 yield first.read, first.results

@@ -53,7 +53,7 @@ def to_frozen(model: BasecallingModel, provenance: dict[str, Any]) -> FrozenMode
         features={"version": FEATURES_VERSION, "scaling": model.scaling.value, "beam_width": model.beam_width},
         error_model={},
         calibration={decoder: curve.round(2).tolist() for decoder, curve in model.curves.items()},
-        chemistries=[str(one) for one in model.chemistries],
+        chemistries=[str(chemistry) for chemistry in model.chemistries],
         provenance=provenance,
         params=flat_weights(model.variables),
     )

@@ -54,5 +54,5 @@ def finish(signal: Signal, scaled: Scaled, call: Call, curve: Float[np.ndarray, 
 def _adapter_end(start: str) -> int:
     """0 if the read does not start with an adapter that is known."""
     found = [edlib.align(adapter, start, "HW", k=_ADAPTER_ERRORS) for adapter in _ADAPTERS if start]
-    hits = [(one["editDistance"], one["locations"][-1][1] + 1) for one in found if one["editDistance"] >= 0]
+    hits = [(hit["editDistance"], hit["locations"][-1][1] + 1) for hit in found if hit["editDistance"] >= 0]
     return min(hits)[1] if hits else 0

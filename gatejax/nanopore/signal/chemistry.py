@@ -47,10 +47,10 @@ class Chemistry(NamedTuple):
 
     def fits(self, known: Sequence["Chemistry"]) -> bool:
         """If its pore is unknown, the molecule and the sample rate must do."""
-        return any(self.fits_but_for_rate([one]) and self._has_rate(one.sample_rate) for one in known)
+        return any(self.fits_but_for_rate([other]) and self._has_rate(other.sample_rate) for other in known)
 
     def fits_but_for_rate(self, known: Sequence["Chemistry"]) -> bool:
-        return any(self.pore in (one.pore, UNKNOWN_PORE) and self.molecule == one.molecule for one in known)
+        return any(self.pore in (other.pore, UNKNOWN_PORE) and self.molecule == other.molecule for other in known)
 
     def advice(self) -> str:
         """Returns a clause that says which basecaller is for this signal."""

@@ -26,7 +26,7 @@ _LEAST_CORRELATION, _LEAST_SPREAD = 0.4, 0.3
 _LAGS, _PERIODIC = 12, -0.15  # A tandem repeat shows as a correlation below this, within so many steps.
 _MOVE, _NOISE, _STRAY = 0.35, 0.15, 0.01  # The chance of a new base at a step; and a level's spread and floor.
 # A window's mean and spread move with its bases, so each pore gets the best of these shifts and scales.
-_SHIFTS, _SCALES = (one.ravel() for one in np.meshgrid([-0.3, 0, 0.3], [0.8, 1, 1.2]))
+_SHIFTS, _SCALES = (axis.ravel() for axis in np.meshgrid([-0.3, 0, 0.3], [0.8, 1, 1.2]))
 _GRID = np.linspace(-3, 3, 121)  # The currents at which the models are tabulated.
 _BOUNDARY = 0.03  # R9.4.1 reads score about 0.2, and R10.4.1 reads about -0.06. A lone read is judged against 0.
 _MOST_FROM_A_READ = 0.2
@@ -37,7 +37,9 @@ _REACH = 1000  # A run is judged on the signals that lie within so many of its f
 def five_mer_levels(levels: Levels) -> Float32[np.ndarray, "kmers"]:
     """Returns the mean level of each 5-mer, at the place in the table's k-mers that sways the current most."""
     places = range(levels.k - _K + 1)
-    return max((levels.means.reshape(4**place, 4**_K, -1).mean((0, 2)) for place in places), key=lambda one: one.var())
+    return max(
+        (levels.means.reshape(4**place, 4**_K, -1).mean((0, 2)) for place in places), key=lambda means: means.var()
+    )
 
 
 def r9_log_odds(raw: Int16[np.ndarray, "samples"]) -> float | None:

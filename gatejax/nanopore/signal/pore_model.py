@@ -82,7 +82,7 @@ class Pore(nn.Module):
             (near[..., start : start + table.k] * 4 ** np.arange(table.k)[None, None, ::-1]).sum(-1)
             for start in BEFORE - table.centre + np.array([0, 1, -1, 2, -2])
         ]
-        level, next_level, last_level, *further = (jnp.asarray(table.means)[one] for one in kmers)
+        level, next_level, last_level, *further = (jnp.asarray(table.means)[kmer] for kmer in kmers)
         steps = [jnp.abs(next_level - level), jnp.abs(last_level - level)]
         features = [
             nn.one_hot(near, 4).reshape(*near.shape[:2], -1) - 0.25,
@@ -99,8 +99,8 @@ class Pore(nn.Module):
         """`last` is the sample before, and `age` is how many the base has already had."""
         *levels, learnt = context
         gap, behind = _GAIN * (last - context.level), _GAIN * (last - context.last_level)
-        own = [last, gap, jnp.tanh(gap), jnp.tanh(behind), age == 0, age == 1, jnp.log1p(age) - 1.5]
-        return jnp.concatenate([jnp.stack(levels, -1), learnt, jnp.stack(own, -1)], -1)
+        history = [last, gap, jnp.tanh(gap), jnp.tanh(behind), age == 0, age == 1, jnp.log1p(age) - 1.5]
+        return jnp.concatenate([jnp.stack(levels, -1), learnt, jnp.stack(history, -1)], -1)
 
     def _next(
         self, output: Float[Array, "... width"], context: Context, last: Float[Array, "..."]

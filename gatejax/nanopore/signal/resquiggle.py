@@ -59,10 +59,10 @@ def fit_line(
     levels: Float32[np.ndarray, "bases"], means: Float32[np.ndarray, "bases"], used: Bool[np.ndarray, "bases"]
 ) -> Line | None:
     """Returns the slope and the intercept of the used means against their levels, or None if they fix no line."""
-    if used.sum() < _LEAST_BASES or (own := levels[used]).std() < _LEAST_SPREAD:
+    if used.sum() < _LEAST_BASES or (used_levels := levels[used]).std() < _LEAST_SPREAD:
         return None
-    slope = float(((own - own.mean()) * means[used]).mean() / own.var())
-    return Line(slope, float(means[used].mean() - slope * own.mean())) if slope > 0 else None
+    slope = float(((used_levels - used_levels.mean()) * means[used]).mean() / used_levels.var())
+    return Line(slope, float(means[used].mean() - slope * used_levels.mean())) if slope > 0 else None
 
 
 @compiled
@@ -84,10 +84,10 @@ def _viterbi(
     for time, sample in enumerate(signal):
         shift = int(best > width // 2 and low + width < states)
         low += shift
-        lows[time], before, own, moves = low, old[shift:], padded[low : low + width], stepped[time]
+        lows[time], before, band_levels, moves = low, old[shift:], padded[low : low + width], stepped[time]
         for lane in range(width):
             moves[lane] = before[lane] + step < before[lane + 1]
-            cost = min(weight * (sample - own[lane]) ** 2, np.float32(_WORST))
+            cost = min(weight * (sample - band_levels[lane]) ** 2, np.float32(_WORST))
             new[lane + 1] = min(before[lane] + step, before[lane + 1]) + cost
         if low == 0:
             new[1] = before[1] + outside

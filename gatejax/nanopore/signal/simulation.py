@@ -84,7 +84,7 @@ def write_signal_run(folder: Path, reads: int, length: int, contigs: Sequence[Ba
     contigs = contigs or [random_template(max(RANDOM_GENOME, length), rng)]
     with ExitStack() as stack:
         signal_path, truth_path, reference_path = (stack.enter_context(atomic_path(folder / name)) for name in FILES)
-        reference_path.write_text("".join(f">contig_{n + 1}\n{decode(one)}\n" for n, one in enumerate(contigs)))
+        reference_path.write_text("".join(f">contig_{n + 1}\n{decode(contig)}\n" for n, contig in enumerate(contigs)))
         file, truth = stack.enter_context(h5py.File(signal_path, "w")), stack.enter_context(truth_path.open("w"))
         file.attrs.update(file_version=np.bytes_("2.2"), file_type=np.bytes_("multi-read"))
         for number, (template, raw) in enumerate(_simulated_reads(contigs, reads, length, rng)):
@@ -92,8 +92,14 @@ def write_signal_run(folder: Path, reads: int, length: int, contigs: Sequence[Ba
             group = file.create_group(f"read_{name}")
             truth.write(f">{name}\n{decode(template)}\n")
             group.create_dataset("Raw/Signal", data=raw, compression="gzip")
-            own = {"duration": len(raw), "read_number": number, "start_mux": 1, "start_time": 0, "median_before": 220.0}
-            group["Raw"].attrs.update(own, read_id=np.bytes_(name))
+            attributes = {
+                "duration": len(raw),
+                "read_number": number,
+                "start_mux": 1,
+                "start_time": 0,
+                "median_before": 220.0,
+            }
+            group["Raw"].attrs.update(attributes, read_id=np.bytes_(name))
             group.create_group("channel_id").attrs.update(_CHANNEL, channel_number=np.bytes_(str(number % 512 + 1)))
             group.create_group("context_tags").attrs.update(experiment_type=np.bytes_("genomic_dna"))
             group.create_group("tracking_id").attrs.update({key: np.bytes_(text) for key, text in _RUN.items()})

@@ -64,9 +64,9 @@ def _runs(mask: Bool[np.ndarray, "block"]) -> Int64[np.ndarray, "run 2"]:
 def _widened(groups: Float32[np.ndarray, "block group"], first: int, last: int, samples: int) -> list[int]:
     """Returns a stall's first and last sample, which lie within the blocks beside its own."""
 
-    def reach(own: Float32[np.ndarray, "group"], beside: Float32[np.ndarray, "group"]) -> int:
-        level = np.median(own)  # The block may hold a little of the moving strand.
-        return _GROUP * int(np.logical_and.accumulate(abs(beside - level) <= 6 * np.median(abs(own - level))).sum())
+    def reach(inside: Float32[np.ndarray, "group"], beside: Float32[np.ndarray, "group"]) -> int:
+        level = np.median(inside)  # The block may hold a little of the moving strand.
+        return _GROUP * int(np.logical_and.accumulate(abs(beside - level) <= 6 * np.median(abs(inside - level))).sum())
 
     start = first * _BLOCK - (reach(groups[first], groups[first - 1, ::-1]) if first else 0)
     return [start, samples if last == len(groups) else last * _BLOCK + reach(groups[last - 1], groups[last])]

@@ -9,4 +9,4 @@ from gatejax.evaluation.queries import molecule_key, open_queries
 def read_calls(path: Path) -> Iterator[tuple[str, str]]:
     """Names and sequences, from FASTA or FASTQ, plain or gzipped, or from BAM or SAM, aligned or not."""
     with open_queries(path, "calls") as calls:
-        yield from ((molecule_key(one.name), one.sequence) for one in calls.reads)
+        yield from ((molecule_key(call.name), call.sequence) for call in calls.reads)

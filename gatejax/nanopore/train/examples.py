@@ -50,10 +50,10 @@ def crop(segments: Segments, samples: int, rng: np.random.Generator | None = Non
         if last - first > room:
             last = first + room
             span = int(places[last]) - start
-        own, flanked = places[first:last], places[max(first - _FLANK, 0) : last + _FLANK]
+        inside, flanked = places[first:last], places[max(first - _FLANK, 0) : last + _FLANK]
         chunks.signal[row] = signal[start + np.arange(samples) * span // samples]
-        chunks.labels[row, : len(own)], chunks.flanked[row, : len(flanked)] = bases[own], bases[flanked]
-        chunks.places[row, : len(own)] = (own - start) * samples // span
+        chunks.labels[row, : len(inside)], chunks.flanked[row, : len(flanked)] = bases[inside], bases[flanked]
+        chunks.places[row, : len(inside)] = (inside - start) * samples // span
     return chunks._replace(signal=_disturbed(chunks.signal, rng)) if rng else chunks
 
 

@@ -30,8 +30,8 @@ def uncalibrated(best: Best) -> FrozenModel:
     has_crf = bool(settings["architecture"].get("crf_k"))
     offered = {CRF: weight < 1 and has_crf, ATTENTION: weight < 1 and settings.get("attention", True), CTC: weight > 0}
     trained = [decoder for decoder, is_trained in offered.items() if is_trained]
-    arrays = {f"{own}/{path}": array for root, own in [("params", "params"), ("statistics", "batch_stats")]
-              for path, array in best.tree(root).items()}  # fmt: skip
+    collections = {"params": "params", "statistics": "batch_stats"}
+    arrays = {f"{name}/{path}": array for root, name in collections.items() for path, array in best.tree(root).items()}
     return FrozenModel(
         settings["task"], settings["architecture"], settings["features"] | {"beam_width": settings.get("beam_width")},
         {}, dict.fromkeys(trained, KNOTS), best.details["chemistries"], {}, arrays, str(best.folder),

@@ -43,8 +43,8 @@ def _losses(
     attention = ctc = crf = guided = jnp.zeros(len(labels))
     if preset.ctc_weight < 1 and preset.attention:
         rows = slice(None, None, _ATTENTION_EVERY if encoded.crf and keys is not None else 1)
-        own = jax.tree.map(lambda leaf: leaf[rows], (encoded.memory, labels, batch.places, keys))
-        parts = _attention_losses(preset, variables, *own)
+        chosen = jax.tree.map(lambda leaf: leaf[rows], (encoded.memory, labels, batch.places, keys))
+        parts = _attention_losses(preset, variables, *chosen)
         attention, guided = (attention.at[rows].set(part * len(labels) / len(part)) for part in parts)
     if preset.ctc_weight < 1 and encoded.crf:
         crf = crf_loss(encoded.crf, jnp.asarray(batch.flanked))

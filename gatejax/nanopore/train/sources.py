@@ -54,7 +54,7 @@ def real_source(
         total = len(sequences)
 
         def tasks() -> Iterator[Task]:
-            for signal in (one for file in files for one in read_signals(file, chunk.holds)):
+            for signal in (read for file in files for read in read_signals(file, chunk.holds)):
                 # Each call is used once, so that a read which is stored twice is not learnt twice.
                 call = sequences.get(signal.name)
                 if call is not None and not signal.damage:  # The rest are dropped and counted, of any chemistry.

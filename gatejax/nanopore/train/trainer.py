@@ -49,9 +49,9 @@ def train_basecaller(
     asked.check()
     frozen = None if asked.init_from is None else _initial(asked.init_from)
     initial, workdir = None if frozen is None else from_frozen(frozen), Workdir(asked.workdir)
-    own = {"samples": samples, "sampling": sampling, "ctc_weight": ctc_weight}
+    overrides = {"samples": samples, "sampling": sampling, "ctc_weight": ctc_weight}
     preset = _preset(asked, initial, workdir.begun_with())
-    preset = replace(preset, **{name: value for name, value in own.items() if value is not None})  # type: ignore[arg-type]
+    preset = replace(preset, **{name: value for name, value in overrides.items() if value is not None})  # type: ignore[arg-type]
     _check(preset)
     datasets = [open_dataset(path) for path in asked.data]
     parts = [part for dataset in datasets for part in dataset]
@@ -70,7 +70,7 @@ def train_basecaller(
     pipeline = open_pipeline(datasets, preset, jax.process_index(), jax.process_count())
     # A model that is retrained for another pore forgets the old one, so only the data's chemistries count.
     plan = Plan(TASK, asked, preset, parts, pipeline, (frozen and frozen.params) or None, unit="segments")
-    names = [*own, "beam_width", *(("attention", "bfloat16") if preset.config.crf_k else ())]
+    names = [*overrides, "beam_width", *(("attention", "bfloat16") if preset.config.crf_k else ())]
     settings = {name: getattr(preset, name) for name in names}
     return plan.run(partial(_job, asked, preset, pipeline, initial), progress, **settings)
 
@@ -79,9 +79,9 @@ def _scaling(parts: Sequence[Part], preset: SignalPreset) -> Scaling:
     """Returns the one scaling of all the parts. A segment cannot be scaled again without the rest of its read."""
     found = {Scaling.of(part.stored_for(preset)["features"]): part.folder.parent for part in parts}
     if len(found) > 1:
-        (first, one), (second, other), *_ = found.items()
+        (first, folder), (second, other), *_ = found.items()
         raise GatejaxError(
-            f"{one} holds signal scaled by {first}, and {other} by {second}; a model reads one scaling, so train on "
+            f"{folder} holds signal scaled by {first}, and {other} by {second}; a model reads one scaling, so train on "
             "them apart, or prepare them again alike"
         )
     return next(iter(found))
@@ -100,8 +100,10 @@ def _preset(asked: Training, initial: BasecallingModel | None, begun: dict[str, 
     # Features version 1 had `bidirectional` under the name of `small`, and as the shipped model.
     if begun and begun["task"] == TASK and config_of(begun["architecture"]) == HALCYON_PRESETS["bidirectional"]:
         config = HALCYON_PRESETS["bidirectional"]
-    own = next((name for name, one in SIGNAL_PRESETS.items() if one.config == config), "small")
-    preset = SIGNAL_PRESETS[own if (asked.preset, own) == ("small", "bidirectional") else asked.preset or own]
+    model_preset = next((name for name, candidate in SIGNAL_PRESETS.items() if candidate.config == config), "small")
+    preset = SIGNAL_PRESETS[
+        model_preset if (asked.preset, model_preset) == ("small", "bidirectional") else asked.preset or model_preset
+    ]
     if initial and asked.preset and config != preset.config:
         raise GatejaxError(f"{asked.init_from}: is not of the {asked.preset} preset")
     return replace(preset, config=config if initial and config else preset.config).as_asked(asked)

@@ -22,7 +22,7 @@ def write_validation_segments(folder: epath.Path, segments: Sequence[Segments]) 
     """Returns the files written."""
     if not segments:
         return []
-    arrays = {name: np.concatenate([getattr(one, name) for one in segments]) for name in Segments._fields}
+    arrays = {name: np.concatenate([getattr(part, name) for part in segments]) for name in Segments._fields}
     write_whole(folder / _FILE, gzip.compress(save(arrays), 1, mtime=0))
     return [_FILE]
 

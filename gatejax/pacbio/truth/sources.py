@@ -78,10 +78,10 @@ def simulated_source(run: Run, chunk: Chunk) -> Source:
     simulate = simulator(run)
 
     def label(zmw: int) -> Labelled | Dropped:
-        one = simulate(zmw)
-        if len(one.molecule.passes) < LEAST_COVERAGE:
+        simulated = simulate(zmw)
+        if len(simulated.molecule.passes) < LEAST_COVERAGE:
             return Dropped.FEW_PASSES
-        return labelled_whole(one.molecule, one.truth, split_of_molecule(str(zmw)))
+        return labelled_whole(simulated.molecule, simulated.truth, split_of_molecule(str(zmw)))
 
     zmws = [zmw for zmw in range(run.molecules) if chunk.holds(str(zmw))]
     genome = origin_of([run.genome]) if run.genome else "random sequence"

@@ -65,12 +65,14 @@ class AlignedTruths:
         self.splitter = self._places.splitter
         with open_bam(path) as bam:
             lengths = bam.lengths
-            for one in records_of(bam, path):
-                name, sequence = one.reference_name or "", one.query_alignment_sequence
-                if SUBREAD_NAME.fullmatch(one.query_name or ""):
-                    raise GatejaxError(f"{path}: holds subreads ({one.query_name}), not truths")
-                if not (one.is_unmapped or one.is_secondary or one.is_supplementary) and wanted(zmw_name(name)):
-                    row = lengths[one.reference_id], one.reference_start, one.reference_end or 0, sequence
+            for record in records_of(bam, path):
+                name, sequence = record.reference_name or "", record.query_alignment_sequence
+                if SUBREAD_NAME.fullmatch(record.query_name or ""):
+                    raise GatejaxError(f"{path}: holds subreads ({record.query_name}), not truths")
+                if not (record.is_unmapped or record.is_secondary or record.is_supplementary) and wanted(
+                    zmw_name(name)
+                ):
+                    row = lengths[record.reference_id], record.reference_start, record.reference_end or 0, sequence
                     self._truths.add(name, row)
 
     def truth_of(self, draft: Draft) -> Truth | Dropped:

@@ -56,7 +56,10 @@ def pack_arrays(
 ) -> list[Manifest]:
     """Writes a portable file from arrays, such as `segments._asdict()`. Without `compact` it is larger and faster."""
     splits = {Split.TRAIN: train} | ({Split.TUNE: validation} if validation else {})
-    if len({tuple(sorted((name, one.shape[1:]) for name, one in own.items())) for own in splits.values()}) > 1:
+    if (
+        len({tuple(sorted((name, array.shape[1:]) for name, array in columns.items())) for columns in splits.values()})
+        > 1
+    ):
         raise GatejaxError(f"{path}: the training and validation examples differ in their fields or shapes")
     streams = []
     for split, columns in splits.items():

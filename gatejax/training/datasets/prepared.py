@@ -112,7 +112,9 @@ def write_manifest(folder: epath.Path, manifest: Manifest) -> None:
 def chunks_in(dataset: epath.Path) -> list[tuple[epath.Path, Chunk]]:
     with naming(dataset, "read"):
         folders = sorted(dataset.iterdir()) if dataset.is_dir() else []
-    return [(one, Chunk(*map(int, found.groups()))) for one in folders if (found := _CHUNK.fullmatch(one.name))]
+    return [
+        (folder, Chunk(*map(int, found.groups()))) for folder in folders if (found := _CHUNK.fullmatch(folder.name))
+    ]
 
 
 def open_dataset(path: str | os.PathLike[str]) -> list[Part]:
@@ -120,11 +122,13 @@ def open_dataset(path: str | os.PathLike[str]) -> list[Part]:
     root = locate(path)
     if is_portable(root):
         with open_portable(root) as file:
-            return [Part(root / str(n), Manifest(**one["manifest"]), one["source"]) for n, one in enumerate(file.parts)]
+            return [
+                Part(root / str(n), Manifest(**part["manifest"]), part["source"]) for n, part in enumerate(file.parts)
+            ]
     with naming(root, "read"):
         if not root.is_dir():
             raise GatejaxError(f"{root}: no such folder or file")
-        folders = [root, *(one for one in sorted(root.iterdir()) if not _CHUNK.fullmatch(one.name))]
+        folders = [root, *(folder for folder in sorted(root.iterdir()) if not _CHUNK.fullmatch(folder.name))]
     chunks = [chunk for found in ordered_map(chunks_in, folders, _READERS) for chunk in found]
     if not chunks:
         raise GatejaxError(f"{root}: is not a dataset; `gatejax prepare` makes one")
@@ -165,7 +169,14 @@ def _read_part(folder: epath.Path) -> Part:
 
 
 def _check_whole(folder: epath.Path, members: Sequence[tuple[Chunk, Manifest]]) -> None:
-    if len(kinds := {f"{chunk.count} chunks of {one.origin}, split {one.split}" for chunk, one in members}) > 1:
+    if (
+        len(
+            kinds := {
+                f"{chunk.count} chunks of {manifest.origin}, split {manifest.split}" for chunk, manifest in members
+            }
+        )
+        > 1
+    ):
         raise GatejaxError(f"{folder}: mixes {' with '.join(sorted(kinds)[:2])}")
     count = members[0][0].count
     if missing := sorted(set(range(1, count + 1)) - {chunk.number for chunk, _ in members}):

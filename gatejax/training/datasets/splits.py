@@ -65,12 +65,15 @@ def splitter_by_parity(lengths: dict[str, int]) -> Splitter:
     """As in the Halcyon paper, which has no tuning split. With under four numbered chromosomes, by region."""
     found = {name: match[1] or match[2] for name in lengths if (match := _CHROMOSOME.fullmatch(name))}
     numbers = {name: int(text) for name, text in found.items() if text.isdigit()}
-    numbers = {name: one for name, one in numbers.items() if not name.isdigit() or lengths[name] >= _LEAST_CHROMOSOME}
+    numbers = {
+        name: number for name, number in numbers.items() if not name.isdigit() or lengths[name] >= _LEAST_CHROMOSOME
+    }
     odd = sorted({number for number in numbers.values() if number % 2})
     if len(odd) < 2 or len(set(numbers.values())) - len(odd) < 2:
         return splitter_by_region(lengths)
     splits = {
-        name: Split.TUNE if one == odd[-1] else Split.TEST if one % 2 else Split.TRAIN for name, one in numbers.items()
+        name: Split.TUNE if number == odd[-1] else Split.TEST if number % 2 else Split.TRAIN
+        for name, number in numbers.items()
     }
     return Splitter(f"by chromosome: even ones train, {odd[-1]} tunes, the other odd ones test", splits)
 
