@@ -46,6 +46,7 @@ class PacbioWindows(tfds.core.dataset_builder.FileReaderBuilder):
         build_together([self], available_cores(), lambda _: None)
 
     def encode(self, labelled: Labelled) -> Encoded:
+        """Returns a molecule's windows as records, each with its split and pass rows, and counts of those dropped."""
         config, windows = self.preset.config, label_molecule(labelled, self.preset, self.prior)
         rows, records = rows_of(config, windows.examples), serialise(config, labelled.molecule.draft.name, windows)
         return [

@@ -45,6 +45,7 @@ class _Window(NamedTuple):
 
 @contextmanager
 def imported_source(paths: Sequence[Path], bed: Path | None, table: Path | None, chunk: Chunk) -> Iterator[Source]:
+    """Yields a source of the labelled molecules in one chunk of DeepConsensus's TFRecord files."""
     for path in paths:
         if not path.is_file():
             raise GatejaxError(f"{path}: no such file")
@@ -69,7 +70,7 @@ def imported_source(paths: Sequence[Path], bed: Path | None, table: Path | None,
 
 
 def _split_in_name(path: Path) -> Split | None:
-    """Such as eval.tfrecord.gz, or train/examples-00001.tfrecord.gz."""
+    """Returns the split that a path names, as eval.tfrecord.gz and train/examples-00001.tfrecord.gz do, if any."""
     if (folder := path.absolute().parent.name.lower()) in SPLIT_WORDS:
         return SPLIT_WORDS[folder]
     splits = {SPLIT_WORDS[word] for word in re.split(r"[^a-z]+", path.name.lower()) if word in SPLIT_WORDS}
@@ -79,6 +80,7 @@ def _split_in_name(path: Path) -> Split | None:
 
 
 def _stretches(path: Path) -> Iterator[list[_Window]]:
+    """Yields each run of windows that follow one another on one draft."""
     stretch: list[_Window] = []
     try:
         records = tf.data.TFRecordDataset(str(path.absolute()), "GZIP" if path.suffix == ".gz" else "")
@@ -118,6 +120,7 @@ def _bases(symbols: UInt8[np.ndarray, "column"]) -> Bases:
 
 
 def _label(stretch: list[_Window], split: Split | Dropped) -> Labelled | Dropped:
+    """Joins a run of windows into a labelled molecule, or returns why it cannot be one."""
     if isinstance(split, Dropped):
         return split
     rows, draft, label = (
@@ -136,7 +139,10 @@ def _label(stretch: list[_Window], split: Split | Dropped) -> Labelled | Dropped
 
 
 def _pass(row: UInt8[np.ndarray, "4 column"], draft: UInt8[np.ndarray, "column"]) -> Pass | None:
-    """A gap and an absent pass look alike, so a pass runs from its first match to its last."""
+    """Returns the pass in one row of a stretch, or None if the row is empty.
+
+    A gap and an absent pass look alike, so a pass runs from its first match to its last.
+    """
     reverse = bool(row[_STRANDS, 0] == _REVERSE)
     (symbols, pw, ip, _), draft = (row[:, ::-1], draft[::-1]) if reverse else (row, draft)
     if not len(matches := np.flatnonzero((symbols > 0) & (draft > 0))):

@@ -1,4 +1,4 @@
-"""The tf.data pipeline: this host's share of each global batch, in an order that the seed and the step decide."""
+"""Reads batches from prepared datasets with tf.data, in an order that the seed and the step decide."""
 
 import os
 from collections import defaultdict
@@ -37,7 +37,7 @@ class Piece(NamedTuple):
 
 
 def _between(pieces: Sequence[Piece], start: int, end: int) -> list[Piece]:
-    """Records `start:end` of the pieces laid end to end."""
+    """Returns records `start:end` of the pieces laid end to end."""
     found = []
     for file, skip, length in pieces:
         first, last = max(start, 0), min(end, length)
@@ -48,6 +48,7 @@ def _between(pieces: Sequence[Piece], start: int, end: int) -> list[Piece]:
 
 
 def size_of(pieces: Sequence[Piece]) -> int:
+    """Returns the number of records in the pieces."""
     return sum(piece.length for piece in pieces)
 
 
@@ -67,7 +68,7 @@ def records_of(pieces: Sequence[Piece]) -> tf.data.Dataset:
 
 
 def _first_damaged(pieces: Sequence[Piece]) -> str | None:
-    """TensorFlow's errors name no file, so each is read alone."""
+    """Returns the first file that cannot be read. TensorFlow's errors name no file, so each is read alone."""
     for piece in pieces:
         try:
             records_of([piece]).reduce(0, lambda count, _: count + 1)
@@ -77,9 +78,10 @@ def _first_damaged(pieces: Sequence[Piece]) -> str | None:
 
 
 class Pipeline:
-    """Windows fall into streams, by dataset and by number of pass rows, and a global batch comes from one stream.
+    """Gives this host its part of each global batch, from the folders of prepared datasets.
 
-    So every host has the same shape at every step. Each host reads its own stretch of every stream.
+    Windows fall into streams, by dataset and by number of pass rows, and a global batch comes from one stream. So every
+    host has the same shape at every step. Each host reads its own stretch of every stream.
     """
 
     def __init__(self, datasets: Sequence[Sequence[Part]], preset: Recipe, host: int = 0, hosts: int = 1) -> None:
@@ -98,6 +100,7 @@ class Pipeline:
                 self._streams[split_of(name)].append(pieces)
 
     def size(self, split: Split) -> int:
+        """Returns the number of examples in a split."""
         return sum(map(size_of, self._streams[split]))
 
     def _for_host(self, pieces: Sequence[Piece]) -> list[Piece]:
@@ -105,7 +108,7 @@ class Pipeline:
         return _between(pieces, size * self._host // self._hosts, size * (self._host + 1) // self._hosts)
 
     def batches(self, batch: int, seed: int, steps: int, start_step: int) -> Iterator[Examples]:
-        """This host's share of global batches `start_step:steps`. A stream is chosen as often as it is large."""
+        """Yields this host's part of global batches `start_step:steps`. Streams are chosen in proportion to size."""
         # A stream too small to give every host a window is left out.
         streams = [pieces for pieces in self._streams[Split.TRAIN] if size_of(pieces) >= self._hosts]
         if not streams:
@@ -124,7 +127,7 @@ class Pipeline:
         return self._read(chosen, [piece for stream in streams for piece in self._for_host(stream)])
 
     def validation_batches(self, batch: int, limit: int) -> Iterator[tuple[Examples, Bool[np.ndarray, "batch"]]]:
-        """This host's share of about `limit` tuning windows, which are the same on any number of hosts.
+        """Yields this host's part of about `limit` validation windows, which are the same on any number of hosts.
 
         Every host gets as many batches as the others, of the same shapes, with a mask that is false for padding.
         """
@@ -166,11 +169,15 @@ def split_of(name: str) -> Split:
 
 
 def _filled(examples: Examples, size: int) -> Examples:
+    """Returns a short batch with its examples repeated up to `size`."""
     return jax.tree.map(lambda values: values[np.arange(size) % len(values)], examples)
 
 
 def _epochs(pieces: Sequence[Piece], seed: int, used: int) -> tf.data.Dataset:
-    """Endless, from record `used` on. Each epoch has its own seed, so a resumed run reads only its last again."""
+    """Returns the shuffled records of epoch after epoch, from record `used` on.
+
+    Each epoch has its own seed, so a resumed run reads only its last epoch again.
+    """
     size = size_of(pieces)
 
     def epoch(number: tf.Tensor) -> tf.data.Dataset:

@@ -1,4 +1,4 @@
-"""Prepares one chunk of a dataset: its windows for each preset, its tuning molecules and its manifest."""
+"""Prepares one chunk of a dataset: its windows for each preset, its validation molecules and its manifest."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -23,6 +23,7 @@ DEFAULT_PRESETS = ("small", "paper")
 
 
 def window_names(presets: Sequence[str]) -> list[str]:
+    """Returns the names of the kinds of windows that the presets read, each once."""
     return [*dict.fromkeys(preset_named(name).windows for name in presets)]
 
 
@@ -36,7 +37,10 @@ def prepare(
     threads: int | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Manifest:
-    """`source` gives this chunk's molecules alone. The evidence starts from `prior`, or the shipped model's."""
+    """Writes one chunk of a dataset of labelled windows, and returns its manifest.
+
+    `source` gives this chunk's molecules alone. The evidence starts from `prior`, or else from the shipped model's.
+    """
     names, first_prior = window_names(presets), prior or from_frozen(load_model()).prior
     return write_chunk(
         output,
@@ -89,7 +93,7 @@ def _write(
 
 
 def _identity(labelled: Labelled, source: Source) -> str:
-    """Every simulated run uses the same names."""
+    """Returns a molecule's name for the manifest's sample, with a hash if it is simulated: those runs share names."""
     draft = labelled.molecule.draft
     name = zmw_name(draft.name)
     return f"{name} (simulated, {stable_draw(draft.sequence, 2**32):08x})" if source.simulated else name

@@ -1,4 +1,4 @@
-"""One window as a record: its documented features, and the quick ways to write one and to read a batch."""
+"""Defines the record of one window, and the quick ways to write one and to read a batch."""
 
 import zlib
 from collections.abc import Iterator
@@ -15,6 +15,8 @@ from gatejax.nn import GateConfig
 
 
 class Field(NamedTuple):
+    """How one array of a window is stored."""
+
     shape: tuple[int | None, ...]  # None is the number of pass rows.
     dtype: Any
     compressed: bool
@@ -22,7 +24,10 @@ class Field(NamedTuple):
 
 
 def fields_of(config: GateConfig) -> dict[str, Field]:
-    """A network that stacks its passes has a fixed number of rows, and reads no more than the paper's features."""
+    """Returns the fields of a window's record, by name, for one network.
+
+    A network that stacks its passes has a fixed number of rows, and reads no more than the paper's features.
+    """
     rows, columns = None if config.pass_width else config.passes, config.columns
     cells = rows, columns
     fields = {
@@ -44,6 +49,7 @@ def fields_of(config: GateConfig) -> dict[str, Field]:
 
 
 def features_of(config: GateConfig) -> tfds.features.FeaturesDict:
+    """Returns the TFDS description of a window's record."""
     tensors = {
         name: tfds.features.Tensor(shape=shape, dtype=dtype, encoding="zlib" if compressed else "bytes", doc=doc)
         for name, (shape, dtype, compressed, doc) in fields_of(config).items()
@@ -58,11 +64,15 @@ def features_of(config: GateConfig) -> tfds.features.FeaturesDict:
 
 
 def rows_of(config: GateConfig, examples: Examples) -> int:
+    """Returns the number of pass rows in the records of these examples."""
     return np.shape(examples.windows.strand)[1] if config.pass_width else config.passes
 
 
 def serialise(config: GateConfig, molecule: str, labelled: LabelledWindows) -> Iterator[bytes]:
-    """The records that TFDS would write. Its own encoder holds the GIL for as long as labelling a window takes."""
+    """Yields the record of each window, as TFDS would write it.
+
+    TFDS's own encoder holds the GIL for as long as labelling a window takes.
+    """
     arrays, fields = labelled.examples.windows._asdict() | {"labels": labelled.examples.labels}, fields_of(config)
     if not config.pass_width:
         blank = blank_windows(len(labelled.positions), config.passes, config.columns)._asdict()
@@ -80,7 +90,7 @@ def serialise(config: GateConfig, molecule: str, labelled: LabelledWindows) -> I
 
 
 def parse_batch(config: GateConfig, records: tf.Tensor) -> dict[str, tf.Tensor]:
-    """Records with one number of rows. TFDS would decode them one at a time."""
+    """Decodes a batch of records that have one number of rows. TFDS would decode them one at a time."""
     fields = fields_of(config)
     parsed = tf.io.parse_example(records, dict.fromkeys(fields, tf.io.FixedLenFeature([], tf.string)))
     for name, field in fields.items():

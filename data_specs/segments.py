@@ -79,6 +79,7 @@ def _serialise(read: Any, index: int) -> bytes:
 
 
 def parse_segments(records: tf.Tensor) -> dict[str, tf.Tensor]:
+    """Decodes a batch of records into their signal and their bases."""
     parsed = tf.io.parse_example(records, dict.fromkeys(_FIELDS, tf.io.FixedLenFeature([], tf.string)))
     return {name: tf.io.decode_raw(parsed[name], kind) for name, (kind, _) in _FIELDS.items()}
 
@@ -91,7 +92,7 @@ def prepare_signal(
     threads: int | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Manifest:
-    """`source` gives this chunk's reads alone."""
+    """Writes one chunk of a dataset of labelled signal, and returns its manifest. `source` gives that chunk's reads."""
 
     def write(folder: epath.Path) -> Manifest:
         tally, chemistries, validation = Tally(source.origin, source.total, progress), set[str](), list[Segments]()

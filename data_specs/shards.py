@@ -20,12 +20,15 @@ class _Split:
 
 
 class Shards:
+    """Writes a builder's records to TFRecord files, each shuffled, with a series of files for each split."""
+
     def __init__(self, builder: tfds.core.DatasetBuilder) -> None:
         self.checksum = 0  # Of every record, in the order given.
         self._builder, self._splits = builder, defaultdict[str, _Split](_Split)
         builder.data_path.mkdir(parents=True, exist_ok=True)
 
     def add(self, name: str, record: bytes) -> None:
+        """Adds a record to the split of that name, and writes a file once enough are waiting."""
         split = self._splits[name]
         split.waiting.append(record)
         split.waiting_bytes += len(record)
@@ -45,7 +48,7 @@ class Shards:
         self._builder.info.set_splits(tfds.core.SplitDict(infos))
 
     def _template(self, name: str) -> tfds.core.ShardedFileTemplate:
-        """Without the number of shards, which is known only at the end."""
+        """Returns the pattern of a split's file names, without the number of files, which is known only at the end."""
         return tfds.core.ShardedFileTemplate(
             self._builder.data_path,
             "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_INDEX}",

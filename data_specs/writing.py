@@ -27,7 +27,7 @@ _SMALL_CHUNK = 20  # One of fewer molecules may have no label by chance.
 
 
 def reserve_chunk(output: str | os.PathLike[str], chunk: Chunk) -> epath.Path:
-    """The chunk's folder, if nothing finished is in its way."""
+    """Returns a chunk's folder, or raises GatejaxError if that is finished or the dataset is in other chunks."""
     dataset = locate(output)
     for folder, other in chunks_in(dataset):
         if other.count != chunk.count:
@@ -40,6 +40,7 @@ def reserve_chunk(output: str | os.PathLike[str], chunk: Chunk) -> epath.Path:
 def write_chunk(
     output: str | os.PathLike[str], chunk: Chunk, origin: str, split: str, write: Callable[[epath.Path], Manifest]
 ) -> Manifest:
+    """Locks a chunk's folder, fills it by `write`, and adds its manifest. A failure leaves no folder."""
     folder = reserve_chunk(output, chunk)
     with held(folder.with_name(f".{folder.name}.lock"), folder):
         reserve_chunk(output, chunk)  # Another run may have finished it just now.
@@ -58,7 +59,7 @@ def write_chunk(
 
 
 class Tally:
-    """Counts molecules by fate, and keeps the manifest's sample of their names."""
+    """Counts molecules by outcome, and keeps the manifest's sample of their names."""
 
     def __init__(self, origin: str, total: int, progress: Callable[[int, int], None]) -> None:
         self._origin, self._total, self._progress = origin, total, progress
@@ -66,9 +67,11 @@ class Tally:
 
     @property
     def sample(self) -> list[str]:
+        """The names that were drawn for the manifest's sample."""
         return [name for _, name in self._drawn]
 
     def add(self, outcome: str, name: str = "") -> None:
+        """Counts one molecule, and stops the run if very many have gone by with no label."""
         self.outcomes[outcome] += 1
         self._progress(self.outcomes.total(), max(self._total, self.outcomes.total()))
         if name:
@@ -77,7 +80,7 @@ class Tally:
             raise self._nothing_labelled()
 
     def check(self, chunk: Chunk) -> None:
-        """At the end."""
+        """Raises GatejaxError if a finished chunk has no labelled molecule, unless it is small enough for chance."""
         if not self.outcomes[LABELLED] and (chunk.count == 1 or self.outcomes.total() >= _SMALL_CHUNK):
             raise self._nothing_labelled()
 

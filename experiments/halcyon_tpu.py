@@ -19,6 +19,8 @@ from gatejax.errors import GatejaxError
 
 
 class Stage(NamedTuple):
+    """One stage of the paper's schedule: the samples in a chunk, and the rate of scheduled sampling."""
+
     samples: int
     sampling: float
 
@@ -28,6 +30,7 @@ STAGES = {"short": Stage(1000, 0.0), "long": Stage(3000, 0.3)}
 
 @wraps(train)
 def in_two_stages(**options: Any) -> None:
+    """Trains each stage in its own work directory, from the best of the stage before."""
     if options["samples"] is not None or options["sampling"] is not None:
         raise GatejaxError("the paper's schedule sets --samples and --sampling; for your own, use `gatejax train`")
     options["preset"] = options["preset"] or (None if options["init_from"] else "paper")

@@ -1,4 +1,4 @@
-"""The basecaller's accuracy and qualities, as Markdown tables.
+"""Measures the basecaller's accuracy and qualities, and prints Markdown tables.
 
     GATEJAX_DATA=... python -m experiments.accuracy.basecalling validation|test|scaling|stalls|simulator
 
@@ -41,15 +41,18 @@ _SHORT = 5000  # Samples, as in an amplicon.
 
 
 def called(signals: Iterable[Signal], model: BasecallingModel, decoder: str = "", width: int = 0) -> list[CalledRead]:
+    """Returns the basecalled reads of some signals, by the model's best decoder unless another is named."""
     settings = decoder or model.decoders[0], width or model.beam_width, available_cores()
     return [read for _, _, read in call_reads(((one, None) for one in signals), model, *settings) if read]
 
 
 def scores(reads: Iterable[Any], reference: Path) -> dict[str, Any]:
+    """Returns the summary that `gatejax.evaluate` gives for the reads."""
     return gatejax.evaluate(reads, reference).summary["reads"]
 
 
 def identity(reads: Iterable[Any], reference: Path, kind: str = "median") -> str:
+    """Returns the reads' median or mean identity, as a table's cell."""
     return shown((scores(reads, reference)["accuracy"] or {}).get(f"{kind}_identity"), ".1%")
 
 
@@ -63,6 +66,7 @@ def guppy_calls(folder: Path) -> Iterator[Query]:
 
 
 def accuracy_row(title: str, reads: Iterable[Any], reference: Path) -> list[object]:
+    """Returns the cells of one set of reads in the table of accuracy."""
     own = scores(reads, reference)
     accuracy, rates, predicted = own["accuracy"], own["rates"], (own["read_qualities"] or {}).get("mean_predicted_q")
     spreads = [(accuracy["mean_identity"], accuracy["identity_sd"])]
@@ -83,6 +87,7 @@ def every_call(signals: list[Signal], model: str) -> dict[str, Sequence[Any]]:
 
 
 def print_accuracy(title: str, calls: dict[str, Sequence[Any]], reference: Path) -> None:
+    """Prints the table of accuracy, with a row for each set of reads."""
     columns = [title, "Mapped", "Clipped", "Median identity", "95% interval", "Mean predicted Q", "Mean observed Q"]
     rows = (accuracy_row(name, reads, reference) for name, reads in calls.items())
     print_table([*columns, "Identity", "Insertion rate", "Deletion rate"], rows)

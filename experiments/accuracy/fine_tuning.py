@@ -1,4 +1,4 @@
-"""Whether fine-tuning pays, on a simulated chemistry unlike any that the shipped model saw.
+"""Measures whether fine-tuning pays, on a simulated chemistry unlike any that the shipped model saw.
 
     python -m experiments.accuracy.fine_tuning
 
@@ -27,7 +27,7 @@ LENGTH, PASSES, GENOME = 5000, 6, 2_000_000
 
 
 def unlike_chemistry() -> Chemistry:
-    """A polymerase that slips at certain 4-mers, and whose kinetics follow the sequence in ways of their own.
+    """Returns a chemistry that slips at certain 4-mers, and whose kinetics follow the sequence in new ways.
 
     The evidence's refit cannot absorb either, since its context is shorter.
     """
@@ -42,7 +42,7 @@ def unlike_chemistry() -> Chemistry:
 
 
 def simulate(folder: Path, molecules: int, seed: int) -> list[str | Path]:
-    """Returns the run's inputs, as arguments."""
+    """Simulates a run and its genome, unless that was done, and returns the run's inputs as arguments."""
     if not (folder / "ccs.bam").exists():
         folder.mkdir(parents=True, exist_ok=True)
         genome = folder / "genome.fasta"
@@ -52,10 +52,12 @@ def simulate(folder: Path, molecules: int, seed: int) -> list[str | Path]:
 
 
 def run(*arguments: str | Path) -> None:
+    """Runs one gatejax command."""
     subprocess.run([sys.executable, "-m", "gatejax", *arguments], check=True)
 
 
 def main(work: Path = Path("runs/fine_tuning"), molecules: int = 300, unseen: int = 100, seed: int = 2) -> None:
+    """Fine-tune the shipped model on one run, and score it on another."""
     inputs = simulate(work / "own", molecules, seed=1)
     if not (work / "data").exists():
         run("prepare", "pacbio", *inputs, "--truth", work / "own" / "genome.fasta", "-o", work / "data")

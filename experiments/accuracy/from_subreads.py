@@ -1,4 +1,4 @@
-"""How well `gatejax polish` does with no ccs reads, as Markdown tables.
+"""Measures how well `gatejax polish` does with no ccs reads, and prints Markdown tables.
 
     GATEJAX_DATA=... python -m experiments.accuracy.from_subreads
 
@@ -47,18 +47,22 @@ WITH_TRUTH = {
 
 
 def distance(first: Read, second: str) -> int:
+    """Returns the edit distance from a read to the nearer strand of a sequence."""
     return errors_in([first], {first.name: second})
 
 
 def predicted(*reads: Read) -> str:
+    """Returns the number of errors that the reads' `rq` predicts, as a table's cell."""
     return f"{sum((1 - read.rq) * len(read.sequence) for read in reads):,.0f}"
 
 
 def unfiltered(polisher: Polisher, molecule: Undrafted) -> Read | None:
+    """Returns the read that a polisher makes of a ZMW, if any."""
     return polisher(molecule)[0][1]
 
 
 def against_truths(model: str, split: str) -> Rows:
+    """Yields a row for each real set with a truth: the errors of ccs, and those of gatejax."""
     for name in (name for name in WITH_TRUTH if split == "test" or name != "hg002_test"):
         folder = data_folder() / "pacbio" / name
         ccs, truths = (sequences_by_zmw(folder / file) for file in WITH_TRUTH[name])
@@ -70,7 +74,10 @@ def against_truths(model: str, split: str) -> Rows:
 
 
 def halves(polisher: Polisher) -> Rows:
-    """Each half takes every other pair of subreads, and so both strands."""
+    """Yields a row for each Sequel II ZMW: how far apart the reads from two halves of its subreads are.
+
+    Each half takes every other pair of subreads, and so both strands.
+    """
     folder = data_folder() / "pacbio" / "sequel2"
     ccs = sequences_by_zmw(folder / "ccs.bam")
     with open_inputs([folder / "subreads.bam"], None) as inputs:
@@ -91,6 +98,7 @@ def halves(polisher: Polisher) -> Rows:
 
 
 def accounts(model: str, folder: Path) -> Rows:
+    """Yields a row for each real set of short inserts or E. coli: its ZMWs' outcomes and its reads' identity."""
     pacbio, genomes = data_folder() / "pacbio", data_folder() / "genomes"
     references = {"lambda": genomes / "lambda.fasta", "ecoli": pacbio / "ecoli" / "reference.fasta"}
     for path in sorted(bam for name in ("amplicons", *references) for bam in (pacbio / name).glob("*subreads.bam")):
@@ -116,6 +124,7 @@ def accounts(model: str, folder: Path) -> Rows:
 
 
 def kinetics(model: str) -> Rows:
+    """Yields the correlations of gatejax's HiFi kinetics with those of ccs, from subreads and with `--ccs`."""
     folder = data_folder() / "pacbio" / "kinetics"
     (vendor,) = read_drafts(folder / "ccs.bam")
     for title, ccs in {"From subreads": None, "With `--ccs`": folder / "ccs.bam"}.items():
@@ -130,6 +139,7 @@ def kinetics(model: str) -> Rows:
 
 
 def on_simulated(polisher: Polisher, model: str, split: str) -> Rows:
+    """Yields the errors on simulated ZMWs, polished from the simulator's draft and from subreads alone."""
     caller = Caller(from_frozen(load_model(model)))
 
     def both(number: int) -> tuple[Read, Read | None, str]:
@@ -150,6 +160,7 @@ def on_simulated(polisher: Polisher, model: str, split: str) -> Rows:
 
 
 def growth(polisher: Polisher) -> Rows:
+    """Yields the time and memory that one ZMW takes, by the length of its insert."""
     for length in (5_000, 15_000, 50_000):
         template = random_template(length, np.random.default_rng(0))
         molecule = Undrafted("movie/1", read_molecule(template, 9, measured_chemistries(), np.random.default_rng(1))[0])
@@ -164,6 +175,7 @@ def growth(polisher: Polisher) -> Rows:
 
 
 def main(model: str = DEFAULT_POLISHER, split: str = "test") -> None:
+    """Print every table."""
     lenient, usual = (Polisher(load_model(model), Settings(0, 0, least, False, False, False)) for least in (0, None))
     columns = ["Real", "Reads", "ccs", "gatejax", "Change", "95% interval", "gatejax predicts"]
     print_table(columns, against_truths(model, split))

@@ -59,12 +59,15 @@ _XML = """<?xml version="1.0" encoding="utf-8"?><SubreadSet xmlns="urn:x"><Exter
 
 
 class Target(NamedTuple):
+    """A valid file, a way to damage it, and the parser that reads it."""
+
     path: Path
     damage: Callable[[bytes, random.Random], bytes]
     parse: Callable[[], object]
 
 
 def damage_bytes(content: bytes, rng: random.Random) -> bytes:
+    """Returns the content with a span of bytes removed or overwritten."""
     at, span = rng.randrange(len(content)), rng.choice([1, 1, 4, 8, len(content)])
     return (
         content[:at]
@@ -74,6 +77,7 @@ def damage_bytes(content: bytes, rng: random.Random) -> bytes:
 
 
 def damage_text(content: bytes, rng: random.Random) -> bytes:
+    """Returns a text with one word replaced by an awkward one, or now and then with damaged bytes."""
     if rng.random() < 0.2:
         return damage_bytes(content, rng)
     word = rng.choice(list(re.finditer(rb'[^\s"<>=]+', content)))
@@ -81,12 +85,14 @@ def damage_text(content: bytes, rng: random.Random) -> bytes:
 
 
 def damage_gzipped(content: bytes, rng: random.Random) -> bytes:
+    """Returns a gzipped file with damage to its content, or now and then to the gzip itself."""
     return (
         damage_bytes(content, rng) if rng.random() < 0.1 else gzip.compress(damage_bytes(gzip.decompress(content), rng))
     )
 
 
 def damage_json(content: bytes, rng: random.Random) -> bytes:
+    """Returns JSON with one value replaced or removed, or now and then something that is not JSON."""
     if rng.random() < 0.1:
         return rng.choice([damage_bytes(content, rng), b"[" * 100_000])
     parent = root = json.loads(content)
@@ -102,6 +108,7 @@ def damage_json(content: bytes, rng: random.Random) -> bytes:
 
 
 def targets(folder: Path) -> dict[str, Target]:
+    """Writes a valid file of each kind into a folder, and returns the targets by title."""
     write_run(Run(molecules=4, length=150, passes=3), folder)
     texts = {
         "set.xml": _XML,
@@ -154,6 +161,7 @@ def targets(folder: Path) -> dict[str, Target]:
 
 
 def failures(target: Target, seeds: range) -> Iterator[tuple[int, str]]:
+    """Yields the seed and a description of each damage that a parser mishandles. The file is restored afterwards."""
     whole, expected = target.path.read_bytes(), target.parse()
     try:
         for seed in seeds:
@@ -173,6 +181,7 @@ def failures(target: Target, seeds: range) -> Iterator[tuple[int, str]]:
 
 
 def main(rounds: int = 3000, only: str = "") -> None:
+    """Damage each kind of file whose title holds `only`, and print the failures."""
     with TemporaryDirectory() as name:
         for title, target in targets(Path(name)).items():
             if only in title:

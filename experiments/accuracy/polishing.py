@@ -1,4 +1,4 @@
-"""The ablation, the check of qualities and DeepConsensus's two tables, on real and on simulated molecules.
+"""Prints the ablation, the check of qualities and DeepConsensus's two tables, on real and simulated molecules.
 
     GATEJAX_DATA=... python -m experiments.accuracy.polishing
 
@@ -36,6 +36,8 @@ Q20 = 0.99
 
 @dataclass(frozen=True)
 class Polished:
+    """One molecule's draft, its truth, and its read from each stage of the ablation."""
+
     draft: Draft
     truth: str
     reads: dict[str, Read]  # By stage.
@@ -43,6 +45,7 @@ class Polished:
 
 
 def polish(molecule: Molecule, truth: str, callers: dict[str, Caller]) -> Polished:
+    """Polishes one molecule with each stage's caller."""
     reads = {name: finish(molecule, caller)[1] for name, caller in callers.items()}
     draft = encode(molecule.draft.sequence)
     calls = callers[GATE](draft, molecule.passes or align_all(draft, molecule.unaligned), molecule.sn)
@@ -50,12 +53,13 @@ def polish(molecule: Molecule, truth: str, callers: dict[str, Caller]) -> Polish
 
 
 def inputs_of(group: list[Polished], stage: str) -> tuple[list[Read | Draft], dict[str, str]]:
+    """Returns one stage's reads of the molecules, and their truths by name."""
     reads = [zmw.draft if stage == DRAFT else zmw.reads[stage] for zmw in group]
     return reads, {zmw.draft.name: zmw.truth for zmw in group}
 
 
 def with_assembly(name: str, subreads: str = "subreads_to_ccs.bam") -> list[tuple[Molecule, str]]:
-    """The molecules that ccs polished, read as `gatejax polish` reads them."""
+    """Returns the molecules of a set that ccs polished, read as `gatejax polish` reads them, with their truths."""
     folder = data_folder() / "pacbio" / name
     truths = sequences_by_zmw(folder / "truth.fasta")
     with open_inputs([folder / subreads], folder / "ccs.bam") as inputs:
@@ -64,6 +68,7 @@ def with_assembly(name: str, subreads: str = "subreads_to_ccs.bam") -> list[tupl
 
 
 def with_reference(name: str) -> list[tuple[Molecule, str]]:
+    """Returns the molecules of a set that have a reference, each with that."""
     return [
         (Molecule(Draft(real.name, decode(real.draft)), real.passes), real.reference)
         for real in real_molecules(name)
@@ -72,6 +77,7 @@ def with_reference(name: str) -> list[tuple[Molecule, str]]:
 
 
 def ablation_row(title: str, group: list[Polished]) -> list[object]:
+    """Returns the cells of a group of molecules in the ablation: each stage's errors, and what GATE predicts."""
     errors = [errors_in(*inputs_of(group, stage)) for stage in (DRAFT, *group[0].reads) if stage != GATE]
     gate = end_to_end(*inputs_of(group, GATE)).reads
     bases, skipped = int(gate["length"].sum()), sum(zmw.skipped_bases for zmw in group)
@@ -80,11 +86,13 @@ def ablation_row(title: str, group: list[Polished]) -> list[object]:
 
 
 def quality_rows(group: list[Polished], stage: str) -> Iterator[list[object]]:
+    """Yields one stage's predicted and observed errors, by base quality."""
     for row in tables.qualities_table(end_to_end(*inputs_of(group, stage)).summary).rows:
         yield [stage, *row]
 
 
 def print_as_the_paper(title: str, evaluation: gatejax.Evaluation) -> None:
+    """Prints the tables of errors, yield and accuracy, as DeepConsensus's paper has them."""
     print(f"{title}\n")
     for table in (tables.errors_table, tables.yield_table, tables.accuracy_table):
         print_table(*table(evaluation.summary)[:2])
@@ -93,6 +101,7 @@ def print_as_the_paper(title: str, evaluation: gatejax.Evaluation) -> None:
 def main(
     model: str = DEFAULT_POLISHER, no_evidence: Path = Path("runs/polisher/no_evidence/model"), split: str = "test"
 ) -> None:
+    """Print every table."""
     gate = from_frozen(load_model(model))
     callers = {EVIDENCE: Caller(gate, evidence_only=True)}
     callers |= {WITHOUT: Caller(from_frozen(load_model(no_evidence)))} if no_evidence.exists() else {}

@@ -1,4 +1,4 @@
-"""Whether qualities hold at each depth and at heteroduplex sites, and what `--hd-finder` splits, on simulated ZMWs.
+"""Measures on simulated ZMWs whether qualities hold by depth and at heteroduplexes, and what `--hd-finder` splits.
 
     python -m experiments.accuracy.qualities [--simulator plain] [--peer CHECKOUT]
 
@@ -26,26 +26,30 @@ AT_SITE = 2  # How many bases from a difference a low quality may lie.
 
 
 def clean(split: str, rng: np.random.Generator) -> Insert:
+    """Draws an insert whose strands agree."""
     template = draw_insert(split, LENGTH, rng)
     return Insert(template, template)
 
 
 def heteroduplex(split: str, rng: np.random.Generator) -> Insert:
-    """Half have a substitution, a quarter a gap of one base, and a quarter a gap of 2 to 20."""
+    """Draws an insert whose strands differ at one site.
+
+    Half have a substitution, a quarter a gap of one base, and a quarter a gap of 2 to 20.
+    """
     template = draw_insert(split, LENGTH, rng)
     size = int(rng.choice([0, 0, 1, int(rng.integers(2, 21))]) * rng.choice([-1, 1]))
     return Insert(template, with_difference(template, SITE, size, rng), size)
 
 
 def errors_of(read: Called, insert: Insert) -> float:
-    """Against a strand drawn at random."""
+    """Returns a read's errors, as the mean over the two strands of its insert."""
     return float(
         np.mean([count_errors(read.sequence, oriented(decode(strand), read.sequence)) for strand in insert.strands])
     )
 
 
 def site_of(read: Called, insert: Insert) -> tuple[int, bool]:
-    """The read's lowest quality where the strands differ, and whether it is one strand's there."""
+    """Returns a read's lowest quality where the strands differ, and whether it matches one of them there."""
     strands = [oriented(decode(strand), read.sequence) for strand in insert.strands]
     sites = compare(*strands).error_positions()
     offsets = compare(strands[0], read.sequence).truth_offsets()
@@ -55,11 +59,12 @@ def site_of(read: Called, insert: Insert) -> tuple[int, bool]:
 
 
 def pairs_of(batch: Batch, reads: list[list[Called]]) -> list[tuple[Called, Insert]]:
+    """Returns the first read of each ZMW that has one, with its insert."""
     return [(zmw_reads[0], insert) for zmw_reads, insert in zip(reads, batch.inserts, strict=True) if zmw_reads]
 
 
 def totals(pairs: list[tuple[Called, Insert]]) -> list[int]:
-    """The reads, their errors, and the errors that they predict."""
+    """Returns the number of reads, their errors, and the errors that they predict."""
     return [len(pairs), round(sum(errors_of(*pair) for pair in pairs)), round(sum(read.predicted for read, _ in pairs))]
 
 
@@ -70,6 +75,8 @@ def main(
     peer: Path = Path(),
     work: Path = Path("runs/hard"),
 ) -> None:
+    """Print the tables of clean ZMWs and of heteroduplexes."""
+
     def share_split(batch: Batch) -> str:
         if peer != Path():
             return ""

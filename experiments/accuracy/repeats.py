@@ -1,4 +1,4 @@
-"""Lengths, yield and qualities in simulated tandem repeats, family by family.
+"""Measures lengths, yield and qualities in simulated tandem repeats, family by family.
 
     python -m experiments.accuracy.repeats [--simulator plain] [--peer CHECKOUT]
 
@@ -22,6 +22,8 @@ from gatejax.evaluation.concordance import count_errors, oriented
 
 
 class Family(NamedTuple):
+    """A kind of tandem repeat: the range of its period, and how much its copies differ."""
+
     least: int  # Period.
     most: int
     divergence: float
@@ -41,6 +43,7 @@ TRACTS = (100, 300, 1000, 3000)  # The edges of the bins of length.
 
 
 def draw(family: Family, rng: np.random.Generator) -> Insert:
+    """Draws an insert with one repeat of the family between random flanks."""
     period = int(np.exp(rng.uniform(np.log(family.least), np.log(family.most + 1))))
     tract = tandem_repeat(period, int(np.exp(rng.uniform(*np.log(TRACTS[::3])))), family.divergence, rng)
     left, right = rng.integers(4, size=(2, FLANK), dtype=np.uint8)
@@ -49,7 +52,7 @@ def draw(family: Family, rng: np.random.Generator) -> Insert:
 
 
 def figures(batch: Batch, reads: list[list[Called]]) -> Iterator[object]:
-    """The cells of one row."""
+    """Yields the cells of one row: the yield, the errors in length, and the errors observed and predicted."""
     bins = np.searchsorted(TRACTS[1:-1], [insert.size for insert in batch.inserts])
     has_read = np.array([bool(zmw_reads) for zmw_reads in reads])
     yield f"{has_read.mean():.1%}"
@@ -74,6 +77,8 @@ def main(
     peer: Path | None = None,
     work: Path = Path("runs/hard"),
 ) -> None:
+    """Print a row for each family and each way to polish it."""
+
     def rows() -> Iterator[list[object]]:
         for name in family:
             batch = simulate(work, split, simulator, name, [partial(draw, FAMILIES[name])] * zmws, passes)

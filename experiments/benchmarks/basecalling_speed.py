@@ -1,4 +1,4 @@
-"""The basecaller's speed and memory beside scrappie's, on one core, as Markdown tables.
+"""Measures the basecaller's speed and memory beside scrappie's, on one core, and prints Markdown tables.
 
     GATEJAX_DATA=... python -m experiments.benchmarks.basecalling_speed
 
@@ -25,6 +25,7 @@ _DECODERS = {"crf": 8, "ctc": 12, "attention": 2}  # With how many copies of the
 
 
 def main(model: str = DEFAULT_BASECALLER) -> None:
+    """Time each decoder and scrappie, and then very long reads."""
     core = {min(os.sched_getaffinity(0))}
     sets = {"Lambda": signals_in(lambda_paths()[0]), "Amplicons": 2 * signals_in(paths_of("sars_cov_2")[0])}
     with TemporaryDirectory() as name:

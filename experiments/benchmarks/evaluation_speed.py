@@ -1,4 +1,4 @@
-"""The time and memory of `gatejax evaluate` on aligned reads, beside `samtools stats`.
+"""Measures the time and memory of `gatejax evaluate` on aligned reads, beside `samtools stats`.
 
     GATEJAX_DATA=... python -m experiments.benchmarks.evaluation_speed
 
@@ -19,7 +19,7 @@ from experiments.common.tables import print_table
 
 
 def write_copies(path: Path, bases: int, reach: int) -> int:
-    """Of the reads that end within `reach`. Returns how many it wrote."""
+    """Writes a BAM of about `bases`, from copies of the real reads that end within `reach`. Returns their number."""
     source = data_folder() / "pacbio" / "chm13_aligned" / "deepconsensus_to_chm13.bam"
     with pysam.AlignmentFile(str(source)) as old, pysam.AlignmentFile(str(path), "wb", old, threads=2) as new:
         records = [record for record in old if not record.is_supplementary and (record.reference_end or 0) <= reach]
@@ -32,6 +32,7 @@ def write_copies(path: Path, bases: int, reach: int) -> int:
 
 
 def main() -> None:
+    """Time both programs on BAM files of growing size."""
     reference, cores, rows = data_folder() / "genomes" / "chm13_chr20_200kb.fasta", os.sched_getaffinity(0), []
     with TemporaryDirectory() as name:
         bam, genome = Path(name) / "reads.bam", Path(name) / "reference.fasta"

@@ -1,4 +1,4 @@
-"""What can be known of Halcyon's `paper` preset without a TPU.
+"""Checks what can be checked of Halcyon's `paper` preset without a TPU.
 
 python -m experiments.benchmarks.halcyon_paper_step lower     # Exports the step of each stage for 128 TPU cores.
 python -m experiments.benchmarks.halcyon_paper_step overfit   # Real steps on a CPU, on four chunks of real signal.
@@ -37,11 +37,13 @@ app = typer.Typer(help=__doc__, add_completion=False)
 
 
 def first_state(optimiser: optax.GradientTransformation) -> State:
+    """Returns the paper's network at step 0."""
     variables = initial_variables(PAPER.config, 0)
     return initial_state(variables["params"], optimiser, variables["batch_stats"])
 
 
 def rows_of(segments: Segments, rows: slice) -> Segments:
+    """Returns some of the segments."""
     return Segments(segments.signal[rows], segments.bases[rows])
 
 
@@ -61,6 +63,7 @@ def exported_step(preset: SignalPreset) -> list[jax.export.Exported]:
 
 @app.command()
 def lower() -> None:
+    """Export the step of each stage for TPU, and print its shapes and all-reduces."""
     jax.config.update("jax_num_cpu_devices", CORES)
     for name, stage in STAGES.items():
         programs = exported_step(replace(PAPER, samples=stage.samples, sampling=stage.sampling))

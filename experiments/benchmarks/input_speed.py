@@ -1,4 +1,4 @@
-"""The input pipeline's windows a second, against the most that the 8 TPU v3 cores of one host could consume.
+"""Measures the input pipeline's windows a second, against the most that one host's 8 TPU v3 cores could consume.
 
     python -m experiments.benchmarks.input_speed
 
@@ -27,6 +27,7 @@ WARM_UP = 10
 
 
 def main(batches: int = 100) -> None:
+    """Time the pipeline for the `paper` and `small` presets."""
     rows = []
     with TemporaryDirectory() as folder:
         prepare(simulated_source(Run(molecules=100, length=10_000, passes=9), Chunk()), folder)

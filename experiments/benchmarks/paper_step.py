@@ -1,4 +1,4 @@
-"""What can be known of the `paper` preset's step without a TPU.
+"""Checks what can be checked of the step of GATE's `paper` preset without a TPU.
 
 python -m experiments.benchmarks.paper_step lower     # Lowers it for TPU, at 128 cores of 256 windows.
 python -m experiments.benchmarks.paper_step cost      # FLOPs and memory for one core, from XLA's CPU compiler.
@@ -36,7 +36,7 @@ app = typer.Typer(help=__doc__, add_completion=False)
 
 
 def abstract_step(preset: Preset, rows: int, cores: int, precision: str) -> tuple[Step, State, Examples]:
-    """The trainer's step, and the shapes of its arguments."""
+    """Returns the trainer's step, and the shapes of its arguments."""
     config, optimiser = preset.config, preset.optimiser.build(1000)
     state = jax.eval_shape(lambda: initial_state(initial_params(config, 0), optimiser))
     labels = np.zeros((PER_CORE, config.columns + config.padding), np.uint8)
@@ -46,6 +46,7 @@ def abstract_step(preset: Preset, rows: int, cores: int, precision: str) -> tupl
 
 
 def traced(preset: Preset, rows: int, cores: int, precision: str) -> list[jax.stages.Traced]:
+    """Returns the step's two programs, the gradients and the update, traced for so many cores."""
     step, state, batch = abstract_step(preset, rows, cores, precision)
     stop = jax.ShapeDtypeStruct((cores,), np.float32)
     programs = [(step.differentiate, (state, batch)), (step.update, (state, None, state.params, stop))]
@@ -53,7 +54,10 @@ def traced(preset: Preset, rows: int, cores: int, precision: str) -> list[jax.st
 
 
 def flops_a_window(preset: Preset, rows: int) -> float:
-    """As XLA counts them, which takes a loop's body once. So the batch is not cut in pieces here."""
+    """Returns the FLOPs of one window's gradient, as XLA counts them.
+
+    XLA counts a loop's body once, so the batch is not cut in pieces here.
+    """
     return (
         traced(replace(preset, at_once=PER_CORE), rows, 1, "float32")[0].lower().compile().cost_analysis()["flops"]
         / PER_CORE
@@ -61,11 +65,13 @@ def flops_a_window(preset: Preset, rows: int) -> float:
 
 
 def size_of(tree: PyTree) -> int:
+    """Returns the bytes that a tree of arrays takes."""
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
 @app.command()
 def lower() -> None:
+    """Lower the step for TPU, and print its shapes, all-reduces and precisions."""
     jax.config.update("jax_num_cpu_devices", CORES)
     gradients, update = (
         program.lower(lowering_platforms=("tpu",)).as_text() for program in traced(PAPER, 20, CORES, "bfloat16")
@@ -81,6 +87,7 @@ def lower() -> None:
 
 @app.command()
 def cost() -> None:
+    """Print the step's parameters, FLOPs and memory."""
     _, state, _ = abstract_step(PAPER, 20, 1, "float32")
     print(f"Parameters: {sum(leaf.size for leaf in jax.tree.leaves(state.params)):,}")
     flops = PER_CORE * flops_a_window(PAPER, 20)
@@ -96,6 +103,7 @@ def cost() -> None:
 
 @app.command()
 def overfit(steps: int = 600) -> None:
+    """Take steps on the same four windows until they have no errors."""
     labelled = next(iter(simulated_source(Run(molecules=1, length=3000, passes=3), Chunk()).tasks))()
     assert isinstance(labelled, Labelled)
     examples = take(label_molecule(labelled, PAPER, from_frozen(load_model()).prior).examples, slice(10, 14))

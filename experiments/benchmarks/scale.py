@@ -1,4 +1,4 @@
-"""How `gatejax polish` scales with cores, molecules and the header, and where its time goes.
+"""Measures how `gatejax polish` scales with cores, molecules and the header, and where its time goes.
 
     GATEJAX_DATA=... python -m experiments.benchmarks.scale --tools FOLDER
 
@@ -28,6 +28,7 @@ _RATE = 100  # Samples a second.
 
 
 def sample_stacks(command: list[str | Path], work: Path, *options: str) -> Counter[str]:
+    """Runs a command under py-spy, and returns the number of samples in each stage."""
     spy = [Path(sys.executable).with_name("py-spy"), "record", f"--rate={_RATE}", f"--output={work}/stacks"]
     # py-spy's exit status is unreliable.
     subprocess.run([*spy, *SPY_OPTIONS, *options, "--", *command], capture_output=True, check=False)
@@ -40,7 +41,10 @@ def sample_stacks(command: list[str | Path], work: Path, *options: str) -> Count
 
 
 def profile(tiles: Tiles, copies: int) -> Iterator[list[object]]:
-    """A thread that reads the input does so alone, and so does any that holds the interpreter's lock."""
+    """Yields each stage's share of the time, and the most cores that one process can use.
+
+    Only one thread at a time reads and writes the files, or holds the interpreter's lock, which sets that bound.
+    """
     columns = []
     for subreads, ccs in MODES.values():
         command = ours(subreads, "-j", "1", ccs=ccs)(tiles[copies if ccs else copies // 3])
@@ -61,7 +65,7 @@ def profile(tiles: Tiles, copies: int) -> Iterator[list[object]]:
 
 
 def decompression_floor(tiles: Tiles, copies: int) -> float:
-    """Draft bases a CPU-second, if htslib did nothing but inflate the aligned subreads."""
+    """Returns the draft bases a CPU-second if htslib did nothing but inflate the aligned subreads."""
     began = time.process_time()
     with pysam.BGZFile(str(tiles[copies] / "subreads_to_ccs.bam"), "rb", None) as file:
         while file.read(1 << 20):
@@ -70,6 +74,7 @@ def decompression_floor(tiles: Tiles, copies: int) -> float:
 
 
 def write_large_header(source: Path, folder: Path) -> None:
+    """Copies an input, adding as many @SQ lines to its header as a SMRT Cell has."""
     folder.mkdir()
     (folder / "ccs.bam").symlink_to(source / "ccs.bam")
     with pysam.AlignmentFile(str(source / "subreads_to_ccs.bam")) as old:
@@ -81,6 +86,7 @@ def write_large_header(source: Path, folder: Path) -> None:
 
 
 def scaling(tiles: Tiles, copies: int) -> Iterator[list[object]]:
+    """Yields a row for each mode: the gain from a second core, and the memory at two sizes of input."""
     cores = set(sorted(os.sched_getaffinity(0))[:2])
     for title, (subreads, ccs) in MODES.items():
         many = copies if ccs else copies // 3
@@ -96,6 +102,7 @@ def scaling(tiles: Tiles, copies: int) -> Iterator[list[object]]:
 
 
 def main(tools: Annotated[Path, typer.Option()], copies: int = 120) -> None:
+    """Print the tables of scaling and of stages, and the cost of a large header."""
     with TemporaryDirectory() as name:
         tiles = Tiles(tools, Path(name))
         columns = [

@@ -27,12 +27,15 @@ MODES = {"Aligned, with `--ccs`": ("subreads_to_ccs.bam", True), "From subreads 
 
 
 class Cost(NamedTuple):
+    """What a command took: CPU and wall time in seconds, and peak memory."""
+
     cpu: float
     wall: float
     gigabytes: float
 
 
 def measure(command: list[str | Path], cores: set[int]) -> Cost:
+    """Runs a command on the given cores, and returns what it took."""
     pinned = ["taskset", "-c", ",".join(map(str, cores)), *command]
     began = time.monotonic()
     process = subprocess.Popen(pinned, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -43,6 +46,7 @@ def measure(command: list[str | Path], cores: set[int]) -> Cost:
 
 
 def ours(subreads: str, *options: str, ccs: bool = True) -> Command:
+    """Returns a function that gives the `gatejax polish` command for a folder of inputs."""
     start = [sys.executable, "-m", "gatejax", "polish", *options]
     return lambda folder: [
         *start,
@@ -54,7 +58,7 @@ def ours(subreads: str, *options: str, ccs: bool = True) -> Command:
 
 
 class Tiles:
-    """`tiles[n]` is a folder with so many copies of each molecule."""
+    """Inputs of any size, made on demand: `tiles[n]` is a folder with `n` copies of each molecule."""
 
     def __init__(self, tools: Path, work: Path) -> None:
         self.work, self._tool, self._source = work, tools / "tile_molecules.py", data_folder() / "pacbio" / "hg002_test"
@@ -67,6 +71,7 @@ class Tiles:
 
 
 def main(tools: Annotated[Path, typer.Option()], copies: int = 60, peer_copies: int = 6) -> None:
+    """Time each program, and print the table."""
     core = {min(os.sched_getaffinity(0))}
 
     def peer(folder: Path) -> list[str | Path]:

@@ -1,4 +1,4 @@
-"""Simulated ZMWs of one hard kind, written as the files that users have, and polished by the command of any release."""
+"""Simulates ZMWs of one hard kind as the files that users have, and polishes them by the command of any release."""
 
 import subprocess
 import sys
@@ -21,11 +21,15 @@ from gatejax.pacbio.simulation.run import MOVIE, create_bam, subread_records
 
 
 class Simulator(StrEnum):
+    """Which simulator reads the inserts."""
+
     MEASURED = "measured"  # The package's, with chemistries fitted to real ZMWs.
     PLAIN = "plain"
 
 
 class Insert(NamedTuple):
+    """The true sequences of a ZMW's two strands, and the size of what makes it hard."""
+
     template: Bases
     allele: Bases  # The reverse strand, in the template's direction.
     size: int = 0  # Of the tract, or of the difference between the strands.
@@ -38,12 +42,15 @@ class Insert(NamedTuple):
 
 
 class Called(NamedTuple):
+    """A read as `gatejax polish` wrote it."""
+
     sequence: str
     qualities: np.ndarray
     is_strand: bool = False  # Whether it is named /fwd or /rev.
 
     @property
     def predicted(self) -> float:
+        """The number of errors that the read's qualities predict."""
         return float(error_of(self.qualities).sum())
 
 
@@ -52,11 +59,16 @@ Draw: TypeAlias = Callable[[np.random.Generator], Insert]
 
 @dataclass(frozen=True)
 class Batch:
+    """A folder of simulated ZMWs, with the insert of each."""
+
     folder: Path
     inserts: list[Insert]
 
     def polish(self, *options: str, release: Path = Path()) -> list[list[Called]]:
-        """Each ZMW's reads. `release` is a checkout of gatejax; another release's reads are kept for reuse."""
+        """Polishes the batch, and returns each ZMW's reads.
+
+        `release` is a checkout of gatejax. Another release's reads are kept for reuse.
+        """
         output = self.folder / f"{release.name}{''.join(options)}.fastq".replace("/", "_")
         if release == Path() or not output.exists():
             given = [str(self.folder / option) if option.endswith(".fasta") else option for option in options]
@@ -73,7 +85,10 @@ class Batch:
 
 
 def simulate(work: Path, split: str, simulator: Simulator, kind: str, draws: Sequence[Draw], passes: int) -> Batch:
-    """A ZMW for each of `draws`, fixed by the other arguments. `truth.fasta` holds the templates, named as drafts."""
+    """Simulates a ZMW for each of `draws`, fixed by the other arguments, unless its files are there.
+
+    `truth.fasta` holds the templates, named as drafts.
+    """
     name = f"{simulator}-{kind}-{passes}"
     folder = work.absolute() / f"{split}-{name}-{len(draws)}"
     seeds = [[list(SPLITS).index(split), zlib.crc32(name.encode()), zmw] for zmw in range(len(draws))]

@@ -1,4 +1,4 @@
-"""Signal for any table of levels: each k-mer's level, held for a random time, with noise.
+"""Simulates signal from any table of levels: each k-mer's level, held for a random time, with noise.
 
 It is far plainer than real signal, and serves where a pore has no fitted model.
 """

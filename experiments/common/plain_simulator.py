@@ -14,7 +14,7 @@ _DOUBLING = 0.5  # The share of inserted bases that copy the next one.
 
 
 def plain_subreads(template: Bases, allele: Bases, passes: int, rng: np.random.Generator) -> list[Subread]:
-    """Full passes over the template and the allele's reverse complement in turn, between two partial ones."""
+    """Returns full passes over the template and the allele's reverse complement in turn, between two partial ones."""
     insertion, deletion, change = np.array([_INSERTION, _DELETION, _SUBSTITUTION]) * np.exp(rng.normal(0, 0.12, 3))
     strands = [[reverse_complement(allele), template][index % 2] for index in range(passes + 2)]
     strands[0] = strands[0][rng.integers(len(strands[0])) :]

@@ -1,4 +1,4 @@
-"""The real molecules that the shipped polisher learns from. `hg002_test` is never read here."""
+"""Reads the real molecules that the shipped polisher learns from. `hg002_test` is never read here."""
 
 import os
 from collections.abc import Iterator
@@ -47,6 +47,8 @@ HELD_OUT = ("4194375", "73859745", "4194412", "23", "31195336", "44630161", "549
 
 @dataclass(frozen=True)
 class Real:
+    """A real molecule: its draft, its aligned passes and any reference."""
+
     source: str
     name: str
     draft: Bases
@@ -55,17 +57,19 @@ class Real:
 
     @property
     def held_out(self) -> bool:
+        """Whether the molecule is kept out of training."""
         return self.name.split("/")[1] in HELD_OUT
 
 
 def data_folder() -> Path:
+    """Returns the folder of real data, which GATEJAX_DATA names."""
     if "GATEJAX_DATA" not in os.environ:
         raise SystemExit("Set GATEJAX_DATA to the folder of real reads: see docs/development.md.")
     return Path(os.environ["GATEJAX_DATA"])
 
 
 def real_molecules(source: str) -> Iterator[Real]:
-    """The molecules of one set that have at least five passes' worth of bases."""
+    """Yields the molecules of one set that have at least five passes' worth of bases."""
     subreads_file, drafts_file, references_file = (name and data_folder() / "pacbio" / name for name in SETS[source])
     drafts, references = (sequences_by_zmw(Path(path)) if path else {} for path in (drafts_file, references_file))
     with pysam.AlignmentFile(str(subreads_file), check_sq=False) as bam:
@@ -90,7 +94,7 @@ def real_molecules(source: str) -> Iterator[Real]:
 
 
 def fit_prior(molecules: list[Real]) -> ErrorModel:
-    """The global fit that each molecule's own starts from: EM against the drafts."""
+    """Returns the global error model that each molecule's own fit starts from, by EM against the drafts."""
     model, laid_out = plain_model(), [lay_out(molecule.draft, molecule.passes)[0] for molecule in molecules]
     for step in range(15):
         counts = [sample_paths(paths, model, np.array([[0, len(paths.draft)]]), step) for paths in laid_out]
@@ -99,8 +103,11 @@ def fit_prior(molecules: list[Real]) -> ErrorModel:
 
 
 def model_labelled_truth(real: Real, spaced: Spaced) -> str:
-    """The assembly where there is one. Otherwise the consensus of all passes, corrected by any reference only
-    where the evidence is in doubt, since a reference's other differences are the sample's variants."""
+    """Returns the best truth that a real molecule has.
+
+    That is the assembly where there is one. Otherwise it is the consensus of all passes, corrected by any reference
+    only where the evidence is uncertain, since a reference's other differences are the sample's variants.
+    """
     consensus = decode(spaced.evidence.paths.draft)
     if real.reference is None or real.source == "hg002_train":
         return real.reference or consensus

@@ -1,4 +1,4 @@
-"""The real signal that the shipped basecaller learns from, is chosen on, and is tested on."""
+"""Reads the real signal that the shipped basecaller learns from, is chosen on, and is tested on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -30,6 +30,8 @@ SETS = {
 
 @dataclass(frozen=True)
 class _OneSplit(Splitter):
+    """A splitter that gives every base to training."""
+
     def of_bases(self, molecule: str, contig: str, start: int, length: int) -> UInt8[np.ndarray, "length"]:
         return np.full(length, Split.TRAIN, np.uint8)
 
@@ -58,6 +60,7 @@ def signals_in(path: Path) -> list[Signal]:
 
 
 def published_levels() -> Path:
+    """Returns the path of Oxford Nanopore's table of R9.4 6-mer levels."""
     return data_folder() / "nanopore" / "levels" / "r9.4_6mer.tsv"
 
 

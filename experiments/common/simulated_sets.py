@@ -1,4 +1,4 @@
-"""The simulated training, validation and test molecules. Each is fixed by its split and its number."""
+"""Simulates the training, validation and test molecules. Each is fixed by its split and its number."""
 
 from functools import cache
 
@@ -39,11 +39,12 @@ def _contigs(kind: str, split: str) -> list[Bases]:
 
 @cache
 def chemistries() -> list[Chemistry]:
+    """Returns the measured chemistries, which are loaded once."""
     return measured_chemistries()
 
 
 def draw_insert(split: str, length: int, rng: np.random.Generator) -> Bases:
-    """An insert from the split's stretch of a genome, or of random sequence."""
+    """Draws an insert from the split's stretch of a genome, or of random sequence."""
     kind = rng.choice(list(SHARES), p=list(SHARES.values()))
     template = random_template(length, rng) if kind == "random" else draw_template(_contigs(kind, split), length, rng)
     if split == "train" and kind == "human":
@@ -52,10 +53,12 @@ def draw_insert(split: str, length: int, rng: np.random.Generator) -> Bases:
 
 
 def simulated(split: str, number: int, deep: bool = False) -> Simulated:
+    """Returns one molecule of a split with a crude draft. A `deep` one has 12 to 60 passes."""
     return with_crude_draft(f"{split}/{number}", *subreads_and_truth(split, number, deep))
 
 
 def subreads_and_truth(split: str, number: int, deep: bool = False) -> tuple[list[Subread], str]:
+    """Returns the subreads and the true sequence of one molecule of a split."""
     rng = np.random.default_rng([list(SPLITS).index(split), number, *([1] if deep else [])])
     template = draw_insert(split, LENGTH, rng)
     passes = draw_pass_count(rng)

@@ -1,4 +1,4 @@
-"""Markdown tables, and what `gatejax.evaluate` finds for molecules that each have their own truth."""
+"""Prints Markdown tables, and scores molecules that each have their own truth."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,17 +8,22 @@ from gatejax.evaluation.queries import Query
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Prints a Markdown table, with commas in its integers."""
     for row in [header, ["---"] * len(header), *rows]:
         print("| " + " | ".join(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row) + " |", flush=True)
     print()
 
 
 def as_reads(sequences: Mapping[str, str]) -> list[Query]:
+    """Returns sequences by name as reads that `gatejax.evaluate` takes."""
     return [Query(name, sequence) for name, sequence in sequences.items()]
 
 
 def end_to_end(reads: Any, truths: Any, baseline: Any = None) -> gatejax.Evaluation:
-    """Every read must be scored, or a stage could gain by losing its worst."""
+    """Scores each read end to end against its molecule's truth.
+
+    It exits unless every read is scored, or a stage could gain by losing its worst.
+    """
     evaluation = gatejax.evaluate(reads, truths, baseline=baseline, by_name=True)
     if (counts := evaluation.summary["reads"]["reads"])["scored"] < counts["total"]:
         raise SystemExit(f"Not every read was scored: {counts}")
@@ -26,4 +31,5 @@ def end_to_end(reads: Any, truths: Any, baseline: Any = None) -> gatejax.Evaluat
 
 
 def errors_in(reads: Any, truths: Any) -> int:
+    """Returns the total errors of the reads against their molecules' truths."""
     return end_to_end(reads, truths).summary["reads"]["errors"]["errors"]

@@ -1,1 +1,1 @@
-"""What polishing and basecalling do for variant calls and assemblies, on a simulated diploid genome."""
+"""Measures what polishing and basecalling do for variant calls and assemblies, on a simulated diploid genome."""

@@ -1,4 +1,4 @@
-"""Four studies on a simulated diploid genome, as Markdown tables.
+"""Runs four studies on a simulated diploid genome, and prints Markdown tables.
 
     python -m experiments.downstream variants | assembly | inserts | snvs
 
@@ -40,7 +40,7 @@ def _reads(path: Path, genome: Genome) -> Figures:
 
 @app.command()
 def variants(work: Path = WORK, length: int = 400_000, seed: int = 0) -> None:
-    """Variant calls from drafts and from polished reads, by depth."""
+    """Compare variant calls from drafts and from polished reads, by depth."""
     genome = _genome(work, length, seed)
     library = pacbio_library(genome, INSERT)
     counts = {
@@ -55,7 +55,7 @@ def variants(work: Path = WORK, length: int = 400_000, seed: int = 0) -> None:
 
 @app.command()
 def assembly(work: Path = WORK, length: int = 400_000, seed: int = 0) -> None:
-    """Assemblies of drafts and of polished reads, by depth."""
+    """Compare assemblies of drafts and of polished reads, by depth."""
     genome = _genome(work, length, seed)
     library = pacbio_library(genome, INSERT)
     rows = (
@@ -68,7 +68,7 @@ def assembly(work: Path = WORK, length: int = 400_000, seed: int = 0) -> None:
 
 @app.command()
 def inserts(work: Path = WORK, length: int = 400_000, seed: int = 0) -> None:
-    """15 kb against 24 kb inserts, from as many ZMWs with the same polymerases."""
+    """Compare 15 kb with 24 kb inserts, from as many ZMWs with the same polymerases."""
     genome, rows = _genome(work, length, seed), []
     for insert in (INSERT, 24_000):
         reads = pacbio_library(genome, insert)["Polished"]
@@ -87,7 +87,7 @@ def inserts(work: Path = WORK, length: int = 400_000, seed: int = 0) -> None:
 
 @app.command()
 def snvs(work: Path = WORK, length: int = 150_000, seed: int = 0) -> None:
-    """SNVs from basecalled reads of simulated signal, by depth."""
+    """Score the SNVs called from basecalled reads of simulated signal, by depth."""
     genome, rows = _genome(work, length, seed), []
     reads = nanopore_library(genome)
     for depth in (6, 10, 15, 20):

@@ -25,10 +25,12 @@ _TARGET_START, _TAGS = 7, 12  # Columns of PAF.
 
 
 def assembler() -> str:
+    """Returns the name of the assembler to use: hifiasm if it is installed, and otherwise flye."""
     return "hifiasm" if shutil.which("hifiasm") else "flye"
 
 
 def assemble(reads: Path) -> Path:
+    """Assembles the reads, unless that was done, and returns the FASTA file of contigs."""
     folder = reads.with_suffix(f".{assembler()}")
     if not (fasta := folder / "assembly.fasta").exists():
         folder.mkdir(exist_ok=True)
@@ -42,7 +44,10 @@ def assemble(reads: Path) -> Path:
 
 
 def _flye(folder: Path) -> list[object]:
-    """Debian 12's flye calls a samtools that it lacks, and gives minimap2 a later option, for which -Y can stand."""
+    """Returns the command that starts flye.
+
+    Debian 12's flye calls a samtools that it lacks, and gives minimap2 a later option, for which -Y can stand.
+    """
     if shutil.which("flye") != "/usr/bin/flye" or not run("minimap2", "--version").startswith(b"2.24"):
         return ["flye"]
     (shim := folder.absolute() / "minimap2").write_text('#!/bin/bash\nexec minimap2 "${@/#--secondary-seq/-Y}"\n')
@@ -56,6 +61,7 @@ def _flye(folder: Path) -> list[object]:
 
 
 def ng50(lengths: list[int], genome_length: int) -> int:
+    """Returns the length such that contigs at least that long cover half of the genome, or 0."""
     longest = sorted(lengths, reverse=True)
     return next(
         (length for length, total in zip(longest, np.cumsum(longest), strict=True) if 2 * total >= genome_length), 0
@@ -63,7 +69,7 @@ def ng50(lengths: list[int], genome_length: int) -> int:
 
 
 def gene_copies(fasta: Path, genome: Genome) -> list[int]:
-    """How often the assembly holds each single-copy region whole."""
+    """Returns how often the assembly holds each single-copy region whole."""
     mapper, copies = Mapper(fasta, "map-hifi"), []
     for start in range(MARGIN, len(genome.bases) - MARGIN - GENE + 1, GENE):
         if not genome.repeated[start : start + GENE].any():
@@ -73,13 +79,13 @@ def gene_copies(fasta: Path, genome: Genome) -> list[int]:
 
 
 def alignments_of(fasta: Path, genome: Genome) -> list[list[str]]:
-    """The contigs', as rows of PAF."""
+    """Returns the contigs' alignments to the genome, as rows of PAF."""
     paf = run("minimap2", "-c", "--cs", "-x", "asm5", "--secondary=no", genome.fasta, fasta)
     return [line.split("\t") for line in paf.decode().splitlines()]
 
 
 def assembly_variants(rows: list[list[str]], genome: Genome) -> list[Variant]:
-    """Each difference in the alignments, as a homozygous call."""
+    """Returns each difference in the alignments as a homozygous call."""
     reference, tags = (
         decode(genome.bases),
         (next(tag for tag in row[_TAGS:] if tag.startswith("cs:Z:")) for row in rows),
@@ -94,6 +100,7 @@ def assembly_variants(rows: list[list[str]], genome: Genome) -> list[Variant]:
 
 
 def _differences(reference: str, position: int, cs: str) -> Iterator[Variant]:
+    """Yields the variants in one alignment's `cs` tag."""
     for operation, text in re.findall(r"([:*+-])(\w+)", cs.upper()):
         before = reference[position - 1]
         if operation == "*":
@@ -106,7 +113,7 @@ def _differences(reference: str, position: int, cs: str) -> Iterator[Variant]:
 
 
 def assess(fasta: Path, genome: Genome) -> list[object]:
-    """A row of COLUMNS. The contigs are scored in pieces, so that a misjoin clips little."""
+    """Returns an assembly's row of COLUMNS. The contigs are scored in pieces, so that a misjoin clips little."""
     contigs = {contig.name: contig.sequence for contig in read_fastx(fasta, has_qualities=False)}
     pieces = {
         f"{name}:{at}": sequence[at : at + _PIECE]

@@ -1,4 +1,4 @@
-"""A simulated reference with repeats, and a diploid sample of it."""
+"""Simulates a reference with repeats, and a diploid sample of it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,8 @@ _VCF_COLUMNS = "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\tsample"
 
 
 class Variant(NamedTuple):
+    """A small variant, as a VCF record has it."""
+
     position: int  # From 0.
     ref: str
     alt: str
@@ -28,6 +30,8 @@ class Variant(NamedTuple):
 
 @dataclass(frozen=True)
 class Genome:
+    """A reference, the variants of a diploid sample, and the folder that holds their files."""
+
     bases: Bases
     repeated: Bool[np.ndarray, "length"]
     variants: list[Variant]
@@ -35,20 +39,25 @@ class Genome:
 
     @property
     def fasta(self) -> Path:
+        """The file of the reference."""
         return self.folder / "reference.fasta"
 
     @property
     def vcf(self) -> Path:
+        """The file of the sample's true variants."""
         return self.folder / "truth.vcf"
 
     @property
     def bed(self) -> Path:
+        """The file of the region that is counted."""
         return self.folder / "counted.bed"
 
     def counts(self, position: int) -> bool:
+        """Returns whether a position lies in the region that is counted."""
         return MARGIN <= position < len(self.bases) - MARGIN
 
     def haplotype(self, number: int) -> str:
+        """Returns the sequence of the sample's haplotype 0 or 1."""
         text, pieces, done = decode(self.bases), [], 0
         for position, ref, alt, genotype in self.variants:
             if genotype.split("|")[number] == "1":
@@ -57,6 +66,7 @@ class Genome:
         return "".join([*pieces, text[done:]])
 
     def write_vcf(self, path: Path, variants: list[Variant]) -> Path:
+        """Writes variants on this reference to a VCF file, and returns its path."""
         header = ["##fileformat=VCFv4.2", f"##contig=<ID={CONTIG},length={len(self.bases)}>"]
         header += ['##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">', _VCF_COLUMNS]
         rows = [f"{CONTIG}\t{at + 1}\t.\t{ref}\t{alt}\t.\tPASS\t.\tGT\t{gt}" for at, ref, alt, gt in variants]
@@ -65,7 +75,7 @@ class Genome:
 
 
 def make_genome(folder: Path, length: int, seed: int) -> Genome:
-    """Also writes its files."""
+    """Simulates a genome, writes its files, and returns it."""
     if length < 3 * MARGIN:
         raise SystemExit(f"The genome needs {3 * MARGIN:,} bases or more.")
     rng = np.random.default_rng([seed, length])
@@ -86,7 +96,10 @@ def make_genome(folder: Path, length: int, seed: int) -> Genome:
 
 
 def _variants(text: str, rng: np.random.Generator) -> list[Variant]:
-    """An indel drops or doubles a few bases. Half lie in homopolymers, as in a human genome."""
+    """Draws the sample's SNPs and indels.
+
+    An indel drops or doubles a few bases. Half lie in homopolymers, as in a human genome.
+    """
     variants, position = [], 0
     while (position := position + _LEAST_APART + rng.geometric(_SNPS + _INDELS)) < len(text) - 1000:
         genotype = "1|1" if rng.random() < _HOMOZYGOUS else str(rng.choice(["0|1", "1|0"]))

@@ -1,4 +1,4 @@
-"""Simulated sequencing runs of a genome, as FASTQ. Each is made once, and kept in the genome's folder."""
+"""Simulates sequencing runs of a genome, as FASTQ. Each is made once, and kept in the genome's folder."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -28,6 +28,7 @@ NANOPORE_LENGTH, NANOPORE_DEPTH = 8000, 22
 
 
 def write_fastq(path: Path, records: Iterable[Record]) -> Path:
+    """Writes records to a FASTQ file, and returns its path."""
     with reserve_reads(path) as open_reads, open_reads(str) as write:
         for record in records:
             write(record)
@@ -35,7 +36,7 @@ def write_fastq(path: Path, records: Iterable[Record]) -> Path:
 
 
 def pacbio_library(genome: Genome, insert: int) -> dict[str, Path]:
-    """The drafts and the polished reads of the molecules that `gatejax polish` keeps."""
+    """Returns the files of the drafts and of the polished reads of the molecules that `gatejax polish` keeps."""
     paths = {stage: genome.folder / f"{insert}.{stage.lower()}.fastq" for stage in ("Draft", "Polished")}
     if all(path.exists() for path in paths.values()):
         return paths
@@ -62,6 +63,7 @@ def pacbio_library(genome: Genome, insert: int) -> dict[str, Path]:
 
 
 def nanopore_library(genome: Genome) -> Path:
+    """Returns the file of reads that were basecalled from simulated signal."""
     signal, path = genome.folder / "signal" / "reads.fast5", genome.folder / "basecalled.fastq"
     if not signal.exists():
         haplotypes = [encode(genome.haplotype(number)) for number in (0, 1)]
@@ -74,7 +76,7 @@ def nanopore_library(genome: Genome) -> Path:
 
 
 def at_depth(reads: Path, genome: Genome, depth: int) -> Path:
-    """The first reads that cover the genome so many times."""
+    """Writes the first reads that cover the genome `depth` times, and returns their file."""
     records = [
         Record(read.name, read.sequence, read.qualities, "", [])
         for read in read_fastx(reads, True)

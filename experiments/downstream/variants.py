@@ -11,6 +11,7 @@ LEAST_QUALITY = 10
 
 
 def run(*command: object, given: bytes | None = None) -> bytes:
+    """Runs a tool and returns its output, or exits with its error."""
     try:
         return subprocess.run(list(map(str, command)), input=given, capture_output=True, check=True).stdout
     except FileNotFoundError as error:
@@ -20,7 +21,7 @@ def run(*command: object, given: bytes | None = None) -> bytes:
 
 
 def call_variants(reads: Path, genome: Genome, nanopore: bool = False) -> Path:
-    """With each tool's own settings for the sequencer."""
+    """Calls variants with each tool's own settings for the sequencer, and returns the VCF file."""
     bam, vcf = reads.with_suffix(".bam"), reads.with_suffix(".vcf")
     alignments = run("minimap2", "-a", "-x", "map-ont" if nanopore else "map-hifi", genome.fasta, reads)
     run("samtools", "sort", "-o", bam, given=alignments)
@@ -31,7 +32,7 @@ def call_variants(reads: Path, genome: Genome, nanopore: bool = False) -> Path:
 
 
 def alleles_in(vcf: Path, genome: Genome) -> dict[tuple[int, str, str], int]:
-    """How many copies it calls of each, in the one form that `bcftools norm` gives an allele."""
+    """Returns how many copies of each allele a VCF file calls, in the one form that `bcftools norm` gives it."""
     normal = run("bcftools", "norm", "-Ou", "-m-", "-f", genome.fasta, vcf)
     rows = (
         line.split()
@@ -41,7 +42,9 @@ def alleles_in(vcf: Path, genome: Genome) -> dict[tuple[int, str, str], int]:
 
 
 def compare_variants(vcf: Path, genome: Genome, collapsed: bool = False) -> Counter[tuple[str, str]]:
-    """Counts by kind, and by `true`, `false`, `missed` or `genotype`, which is a true allele in the wrong number.
+    """Compares calls with the truth, and returns counts by kind of variant and by outcome.
+
+    The outcomes are `true`, `false`, `missed` and `genotype`, which is a true allele in the wrong number.
 
     A `collapsed` assembly holds one haplotype or the other, so it can miss only what both have.
     """

@@ -23,6 +23,7 @@ MOST_MOLECULES = 24
 
 
 def main() -> None:
+    """Measures each family's chemistry, and saves them all in the package."""
     chemistries = {}
     for family, sources in FAMILIES.items():
         molecules = [real for source in sources for real in real_molecules(source)]

@@ -22,6 +22,7 @@ from gatejax.training.datasets.splits import Splitter
 
 
 def main() -> None:
+    """Fits the levels, and saves them in the package."""
     published = shipped.read_levels(published_levels())
     totals, counts = np.zeros((2, len(published.means)))
     for name in SETS:

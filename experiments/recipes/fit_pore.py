@@ -31,6 +31,7 @@ def _loss(params: PyTree, statistics: None, batch: Examples, keys: Array) -> tup
 
 
 def main() -> None:
+    """Trains the pore's model, and saves it in the package."""
     placed = place([labelled_segments(name) for name in SETS])
     rng, optimiser = np.random.default_rng(0), Optimiser("muon", 8e-3).build(_STEPS)
     params = jax.jit(pore.Pore().init)(jax.random.key(0), draw_examples(placed, 1, rng).placed)["params"]

@@ -1,4 +1,4 @@
-"""The molecules that the shipped polisher learns from, as sources for `data_specs.preparation.prepare`."""
+"""Gives the molecules that the shipped polisher learns from, as sources for `data_specs.preparation.prepare`."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -32,6 +32,8 @@ COPIES = 20  # Subsets of each real molecule's passes, for each kind of draft.
 
 
 def simulated_source(molecules: int, chunk: Chunk) -> Source:
+    """Returns one chunk of the ordinary simulated molecules, with the simulator's crude drafts."""
+
     def label(split: Split, sampling: Sampling, number: int) -> Labelled:
         zmw = simulated("train" if split == Split.TRAIN else "validation", number, sampling == Sampling.EVERYWHERE)
         return labelled_whole(zmw.molecule, zmw.truth, split, sampling)
@@ -44,7 +46,7 @@ def simulated_source(molecules: int, chunk: Chunk) -> Source:
 
 
 def own_drafts_source(numbers: range, prior: ErrorModel) -> Source:
-    """Other molecules than `simulated_source` takes, with the drafts that `gatejax polish` makes from subreads."""
+    """Returns other molecules than `simulated_source` does, with the drafts that `gatejax polish` makes."""
 
     def label(split: Split, sampling: Sampling, number: int) -> Labelled | Dropped:
         name = "train" if split == Split.TRAIN else "validation"
@@ -61,7 +63,7 @@ def own_drafts_source(numbers: range, prior: ErrorModel) -> Source:
 
 
 def varied_source(molecules: int, validation: range, prior: ErrorModel) -> Source:
-    """Molecules among which some have long repeats or two alleles. Every other one gets gatejax's own draft."""
+    """Returns molecules of which some have long repeats or two alleles. Every other one gets gatejax's own draft."""
 
     def label(split: Split, sampling: Sampling, number: int) -> Labelled | Dropped:
         name = "train" if split == Split.TRAIN else "validation"
@@ -87,12 +89,16 @@ def varied_source(molecules: int, validation: range, prior: ErrorModel) -> Sourc
 
 
 def own_draft(name: str, subreads: list[Subread], prior: ErrorModel) -> Molecule | None:
+    """Returns the molecule that gatejax drafts from some subreads, or None if it makes no draft."""
     (drafted,) = Drafter(prior)(Undrafted(name, subreads, closed=(True, True)))
     return drafted if isinstance(drafted, Molecule) else None
 
 
 def real_source(prior: ErrorModel, own_drafts: bool = False) -> Source:
-    """Too few to tune on, so they only train. The held-out ones can veto the result."""
+    """Returns the real molecules, all for training, since they are too few to validate on.
+
+    The held-out ones are left out, so that they can veto the result.
+    """
     kept = (real for name in SETS for real in real_molecules(name) if not real.held_out)
     labelled = (example for real in kept for example in with_fewer_passes(real, prior, COPIES, own_drafts))
     tasks = (partial(lambda example: example, example) for example in labelled)
@@ -101,7 +107,7 @@ def real_source(prior: ErrorModel, own_drafts: bool = False) -> Source:
 
 
 def with_fewer_passes(real: Real, prior: ErrorModel, copies: int, own_drafts: bool = False) -> Iterator[Labelled]:
-    """A real molecule as it is, then with fewer passes and a draft made from those alone.
+    """Yields a real molecule as it is, then with fewer passes and a draft made from those alone.
 
     A truth that rests on the passes' own consensus is used only for subsets much smaller than the whole.
     """

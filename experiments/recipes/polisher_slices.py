@@ -28,6 +28,7 @@ def main(
     batch: int = VARIED_BATCH,
     minutes: float = 8,  # Which leaves two of ten to compile a late shape, and to save.
 ) -> None:
+    """Train for some minutes from portable files, going on from any earlier slice in the work directory."""
     data = [str(path) for path in examples]
     with exit_cleanly():
         train(data, str(workdir), "small", start_from, batch, epochs, learning_rate=VARIED_RATE, minutes=minutes)

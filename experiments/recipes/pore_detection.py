@@ -44,6 +44,7 @@ def sets(folder: Path, r10: Levels) -> Iterator[tuple[str, str, list[Int16[np.nd
 
 
 def main() -> None:
+    """Saves the R10.4.1 table in the package, and prints how each set is judged."""
     folder = data_folder() / "nanopore"
     r10 = Levels.of(np.load(folder / "levels" / "r10.4.1_9mer.npz")["current.mean"])
     save_file({"means": pores.five_mer_levels(r10)}, Path(pores.__file__).with_name(pores.R10_TABLE))

@@ -39,6 +39,8 @@ _MOST_GROWTH = 3  # Of a stage's segments under `--longer`, which must still be 
 
 
 class Stage(NamedTuple):
+    """One stage of training: its schedule, its losses, and how many segments of each kind it sees."""
+
     steps: int
     learning_rate: float
     ctc_weight: float

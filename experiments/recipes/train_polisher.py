@@ -90,7 +90,7 @@ def first_stages(work: Path, prior: ErrorModel, real: list[Path]) -> Path:
 
 
 def held_out_errors(model: str | Path, own_drafts: bool) -> tuple[int, int]:
-    """Of the evidence alone and of the model, on real molecules that gave no training window, at several depths."""
+    """Returns the errors of the evidence alone and of the model, on held-out real molecules at several depths."""
     shipped, candidate = from_frozen(load_model()), from_frozen(load_model(model))
     callers = Caller(candidate, evidence_only=True), Caller(candidate)
     held_out = (real for name in SETS for real in real_molecules(name) if real.held_out)
@@ -112,6 +112,7 @@ def main(
     megabytes: float = 55,  # With the source tree, under 64 MiB.
     from_slices: Path | None = None,
 ) -> None:
+    """Prepare, train and export every stage, and let the held-out real molecules veto the result."""
     if (pack or from_slices) and not start_from:
         raise typer.BadParameter("--pack and --from-slices need --start-from, the model that the slices start from")
     jax.config.update("jax_num_cpu_devices", devices)

@@ -1,1 +1,1 @@
-"""Accuracy of reads against their truth, and of their qualities."""
+"""Measures the accuracy of reads, and of their qualities, against a truth."""

@@ -1,4 +1,4 @@
-"""Base qualities: mapping raw ones to observed error rates."""
+"""Converts between qualities and error probabilities, and fits the curves that calibrate raw qualities."""
 
 import numpy as np
 from jaxtyping import Float, Integer
@@ -8,10 +8,12 @@ _PSEUDO_ERRORS = 2.0
 
 
 def quality_of(error: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    """Returns the Phred quality of each error probability, at most 100."""
     return -10 * np.log10(np.maximum(error, 1e-10))
 
 
 def error_of(quality: Float[np.ndarray, "*shape"] | Integer[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    """Returns the error probability of each Phred quality."""
     return 10 ** (quality / -10)
 
 
@@ -20,9 +22,9 @@ def fit_curve(
     errors: Integer[np.ndarray, "bases"],
     fallback: Float[np.ndarray, "knot"] | None = None,
 ) -> Float[np.ndarray, "knot"]:
-    """The quality to report at each knot, given each base's raw quality and the errors charged to it.
+    """Returns the quality to report at each knot, given each base's raw quality and the errors charged to it.
 
-    It is scaled until the bases round each knot have as many errors as it predicts. A knot with few errors
+    The curve is moved until the bases round each knot have as many errors as it predicts. A knot with few errors
     follows `fallback` or, without one, the trend of the knots below it. The curve never falls.
     """
     levels = np.rint(np.clip(raw, 0, KNOTS[-1]) * 4).astype(int)

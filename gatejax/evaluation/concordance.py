@@ -1,4 +1,12 @@
-"""Where a read differs from its truth: in a given alignment, or in a global one of least edit distance."""
+"""Finds where a read differs from its truth: in a given alignment, or in a global one of least edit distance.
+
+The global alignment is edlib's. With `d[i, j]` the edit distance from the first `i` bases of the read to the first `j`
+of the truth, of shape [read + 1, truth + 1], `d[i, 0] = i`, `d[0, j] = j` and
+
+    d[i, j] = min(d[i-1, j-1] + (read[i] != truth[j]), d[i-1, j] + 1, d[i, j-1] + 1)
+
+Paths of equal cost differ in where a gap stands in a repeat, so `operations_of` moves every gap to the left.
+"""
 
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -24,36 +32,39 @@ def _align(read: str, truth: str, task: str = "distance") -> dict[str, Any]:
 
 
 def count_errors(read: str, truth: str) -> int:
+    """Returns the edit distance between a read and its truth."""
     return int(_align(read, truth)["editDistance"])
 
 
 @dataclass(frozen=True)
 class Concordance:
-    """One operation for each column of the alignment. Gaps stand as far left as they can."""
+    """An alignment of a read to its truth, as one operation for each column. Gaps stand as far left as they can."""
 
     operations: UInt8[np.ndarray, "column"]
 
     def error_positions(self) -> Int64[np.ndarray, "errors"]:
-        """The base of the read that each error is charged to. A deletion goes to the base after it, if there is one."""
+        """Returns the read's base that each error is charged to. A deletion goes to the next base, if there is one."""
         in_read = self.operations != DELETION
         return np.minimum((np.cumsum(in_read) - in_read)[self.operations != SAME], in_read.sum() - 1)
 
     def truth_offsets(self) -> Int64[np.ndarray, "read_length+1"]:
-        """`truth[offsets[a] : offsets[b]]` is what `read[a:b]` should have been."""
+        """Returns the offsets for which `truth[offsets[a] : offsets[b]]` is what `read[a:b]` should have been."""
         consumed = np.cumsum(self.operations != INSERTION)
         return np.concatenate([[0], consumed[self.operations != DELETION][:-1], consumed[-1:]])
 
 
 def compare(read: str, truth: str) -> Concordance:
-    """Both sequences must have at least one base."""
+    """Aligns a read to its truth end to end, with the least edit distance. Neither may be empty."""
     return Concordance(operations_of(global_cigar(read, truth), encode(read), encode(truth)))
 
 
 def global_cigar(read: str, truth: str) -> Cigar:
+    """Returns the cigar of an end-to-end alignment of least edit distance."""
     return parse_cigar(_align(read, truth, task="path")["cigar"])
 
 
 def parse_cigar(text: str) -> Cigar:
+    """Returns a cigar string as rows of an operation and its length."""
     return _parsed(np.frombuffer(text.encode(), np.uint8))
 
 
@@ -71,7 +82,10 @@ def _parsed(letters: UInt8[np.ndarray, "letter"]) -> Cigar:
 
 @compiled
 def operations_of(cigar: Cigar, read: Bases, truth: Bases) -> UInt8[np.ndarray, "column"]:
-    """The cigar has no clips, and must span both exactly. The bases decide what matches, whatever it says."""
+    """Returns the operation of each column of an alignment, with its gaps moved as far left as they can go.
+
+    The cigar has no clips, and must span both sequences exactly. The bases decide what matches, whatever it says.
+    """
     columns, column, in_read, in_truth = np.empty(cigar[:, LENGTH].sum(), np.uint8), 0, 0, 0
     for operation, length in cigar:
         if operation == SKIP:
@@ -96,5 +110,5 @@ def operations_of(cigar: Cigar, read: Bases, truth: Bases) -> UInt8[np.ndarray, 
 
 
 def oriented(sequence: str, like: str) -> str:
-    """The sequence or its reverse complement, whichever is nearer to `like`."""
+    """Returns the sequence or its reverse complement, whichever is nearer to `like`."""
     return min(sequence, decode(reverse_complement(encode(sequence))), key=lambda strand: count_errors(strand, like))

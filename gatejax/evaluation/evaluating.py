@@ -1,4 +1,4 @@
-"""Evaluation, from files to a report."""
+"""Holds `evaluate`, which takes files of reads to their scores and a report."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -109,11 +109,13 @@ def evaluate(
 
 
 def _labels(asked: list[str | None], files: list[str | None]) -> list[str]:
+    """Returns a label for each set of reads: the one asked for, or its file's name if that is unique, or its role."""
     names = files if len(set(files)) == len(files) else [None] * len(files)
     return [chosen or name or role for chosen, name, role in zip(asked, names, ("Reads", "Baseline"), strict=False)]
 
 
 def _check_any_scored(scores: Scores, queries: Queries, reference: Reference, by_name: bool) -> None:
+    """Raises GatejaxError, with the likely cause, if no read of a set was scored."""
     if not len(scores):
         raise GatejaxError(f"{queries.name}: holds no reads")
     if scores.has(Status.SCORED).any():

@@ -1,4 +1,4 @@
-"""95% intervals. They are seeded, so a table always gives the same ones."""
+"""Computes 95% confidence intervals. They are seeded, so the same scores always give the same ones."""
 
 import numpy as np
 from jaxtyping import Float, Integer
@@ -10,7 +10,9 @@ _MOST_RATIO, _MOST_SPREAD = 10, 2
 def ratio_interval(
     errors: Integer[np.ndarray, "read"], others: Integer[np.ndarray, "read"], others_are_errors: bool
 ) -> list[float]:
-    """Of `errors.sum() / others.sum()`, by a bootstrap over reads in which each count of errors is also redrawn.
+    """Returns the 95% interval of `errors.sum() / others.sum()`.
+
+    It comes from a bootstrap over reads, in which each count of errors is also redrawn.
 
     Resampling alone would give a few reads with a few errors each far too narrow an interval. Many reads are first
     dealt into groups, which bounds the time.
@@ -41,7 +43,7 @@ def change_interval(
 
 
 def median_interval(values: Float[np.ndarray, "read"]) -> list[float] | None:
-    """From order statistics. Under six values, there is none."""
+    """Returns the 95% interval of the median, from order statistics, or None for fewer than six values."""
     from scipy.special import bdtrik
 
     if (rank := int(np.nan_to_num(bdtrik(0.025, len(values), 0.5), nan=-1))) < 0 or len(values) < 6:

@@ -25,7 +25,10 @@ MASKED_RECORDS, FILTERED, NOT_CARRIED, ELSEWHERE = "masked", "filtered", "not_in
 
 
 def restrict(reference: Reference, bed: Path) -> dict[str, int]:
-    """Returns the number of bases left, and of rows on other contigs."""
+    """Marks all of a reference that lies outside a BED file's regions.
+
+    Returns the number of bases left to score, and of rows on other contigs.
+    """
     elsewhere = 0
     for bases in reference.contigs.values():
         bases |= OUTSIDE
@@ -41,7 +44,7 @@ def restrict(reference: Reference, bed: Path) -> dict[str, int]:
 
 
 def mask_variants(reference: Reference, vcf: Path) -> dict[str, int]:
-    """Returns what became of its records."""
+    """Masks a VCF file's variants on a reference, and returns how many of its records had each outcome."""
     outcomes, has_header = Counter(dict.fromkeys([MASKED_RECORDS, FILTERED, NOT_CARRIED, ELSEWHERE], 0)), False
     for number, line in lines_of(vcf):
         has_header |= line.startswith("#CHROM")
@@ -58,6 +61,7 @@ def mask_variants(reference: Reference, vcf: Path) -> dict[str, int]:
 
 
 def _mask_record(reference: Reference, cells: list[str]) -> str:
+    """Masks one VCF record, if it applies, and returns its outcome."""
     if len(cells) < 8 or not _NUMBER.fullmatch(cells[1]):
         raise ValueError("is not a VCF record, with eight columns between tabs")
     contig, position, _, ref, alternatives, _, filters, info = cells[:8]
@@ -83,6 +87,7 @@ def _mask_record(reference: Reference, cells: list[str]) -> str:
 
 
 def _mask_allele(bases: UInt8[np.ndarray, "length"], start: int, ref: str, allele: str) -> None:
+    """Masks the bases that an allele changes and, for an indel, every place where an aligner might put it."""
     before = _shared(ref, allele)
     after = _shared(ref[before:][::-1], allele[before:][::-1])
     lost, gained = ref[before : len(ref) - after], allele[before : len(allele) - after]
@@ -101,12 +106,13 @@ def _mask_allele(bases: UInt8[np.ndarray, "length"], start: int, ref: str, allel
 
 
 def _shared(first: str, second: str) -> int:
-    """The length of their common start."""
+    """Returns the length of the common prefix of two strings."""
     return sum(takewhile(bool, map(str.__eq__, first, second)))
 
 
 @compiled
 def _differs(bases: UInt8[np.ndarray, "length"], start: int, ref: Bases) -> bool:
+    """Returns whether a record's REF contradicts the reference. An unknown base contradicts nothing."""
     for offset in range(min(len(ref), len(bases) - start)):
         base = bases[start + offset] & BASE
         if base != ref[offset] and base != UNKNOWN and ref[offset] != UNKNOWN:
@@ -116,7 +122,7 @@ def _differs(bases: UInt8[np.ndarray, "length"], start: int, ref: Bases) -> bool
 
 @compiled
 def _reach(bases: UInt8[np.ndarray, "length"], first: int, last: int, indel: Bases) -> tuple[int, int]:
-    """The whole of an indel's repeat, and a base on each side."""
+    """Returns the range that covers the whole of an indel's repeat, and a base on each side."""
     left = right = 0
     while first - left > 0 and bases[first - left - 1] & BASE == indel[len(indel) - 1 - left % len(indel)]:
         left += 1

@@ -26,7 +26,10 @@ _ROWS_AT_ONCE = 10_000
 
 @contextmanager
 def reserve_report(folder: Path, inputs: Sequence[Path]) -> Iterator[Callable[[Evaluation], None]]:
-    """Claims the files before any work is done. If that fails, an earlier report stays whole."""
+    """Claims a report's files before any work is done, and yields the function that writes them.
+
+    If the evaluation fails, an earlier report stays whole.
+    """
     if not find_spec("matplotlib"):
         raise GatejaxError("the report needs matplotlib: run pip install '.[evaluate]' in the clone")
     from gatejax.evaluation.report.page import report_html
@@ -54,6 +57,7 @@ def reserve_report(folder: Path, inputs: Sequence[Path]) -> Iterator[Callable[[E
 
 
 def _rows(evaluation: Evaluation) -> Iterator[list[object]]:
+    """Yields the rows of `reads.tsv`."""
     for role, scores in evaluation.sets.items():
         for first in range(0, len(scores), _ROWS_AT_ONCE):
             part = scores.rows(slice(first, first + _ROWS_AT_ONCE))

@@ -1,4 +1,7 @@
-"""Three ways to find where a read lies on the reference. Each is safe to share between threads."""
+"""Finds where a read lies on the reference: by mapping, by name, or as a BAM file has it.
+
+Each way is a `Placer`, which is safe to share between threads.
+"""
 
 import re
 from collections.abc import Callable
@@ -34,6 +37,8 @@ _CHANCE = 0.5  # More mismatches than any aligner leaves, and fewer than unrelat
 
 
 class Status(StrEnum):
+    """Whether a read was scored or, if not, why."""
+
     SCORED = "scored"
     UNMAPPED = "unmapped"
     OVERHANGING = "overhanging"
@@ -45,7 +50,7 @@ class Status(StrEnum):
 
 
 class Placement(NamedTuple):
-    """`read[first:last]`, or its reverse complement, is aligned to `contig[start:end]` by `cigar`."""
+    """A read's alignment: `read[first:last]`, or its reverse complement, lies on `contig[start:end]`."""
 
     contig: str
     start: int
@@ -62,12 +67,16 @@ Placer: TypeAlias = Callable[[Query], Placement | Status]
 
 
 def preset_for(name: str) -> str:
-    """By a read's name. `map-ont` also suits accurate reads that have lost theirs."""
+    """Returns the minimap2 preset that a read's name suggests.
+
+    `map-ont` is the default, since it also suits accurate reads that have lost their names.
+    """
     found = _PACBIO.match(name)
     return "map-ont" if not found else "map-pb" if found[1] else "map-hifi"
 
 
 def by_mapping(reference: Reference, preset: str, threads: int) -> Placer:
+    """Returns a placer that maps each read with minimap2, and takes its best alignment."""
     names = list(reference.contigs)
     try:
         with TemporaryDirectory() as folder:  # A clean copy, so that minimap2 sees the very bases that are scored.
@@ -88,7 +97,10 @@ def by_mapping(reference: Reference, preset: str, threads: int) -> Placer:
 
 
 def by_name(reference: Reference) -> Placer:
-    """End to end, with the least edit distance, on either strand of the contig that is named for its molecule."""
+    """Returns a placer that aligns each read end to end to the contig that is named for its molecule.
+
+    It takes the alignment of least edit distance, on either strand.
+    """
     names = {molecule_key(name): name for name in reference.contigs}
     if len(names) < len(reference.contigs):
         raise GatejaxError(f"{reference.name}: has two sequences for one molecule")
@@ -108,6 +120,7 @@ def by_name(reference: Reference) -> Placer:
 
 
 def _end_to_end(query: Query, name: str, reference: Reference) -> Placement | Status:
+    """Aligns a read globally to the nearer strand of one contig."""
     if max(len(reference.contigs[name]), len(query.sequence)) > LONGEST_BY_NAME:
         raise GatejaxError(f"{name!r} is too long to align by name: the limit is {LONGEST_BY_NAME:,} bases")
     if not (truth := decode(reference.contigs[name] & BASE)):
@@ -119,7 +132,10 @@ def _end_to_end(query: Query, name: str, reference: Reference) -> Placement | St
 
 
 def as_stored(reference: Reference, queries: Queries) -> Placer:
-    """A contig may be only the start of the one that the reads were aligned to."""
+    """Returns a placer that takes each read's alignment from its BAM record, and checks it against the reference.
+
+    A contig may be only the start of the one that the reads were aligned to.
+    """
 
     def foreign(cause: str) -> GatejaxError:
         return GatejaxError(
@@ -174,7 +190,7 @@ def _clips(cigar: Cigar, operation: int) -> tuple[int, int]:
 
 @compiled
 def _contradicts(cigar: Cigar, read: Bases, truth: Bases, differences: int) -> bool:
-    """Whether an = is a mismatch, there are more differences than NM, or the bases agree only by chance."""
+    """Returns whether an = is a mismatch, there are more differences than NM, or the bases agree only by chance."""
     in_read = in_truth = aligned = mismatches = gaps = 0
     for operation, length in cigar:
         if operation in (INSERTION, DELETION):

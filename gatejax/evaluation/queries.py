@@ -1,4 +1,4 @@
-"""The reads to be scored, from FASTQ, FASTA, BAM or Python."""
+"""Opens the reads that are to be scored, from FASTQ, FASTA, BAM or Python objects."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -32,7 +32,7 @@ class Stored(NamedTuple):
 
 
 class Query(NamedTuple):
-    """A read, in the direction in which it was read."""
+    """A read to be scored, in the direction in which it was sequenced."""
 
     name: str
     sequence: str
@@ -44,13 +44,15 @@ class Query(NamedTuple):
 
 
 class Queries(NamedTuple):
+    """A set of reads to be scored."""
+
     name: str  # For messages.
     reads: Iterable[Query]
     contigs: dict[str, int] | None = None  # The lengths in an aligned BAM's header.
 
 
 def molecule_key(name: str) -> str:
-    """The same for a molecule's read from any tool, and for its truth."""
+    """Returns a name without what tools add to it, so that a molecule's reads and its truth share one key."""
     return _DECORATION.sub("", name)
 
 
@@ -66,6 +68,7 @@ def unstranded_key(key: str) -> str:
 
 @contextmanager
 def open_queries(source: Path | Iterable[Any], role: str) -> Iterator[Queries]:
+    """Yields the reads of a file, or of objects with a `name` and a `sequence`. Messages call those by `role`."""
     if not isinstance(source, Path):
         yield Queries(f"the {role}", map(_from_object, source))
     elif (kind := kind_of_reads(source)) == "BAM":
@@ -92,6 +95,7 @@ def _from_object(read: Any) -> Query:
 
 
 def _from_bam(bam: pysam.AlignmentFile, path: Path) -> Iterator[Query]:
+    """Yields each primary or unmapped record, and then an empty read for each that has only supplementary ones."""
     whole: dict[str, bool] = {}
     try:
         for record in records_of(bam, path):

@@ -1,4 +1,4 @@
-"""The sequence that reads are scored against, and the parts of it that do not count."""
+"""Reads the reference that reads are scored against, with marks for the bases that do not count."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -20,22 +20,29 @@ _NOT_DNA = re.compile(r"[^ACGTUNRYKMSWBDHVX]")
 
 @dataclass(frozen=True)
 class Reference:
+    """A reference's contigs, in which each byte holds a base and its OUTSIDE and MASKED marks."""
+
     name: str  # For messages.
     contigs: dict[str, UInt8[np.ndarray, "length"]]
 
     @property
     def first(self) -> str:
+        """The name of the first contig."""
         return next(iter(self.contigs))
 
 
 def as_dna(sequence: str, source: object, name: str) -> str:
+    """Returns a sequence in capitals with T for U, or raises GatejaxError if it is not a nucleic acid."""
     if found := _NOT_DNA.search(sequence := sequence.upper()):
         raise GatejaxError(f"{source}: the sequence of {name[:100]!r} is not DNA: it holds {found[0]!r}")
     return sequence.replace("U", "T")
 
 
 def read_reference(source: Path | Mapping[str, str]) -> Reference:
-    """It reads a file whole, and so needs no index, and writes none. Unknown bases are masked."""
+    """Returns the reference in a FASTA file or a mapping, with its unknown bases masked.
+
+    It reads a file whole, and so needs no index, and writes none.
+    """
     if not isinstance(source, Path | Mapping):
         raise GatejaxError(f"a reference is a path or a mapping of names to sequences, not a {type(source).__name__}")
     reference = Reference("the reference" if isinstance(source, Mapping) else str(source), {})

@@ -1,4 +1,4 @@
-"""What an evaluation found."""
+"""Holds the result of an evaluation, and assembles it from the reads' scores."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +16,7 @@ from gatejax.version import __version__
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """`print` gives the terminal's tables."""
+    """The summary and the per-read scores of an evaluation. `print` gives the terminal's tables."""
 
     summary: Figures  # As in `summary.json`.
     reads: Scores
@@ -26,6 +26,7 @@ class Evaluation:
 
     @property
     def sets(self) -> dict[str, Scores]:
+        """The scores of the reads and of any baseline, by role."""
         return {"reads": self.reads} | ({} if self.baseline is None else {"baseline": self.baseline})
 
     def __str__(self) -> str:
@@ -39,6 +40,7 @@ class Evaluation:
 def assemble(
     reads: Scores, baseline: Scores | None, contigs: list[str], title: str, labels: list[str], method: dict[str, Any]
 ) -> Evaluation:
+    """Pairs the reads with the baseline's, summarises both, and returns the evaluation."""
     read_rows, other = (np.zeros(0, np.int64),) * 2 if baseline is None else pair(reads, baseline)
     if baseline is not None:  # FASTQ often lacks the number of passes, which belongs to the molecule.
         ours, theirs = reads["passes"][read_rows], baseline["passes"][other]

@@ -35,7 +35,7 @@ _COMPLEMENTS = np.array([code if code & BASE >= UNKNOWN else code ^ 3 for code i
 
 @dataclass(repr=False)
 class Scores:
-    """`scores["mismatches"]` is a column of the table, which has the reads in their input order."""
+    """A table with a row for each read, in input order. `scores["mismatches"]` is one of its columns."""
 
     names: list[str] = field(default_factory=list)
     table: np.ndarray = field(default_factory=lambda: np.zeros(0, ROW))
@@ -48,18 +48,20 @@ class Scores:
         return len(self.table)
 
     def __getitem__(self, column: str) -> Any:
-        """Also the columns that follow from others. A read that was not scored has no identity and no Q."""
+        """Returns a column, stored or derived from others. A read that was not scored has no identity and no Q."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return _DERIVED[column](self) if column in _DERIVED else self.table[column]
 
     def sum(self, *columns: str) -> Int64[np.ndarray, "read"]:
+        """Returns each read's total over some columns."""
         return sum((self[name] for name in columns), np.zeros(len(self), np.int64))
 
     def has(self, status: Status) -> Bool[np.ndarray, "read"]:
+        """Returns whether each read has that status."""
         return self.table["status"] == STATUSES.index(status)
 
     def rows(self, which: np.ndarray | slice) -> "Scores":
-        """Only these rows of the table, with no names."""
+        """Returns only these rows of the table, with no names."""
         return Scores(table=self.table[which])
 
     def __repr__(self) -> str:
@@ -86,6 +88,7 @@ _DERIVED: dict[str, Callable[[Scores], Float[np.ndarray, "read"] | Int64[np.ndar
 def score_reads(
     queries: Queries, place: Placer, reference: Reference, threads: int, progress: Callable[[int], None]
 ) -> Scores:
+    """Places every read on the reference and counts its errors, on several threads."""
     numbers = {name: number for number, name in enumerate(reference.contigs)}
     scores, rows = Scores(), bytearray()
     work = partial(_score_batch, queries.name, place, reference, numbers)
@@ -101,7 +104,7 @@ def score_reads(
 
 
 def _batches(reads: Iterable[Query]) -> Iterator[list[tuple[Query, bool]]]:
-    """Each read, with whether its name has come before."""
+    """Yields batches of reads, each read with whether its name has come before."""
     batch, bases, seen = [], 0, set()
     for read in reads:
         batch.append((read, read.name in seen))
@@ -144,6 +147,7 @@ def _score_batch(
 
 
 def _predicted_q(query: Query) -> float:
+    """Returns the Q that a read's base qualities predict, or else its `rq` tag, or else NaN."""
     if query.qualities is not None:
         return float(
             quality_of(np.bincount(query.qualities, minlength=QUALITIES) @ _ERROR_OF_QUALITY / len(query.qualities))
@@ -152,7 +156,7 @@ def _predicted_q(query: Query) -> float:
 
 
 def _tally(query: Query, found: Placement, reference: Reference) -> Tally:
-    """In the read's own direction, so that the strand of the reference changes nothing."""
+    """Counts a read's errors in its own direction, so that the strand of the reference changes nothing."""
     aligned, truth = slice(found.first, found.last), reference.contigs[found.contig][found.start : found.end]
     read, cigar = encode(query.sequence[aligned]), np.ascontiguousarray(found.cigar[:: -1 if found.reverse else 1])
     truth = _COMPLEMENTS[truth[::-1]] if found.reverse else truth

@@ -1,4 +1,4 @@
-"""The figures of `summary.json`, from tables of scores. A figure that has no value is None."""
+"""Computes the figures of `summary.json` from tables of scores. A figure that has no value is None."""
 
 from typing import Any, TypeAlias
 
@@ -21,6 +21,7 @@ _READ_QUALITY_BIN = 2
 
 
 def summarise(scores: Scores) -> Figures:
+    """Returns all the figures of one set of reads."""
     scored = scores.rows(scores.has(Status.SCORED))
     return {
         "reads": {"total": len(scores)} | {str(status): int(scores.has(status).sum()) for status in Status},
@@ -47,7 +48,7 @@ def summarise(scores: Scores) -> Figures:
 
 
 def accuracy(scored: Scores) -> Figures:
-    """The mean Q leaves out the perfect reads, whose Q is infinite."""
+    """Returns the identity and Q of scored reads. The mean Q leaves out the perfect reads, whose Q is infinite."""
     identities, errors, columns = scored["identity"], scored["errors"], scored["columns"]
     rate = errors.sum() / columns.sum()
     return {
@@ -64,7 +65,7 @@ def accuracy(scored: Scores) -> Figures:
 
 
 def compare_sets(reads: Scores, baseline: Scores) -> Figures:
-    """Row for row, they hold the same molecules."""
+    """Returns how the reads differ from the baseline. The two must hold the same molecules, row for row."""
     if not len(reads):
         return {"reads": 0}
     errors, before = reads["read_errors"], baseline["read_errors"]
@@ -88,10 +89,12 @@ def compare_sets(reads: Scores, baseline: Scores) -> Figures:
 
 
 def phred(rate: float) -> float | None:
+    """Returns the Phred quality of an error rate, or None for a rate of 0."""
     return 0 - 10 * float(np.log10(min(rate, 1))) if rate > 0 else None
 
 
 def percent_change(now: float, before: float) -> float | None:
+    """Returns the change from `before` to `now` in percent, or None if `before` is 0."""
     return 100 * float(now / before - 1) if before else None
 
 
@@ -106,7 +109,7 @@ def _change(now: np.ndarray, before: np.ndarray, are_errors: bool) -> Figures:
 
 
 def _bases(scores: Scores, scored: Scores) -> Figures:
-    """The parts add up to the total."""
+    """Returns the total of the reads' bases, and the parts that add up to it."""
     total = int(scores.sum("length").sum())
     parts = {"scored": "scored_bases", "clipped": "clipped", "masked": "masked", "outside_the_regions": "outside"}
     counts = {name: int(scored.sum(column).sum()) for name, column in parts.items()}
@@ -114,12 +117,13 @@ def _bases(scores: Scores, scored: Scores) -> Figures:
 
 
 def _rates(scored: Scores, kind: str) -> Figures:
-    """For each base of the reference."""
+    """Returns the rate of one kind of error for each base of the reference: overall, and across reads."""
     counts, true = scored[kind], np.maximum(scored["true_bases"], 1)
     return {"overall": float(counts.sum() / true.sum()), "mean": _mean(counts / true), "sd": _sd(counts / true)}
 
 
 def _yield(scored: Scores, columns: int | None) -> Figures:
+    """Returns the count and the bases of the reads with at most one error in `columns`, or for None with no error."""
     errors = scored["read_errors"]
     good = errors * columns <= scored["read_columns"] if columns else errors == 0
     return {"reads": int(good.sum()), "bases": int(scored.sum("scored_bases", "masked")[good].sum())}

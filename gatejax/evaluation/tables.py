@@ -1,4 +1,4 @@
-"""A summary as tables and notes, for the terminal and the report alike."""
+"""Turns a summary into tables and notes, for the terminal and the report alike."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -16,6 +16,8 @@ TITLES |= {"errors": "All errors", "clipped": "Clipped bases", "true_bases": "Sc
 
 
 class Table(NamedTuple):
+    """A table of text, which prints with its columns aligned."""
+
     header: list[str]  # Its first cell is the title.
     rows: list[list[str]]  # A first cell that starts with a space is part of the row above.
     groups: Sequence[str] = ()  # Headings over equal shares of the other columns. Only the report shows them.
@@ -28,31 +30,35 @@ class Table(NamedTuple):
 
 
 def in_words(key: str) -> str:
+    """Returns a key of the summary with spaces for its underscores."""
     return key.replace("_", " ")
 
 
 def shown(value: Any, style: str = ",") -> str:
+    """Formats a number, or gives "n/a" for None."""
     return NONE if value is None else format(value, style)
 
 
 def change(percent: float | None) -> str:
+    """Formats a change in percent with its sign, or gives "n/a" for None."""
     return NONE if percent is None else f"{percent:+,.1f}%"
 
 
 def identity(value: float, beside: Iterable[float] = ()) -> str:
-    """With enough digits to tell it, and the values that it is shown `beside`, from 100%."""
+    """Formats an identity with enough digits to tell it, and the values that it is shown `beside`, from 100%."""
     least = min((1 - other for other in (value, *beside) if other < 1), default=1)
     return f"{value:.{next((count for count in range(1, 7) if least * 10**count >= 0.1), 6)}%}"
 
 
 def between(interval: list[Any] | None, show: Callable[[Any], str]) -> str:
+    """Formats an interval as "A to B", or as "over A" if it has no upper end."""
     if not interval:
         return NONE
     return f"over {show(interval[0])}" if interval[1] is None else " to ".join(map(show, interval))
 
 
 def sets_of(summary: Figures) -> list[Figures]:
-    """The baseline comes first, as before comes before after."""
+    """Returns the figures of any baseline, and then those of the reads."""
     return [figures for figures in (summary["baseline"], summary["reads"]) if figures]
 
 
@@ -64,6 +70,7 @@ def _side_by_side(summary: Figures, title: str, rows: dict[str, Callable[[Figure
 
 
 def account_table(summary: Figures) -> Table:
+    """Returns the table of what became of every read and base."""
     sets, rows = sets_of(summary), []
     always = ("total", Status.SCORED, Status.UNMAPPED, "clipped")
     for unit in ("reads", "bases"):
@@ -75,6 +82,8 @@ def account_table(summary: Figures) -> Table:
 
 
 def accuracy_table(summary: Figures) -> Table:
+    """Returns the table of identities, Qs and error rates."""
+
     def rate(kind: str) -> Callable[[Figures], str]:
         return lambda figures: f"{100 * figures['rates'][kind]['overall']:.3g}%"
 
@@ -98,7 +107,7 @@ def accuracy_table(summary: Figures) -> Table:
 
 
 def errors_table(summary: Figures) -> Table:
-    """On the reads that both sets have, if there are any."""
+    """Returns the table of errors a read by class, on the molecules that both sets have if there are any."""
     if count := (summary["comparison"] or {}).get("reads"):
         rows = [
             [
@@ -120,6 +129,7 @@ def errors_table(summary: Figures) -> Table:
 
 
 def yield_table(summary: Figures) -> Table:
+    """Returns the table of reads and bases at each level of accuracy."""
     sets, rows = sets_of(summary), []
     for unit in ("reads", "bases"):
         for level in YIELDS:
@@ -133,6 +143,7 @@ def yield_table(summary: Figures) -> Table:
 
 
 def passes_name(row: Figures) -> str:
+    """Returns the label of a bin of pass counts, such as "8-9" or "30+"."""
     least, most = row["least_passes"], row["most_passes"]
     return f"{least}+" if most is None else str(least) if least == most else f"{least}-{most}"
 
@@ -145,6 +156,7 @@ def _by_group(
     name: Callable[[Figures], str],
     cells: dict[str, Callable[[Figures], str]],
 ) -> Table:
+    """Returns a table of each set's list `key`, with the sets side by side and their rows matched by `order`."""
     sets = sets_of(summary)
     found = [{row[order]: row for row in figures[key]} for figures in sets]
     names = {value: name(row) for rows in found for value, row in rows.items()}
@@ -158,6 +170,7 @@ def _by_group(
 
 
 def passes_table(summary: Figures) -> Table:
+    """Returns the table of reads and their Q by number of passes."""
     cells: dict[str, Callable[[Figures], str]] = {
         "Reads": lambda row: shown(row["reads"]),
         "Q": lambda row: "no errors" if row["q"] is None else f"{row['q']:.1f}",
@@ -166,6 +179,7 @@ def passes_table(summary: Figures) -> Table:
 
 
 def homopolymer_table(summary: Figures) -> Table:
+    """Returns the table of how often homopolymers of each length are called exactly."""
     cells: dict[str, Callable[[Figures], str]] = {
         "Runs": lambda row: shown(row["runs"]),
         "Called exactly": lambda row: f"{row['right'] / row['runs']:.2%}",
@@ -178,7 +192,7 @@ def homopolymer_table(summary: Figures) -> Table:
 
 
 def quality_bins(figures: Figures, width: int) -> list[Figures]:
-    """`base_qualities`, in bins that each start at their `q`."""
+    """Returns a set's `base_qualities` summed into bins of `width`, each of which starts at its `q`."""
     bins: dict[int, Figures] = {}
     for row in figures["base_qualities"]:
         total = bins.setdefault(
@@ -189,6 +203,7 @@ def quality_bins(figures: Figures, width: int) -> list[Figures]:
 
 
 def qualities_table(summary: Figures) -> Table:
+    """Returns the table of predicted and observed errors by base quality."""
     binned = {
         role: figures and figures | {"bins": quality_bins(figures, 10)}
         for role in ("reads", "baseline")
@@ -203,11 +218,12 @@ def qualities_table(summary: Figures) -> Table:
 
 
 def headline_tables(summary: Figures) -> list[Table]:
+    """Returns the tables that the terminal shows."""
     return [table(summary) for table in (account_table, accuracy_table, errors_table, yield_table)]
 
 
 def notes(summary: Figures) -> Iterator[str]:
-    """What a reader must know before trusting the figures."""
+    """Yields the caveats that a reader must know before trusting the figures."""
     comparison, method = summary["comparison"], summary["method"]
     for figures in sets_of(summary):
         label, reads = figures["label"], figures["reads"]

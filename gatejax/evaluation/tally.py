@@ -28,6 +28,8 @@ BASES, ERRORS = 0, 1  # The columns of `by_quality`.
 
 
 class Tally(NamedTuple):
+    """The counts of one alignment: by class, by base quality, and by homopolymer length and how it was called."""
+
     counts: Int64[np.ndarray, "count"]
     by_quality: Int64[np.ndarray, "quality 2"]  # Bases, and the errors charged to them.
     by_run: Int64[np.ndarray, "length call"]
@@ -39,7 +41,7 @@ def tally(
     qualities: UInt8[np.ndarray, "length"],
     truth: UInt8[np.ndarray, "truth"],
 ) -> Tally:
-    """`truth` has its marks, and runs in the read's direction."""
+    """Counts the errors of one alignment. `truth` has its marks, and runs in the read's direction."""
     return Tally(*_tally(operations, read, qualities, truth))
 
 
@@ -101,7 +103,10 @@ def _tally(
 def _by_run(
     truth: UInt8[np.ndarray, "truth"], growth: np.ndarray, wrong: np.ndarray, scored: np.ndarray
 ) -> Int64[np.ndarray, "length call"]:
-    """Only runs that are scored whole, with the base on each side."""
+    """Counts the truth's homopolymers by length and by how they were called.
+
+    A homopolymer counts only if all of it, and the base on each side, is scored.
+    """
     table = np.zeros((LONGEST_RUN + 1, len(RUN_CALLS)), np.int64)
     start, change, any_wrong, whole = 0, 0, False, False
     for at in range(1, len(truth)):

@@ -22,6 +22,8 @@ SHIPPED = Path(__file__).with_name("models")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class FrozenModel:
+    """A trained model as it is stored: its weights, and all else that is needed to run it."""
+
     task: str
     architecture: dict[str, Any]
     features: dict[str, Any]
@@ -33,7 +35,7 @@ class FrozenModel:
     source: str = "model"  # What messages call it.
 
     def checksum(self) -> str:
-        """Of all that decides its results."""
+        """Returns a hash of everything that decides the model's results."""
         parts = [self.architecture, self.features, self.error_model, self.calibration]
         weights = b"".join(array.tobytes() for _, array in sorted(self.params.items()))
         return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode() + weights, digest_size=8).hexdigest()
@@ -46,7 +48,7 @@ _DESCRIBED = [field.name for field in fields(FrozenModel) if field.name not in (
 
 
 def shipped_names() -> list[str]:
-    """The names of the models that ship in the package."""
+    """Returns the names of the models that ship in the package."""
     return sorted(path.parent.name for path in SHIPPED.glob("*/model.json"))
 
 
@@ -70,6 +72,7 @@ def load_model(model: str | os.PathLike[str] = DEFAULT_POLISHER) -> FrozenModel:
 
 
 def save_model(model: FrozenModel, folder: Path) -> None:
+    """Writes a model's two files into a folder. Each appears only when it is whole."""
     folder.mkdir(parents=True, exist_ok=True)
     description = description_text({name: getattr(model, name) for name in _DESCRIBED}, FORMAT_VERSION)
     with atomic_path(folder / "model.json") as text, atomic_path(folder / "model.safetensors") as weights:

@@ -1,4 +1,4 @@
-"""Numbered Orbax checkpoints of a flat set of arrays, which every host has whole.
+"""Saves and reads numbered Orbax checkpoints of a flat set of arrays, which every host has whole.
 
 They hold no sharding, so they open on any number of devices, and a checksum, since Orbax notices only some damage.
 """
@@ -27,11 +27,13 @@ _CHECKSUM = "checksum"
 
 
 def flatten(tree: PyTree) -> Arrays:
+    """Returns a tree's leaves as NumPy arrays, by their paths joined with dots."""
     leaves = jax.tree.leaves_with_path(tree)
     return {jax.tree_util.keystr(path, simple=True, separator="."): np.asarray(leaf) for path, leaf in leaves}
 
 
 def unflatten(arrays: Arrays, like: PyTree, folder: epath.Path) -> PyTree:
+    """Returns a checkpoint's arrays as a tree shaped as `like`. If they do not fit, the error names `folder`."""
     wanted = flatten(like)
     for name, array in wanted.items():
         if name not in arrays or arrays[name].shape != array.shape:
@@ -40,13 +42,13 @@ def unflatten(arrays: Arrays, like: PyTree, folder: epath.Path) -> PyTree:
 
 
 def numbers_in(folder: epath.Path) -> list[int]:
-    """Of the finished checkpoints, newest first."""
+    """Returns the numbers of the finished checkpoints in a folder, newest first."""
     with naming(folder, "read"):
         return sorted(ocp.utils.checkpoint_steps(folder), reverse=True) if folder.exists() else []
 
 
 def newest(folder: epath.Path, say: Callable[[str], None], set_aside: bool) -> Arrays | None:
-    """The newest checkpoint that is intact, or None if there never was one.
+    """Returns the newest checkpoint that is intact, or None if there never was one.
 
     With `set_aside`, damaged ones that are newer are renamed, so that their numbers can be written again.
     """
@@ -71,6 +73,7 @@ def newest(folder: epath.Path, say: Callable[[str], None], set_aside: bool) -> A
 
 
 def _read(path: epath.Path) -> Arrays | None:
+    """Returns a checkpoint's arrays, or None if it is damaged."""
     try:
         arrays = ocp.PyTreeCheckpointHandler(multiprocessing_options=_this_host()).restore(path / "default")
         return arrays if arrays.pop(_CHECKSUM) == _checksum(arrays) else None
@@ -81,13 +84,16 @@ def _read(path: epath.Path) -> Arrays | None:
 
 @cache
 def _hush_abandoned_reads() -> None:
-    """When one array fails, Orbax closes its event loop on the others, and each then prints a traceback."""
+    """Silences the tracebacks that follow a failed read.
+
+    When one array fails, Orbax closes its event loop on the others, and each then prints a traceback.
+    """
     usual = sys.unraisablehook
     sys.unraisablehook = lambda raised: None if str(raised.exc_value) == "Event loop is closed" else usual(raised)
 
 
 def _this_host() -> ocp.options.MultiprocessingOptions:
-    """So that a host which fails to read does not leave the others waiting."""
+    """Returns Orbax's options for reading alone, so that a host which fails does not leave the others waiting."""
     return ocp.options.MultiprocessingOptions(primary_host=jax.process_index(), active_processes={jax.process_index()})
 
 
@@ -99,7 +105,7 @@ def _checksum(arrays: Arrays) -> np.uint32:
 
 
 class Saver:
-    """Saves in the background, and keeps the last three."""
+    """Saves checkpoints in the background, and keeps the last three."""
 
     def __init__(self, folder: epath.Path) -> None:
         self._folder = folder
@@ -111,17 +117,19 @@ class Saver:
             self._manager = ocp.CheckpointManager(folder, options=options)
 
     def save(self, arrays: Arrays, number: int | None = None) -> None:
-        """By default, under the next number."""
+        """Starts to save a checkpoint, by default under the next number."""
         number = max(self._manager.all_steps(), default=0) + 1 if number is None else number
         with self._reporting():
             content: dict[str, Any] = arrays | {_CHECKSUM: np.asarray(_checksum(arrays))}
             self._manager.save(number, args=ocp.args.PyTreeSave(content), force=True)
 
     def wait(self) -> None:
+        """Blocks until every checkpoint that was started is written."""
         with self._reporting():
             self._manager.wait_until_finished()
 
     def close(self) -> None:
+        """Finishes any save, and releases the folder."""
         with self._reporting():
             self._manager.close()
 

@@ -1,4 +1,4 @@
-"""Joining the other hosts of a run. This must come before anything else uses JAX."""
+"""Joins the other hosts of a run. This must come before anything else uses JAX."""
 
 import os
 from importlib.util import find_spec

@@ -1,4 +1,4 @@
-"""What exporting any kind of model needs from its run."""
+"""Reads from a training run what exporting any kind of model needs."""
 
 import os
 from collections.abc import Sequence
@@ -31,6 +31,7 @@ class Best:
 
     @classmethod
     def of(cls, workdir: str | os.PathLike[str]) -> "Best":
+        """Reads the best checkpoint in a work directory, with the run's settings."""
         run = Workdir(workdir)
         settings, details = run.read()
         if (arrays := newest(run.best, say, set_aside=False)) is None:
@@ -38,12 +39,15 @@ class Best:
         return cls(run.folder, settings, details, arrays)
 
     def tree(self, root: str) -> Arrays:
-        """`params` or `statistics`, by paths as frozen models have them."""
+        """Returns the arrays under `params` or `statistics`, by their paths as frozen models have them."""
         names = (name for name in self.arrays if name.startswith(f"{root}."))
         return {name.removeprefix(f"{root}.").replace(".", "/"): self.arrays[name] for name in names}
 
     def validation_files(self, data: Sequence[str | os.PathLike[str]]) -> list[epath.Path]:
-        """Of `data`, or else of what the run trained on. A file of each part in turn, so that all have their say."""
+        """Returns the files to calibrate on, from `data` or else from what the run trained on.
+
+        It takes a file of each chunk in turn, so that the first few files already stand for all of them.
+        """
         try:
             parts = [part for path in data or self.details["data"] for part in open_dataset(path)]
         except GatejaxError as error:
@@ -57,6 +61,7 @@ class Best:
         return found
 
     def provenance(self) -> dict[str, Any]:
+        """Returns what a model records of its making: the run's settings, its best step and that step's scores."""
         scores = {name: array for name, array in self.arrays.items() if "." not in name and name != "step"}
         return {
             "gatejax": __version__,
@@ -84,6 +89,7 @@ def _validation_files(part: Part) -> list[epath.Path]:
 
 
 def reserve_model(output: str | os.PathLike[str]) -> Path:
+    """Returns the folder to export to, after checking that it is local, can be written, and holds no model."""
     if "://" in os.fspath(output):
         raise GatejaxError(f"{output}: a model is exported to a local folder")
     folder = Path(output)

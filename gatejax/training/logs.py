@@ -1,4 +1,4 @@
-"""A run's metrics, as JSON lines and, where tensorboardX is installed, for TensorBoard. Only host 0 writes."""
+"""Logs a run's metrics as JSON lines and, where tensorboardX is installed, for TensorBoard. Only host 0 writes."""
 
 import json
 import math
@@ -17,7 +17,7 @@ _SECONDS_BETWEEN_WRITES = 30
 
 
 class Log:
-    """Forgets what came after `start_step`, since a resumed run takes those steps again."""
+    """A run's log of metrics. It forgets what came after `start_step`, since a resumed run takes those steps again."""
 
     def __init__(self, folder: epath.Path, start_step: int) -> None:
         self._path, self._written = folder / "metrics.jsonl", time.monotonic()
@@ -35,6 +35,7 @@ class Log:
                     self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=start_step + 1)
 
     def add(self, step: int, split: str, metrics: dict[str, float]) -> None:
+        """Records the metrics of one step on one split."""
         if self._writes:
             finite = {name: value if math.isfinite(value) else None for name, value in metrics.items()}
             self._lines.append(json.dumps({"step": step, "split": split} | finite))
@@ -57,6 +58,7 @@ class Log:
                 say(f"{error}; training goes on")
 
     def close(self) -> None:
+        """Writes what is left, and closes TensorBoard's file."""
         self.flush()
         if self._board:
             self._board.close()

@@ -24,6 +24,8 @@ _MOST_LOG_LINES = 1000
 
 @dataclass(frozen=True)
 class Job:
+    """All that the loop needs to train one model: its first state, its step, its batches and its validation."""
+
     state: State  # At step 0.
     step: Step
     batches: Callable[[int], Iterator[Any]]  # From a step on: this host's share of each, as NumPy arrays.
@@ -71,6 +73,8 @@ def train(
 
 
 class _Run:
+    """Does the logging, validating and saving that come between steps."""
+
     def __init__(self, job: Job, log: Log, checkpoints: Saver, best: Saver, least_loss: float) -> None:
         self.job, self.log, self.checkpoints, self.best, self.least_loss = job, log, checkpoints, best, least_loss
         self._unread: list[tuple[int, dict[str, jax.Array]]] = []
@@ -78,7 +82,10 @@ class _Run:
         self._logged_at = time.monotonic()
 
     def after_step(self, number: int, state: State, metrics: dict[str, jax.Array]) -> bool:
-        """Returns whether to stop. That rests on the step's own metrics alone, so all hosts agree on it."""
+        """Logs, validates and saves as they fall due, and returns whether to stop.
+
+        That rests on the step's own metrics alone, so all hosts agree on it.
+        """
         job = self.job
         # Metrics are read a step late, so that the devices have their next step while the host waits.
         stop = self._read_metrics()
@@ -108,6 +115,7 @@ class _Run:
         return stop
 
     def _read_metrics(self) -> bool:
+        """Fetches the waiting metrics from the devices, checks them, and returns whether any host asked to stop."""
         stop = False
         for number, metrics in self._unread:
             self._unlogged.append(values := first_replica(metrics))
@@ -119,6 +127,7 @@ class _Run:
         return stop
 
     def evaluate(self, number: int, replicated: State, state: State) -> None:
+        """Scores a state on the validation split, and saves it if it is the best so far."""
         metrics = self.job.evaluate(replicated)
         self.log.add(number, "tune", metrics)
         if is_best := metrics["loss"] < self.least_loss:

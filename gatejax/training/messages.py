@@ -1,4 +1,4 @@
-"""What the trainer tells its user."""
+"""Prints the trainer's messages to its user."""
 
 import sys
 
@@ -6,6 +6,6 @@ import jax
 
 
 def say(message: str) -> None:
-    """On standard error, from host 0 alone."""
+    """Prints a message on standard error, from host 0 alone."""
     if jax.process_index() == 0:
         print(message, file=sys.stderr, flush=True)

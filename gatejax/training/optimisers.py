@@ -1,4 +1,4 @@
-"""The optimisers, by name."""
+"""Builds the optimisers that the presets name."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -14,15 +14,17 @@ _ADAM_SHARE = 0.25  # Of Muon's learning rate.
 
 @dataclass(frozen=True)
 class Optimiser:
-    """`adam` is plain, at a constant rate.
+    """An optimiser's name and learning rate.
 
-    `muon` is Muon for the hidden matrices and Adam for the rest, with clipping, a short warm-up and a linear decay.
+    `adam` is plain, at a constant rate. `muon` is Muon for the hidden matrices and Adam for the rest, with clipping, a
+    short warm-up and a linear decay.
     """
 
     name: Literal["adam", "muon"]
     learning_rate: float
 
     def build(self, steps: int) -> optax.GradientTransformation:
+        """Returns the optax optimiser, with its schedule for a run of `steps`."""
         if self.name == "adam":
             return optax.adam(self.learning_rate)
         warm_up, peak = steps // 50 + 1, self.learning_rate

@@ -1,4 +1,4 @@
-"""What a user asks to train, and the checks and records that every kind of model shares."""
+"""Holds what a user asks to train, and the checks and records that every kind of model shares."""
 
 import math
 import os
@@ -32,11 +32,16 @@ Progress: TypeAlias = Callable[[int, int], None]
 
 
 class Pipeline(Protocol):
-    """It is handed in, since the one that reads folders needs TensorFlow."""
+    """A source of batches for one host. It is handed in, since the one that reads folders needs TensorFlow."""
 
-    def size(self, split: Split) -> int: ...
-    def batches(self, batch: int, seed: int, steps: int, start_step: int) -> Iterator[Any]: ...
-    def validation_batches(self, batch: int, limit: int) -> MaskedBatches: ...
+    def size(self, split: Split) -> int:
+        """Returns the number of examples in a split."""
+
+    def batches(self, batch: int, seed: int, steps: int, start_step: int) -> Iterator[Any]:
+        """Yields this host's part of global batches `start_step:steps`."""
+
+    def validation_batches(self, batch: int, limit: int) -> MaskedBatches:
+        """Yields this host's part of about `limit` validation examples, with a mask that is false for padding."""
 
 
 OpenPipeline: TypeAlias = Callable[[list[list[Part]], Any, int, int], Pipeline]  # Datasets, preset, host, hosts.
@@ -44,7 +49,7 @@ OpenPipeline: TypeAlias = Callable[[list[list[Part]], Any, int, int], Pipeline] 
 
 @dataclass(frozen=True)
 class Training:
-    """None takes the preset's default."""
+    """The options of a training run, as the user gave them. None takes the preset's default."""
 
     data: Sequence[str | os.PathLike[str]]
     workdir: str | os.PathLike[str]
@@ -62,6 +67,7 @@ class Training:
     started: float = field(default_factory=time.monotonic, compare=False)
 
     def check(self) -> None:
+        """Raises GatejaxError for an option that is out of range, or for two that conflict."""
         if self.epochs is not None and self.steps is not None:
             raise GatejaxError("give --epochs or --steps, not both")
         for name in ("batch", "epochs", "steps", "learning_rate", "evaluate_every", "save_every", "minutes"):
@@ -71,7 +77,7 @@ class Training:
             raise GatejaxError(f"--seed must be from 0 to {_MOST_SEED}, not {self.seed}")
 
     def cadence(self, steps: int) -> tuple[int, int, int]:
-        """The last three fields of a `Job`."""
+        """Returns the steps in all, between validations and between checkpoints: the last three fields of a `Job`."""
         return steps, self.evaluate_every or min(max(math.ceil(steps / 10), 50), 10_000), self.save_every
 
 
@@ -88,6 +94,7 @@ class Recipe(Generic[Config]):
 
     @property
     def features(self) -> dict[str, Any]:
+        """Every setting that decides what an example holds."""
         raise NotImplementedError
 
     def examples_of(self, batch: dict[str, np.ndarray]) -> Any:
@@ -95,6 +102,7 @@ class Recipe(Generic[Config]):
         raise NotImplementedError
 
     def as_asked(self, asked: Training) -> Self:
+        """Returns the recipe with the user's batch, epochs and learning rate. Fine-tuning lowers the default rate."""
         rate = asked.learning_rate or self.optimiser.learning_rate * (
             1 if asked.init_from is None else FINE_TUNING_RATE
         )
@@ -104,7 +112,7 @@ class Recipe(Generic[Config]):
 
 @dataclass(frozen=True)
 class Plan:
-    """A request, with its datasets open."""
+    """A request to train, with its preset chosen and its datasets open."""
 
     task: str
     asked: Training
@@ -116,7 +124,10 @@ class Plan:
     unit: str = "windows"
 
     def run(self, job: Callable[[int], Job], progress: Progress, **settings: Any) -> bool:
-        """`job` takes the number of steps, and `settings` are any others that decide the result."""
+        """Claims the work directory and trains. Returns False if it was stopped early.
+
+        `job` makes the job, given the number of steps. `settings` are any others that decide the result.
+        """
         self._check_sizes()
         size, batch = self.pipeline.size(Split.TRAIN), self.preset.batch
         steps, workdir = self.asked.steps or math.ceil(self.preset.epochs * size / batch), Workdir(self.asked.workdir)
@@ -147,6 +158,7 @@ class Plan:
             )
 
     def _settings(self, steps: int) -> dict[str, Any]:
+        """Returns the settings that decide the result, which a resumed run must repeat."""
         preset, windows = self.preset, [part.windows_for(self.preset) for part in self.parts]
         checksum = zlib.crc32(str([entry["checksum"] for entry in windows]).encode())
         size = sum(entry["kept"]["train"] for entry in windows)
@@ -165,7 +177,7 @@ class Plan:
         }
 
     def _details(self) -> dict[str, Any]:
-        """What `export` needs besides the settings."""
+        """Returns what `export` needs besides the settings."""
         return {
             "data": [str(locate(path)) for path in self.asked.data],
             "chemistries": sorted(

@@ -1,4 +1,4 @@
-"""One step of training, as a pure function."""
+"""Builds one step of training, as a pure function that runs on every device."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +17,8 @@ LossFunction = Callable[[PyTree, PyTree, Any, Array], tuple[Float[Array, "batch"
 
 
 class State(NamedTuple):
+    """Everything that a step changes, and that a checkpoint holds."""
+
     params: PyTree
     statistics: PyTree  # Of batch norm, in a network that has it.
     optimiser: optax.OptState
@@ -24,24 +26,31 @@ class State(NamedTuple):
 
 
 class Step(NamedTuple):
-    """Two programs, so that a new shape of batch does not compile the optimiser again."""
+    """One training step, as two programs, so that a new shape of batch does not compile the optimiser again."""
 
     differentiate: Callable[..., tuple[tuple[Array, PyTree], PyTree]]
     update: Callable[..., tuple[State, dict[str, Array]]]
 
     def __call__(self, state: State, batch: Any, stop: bool = False) -> tuple[State, dict[str, Array]]:
-        """Takes a replicated state and a sharded batch. The metric `stop` is above 0 if any host asked for one."""
+        """Returns the next state and its metrics, from a replicated state and a sharded batch.
+
+        The metric `stop` is above 0 if any host asked to stop.
+        """
         (loss, statistics), gradients = self.differentiate(state, batch)
         state, metrics = self.update(state, statistics, gradients, np.full(jax.local_device_count(), stop, np.float32))
         return state, {"loss": loss, **metrics}
 
 
 def initial_state(params: PyTree, optimiser: optax.GradientTransformation, statistics: PyTree = None) -> State:
+    """Returns the state at step 0."""
     return State(params, statistics, jax.jit(optimiser.init)(params), np.int32(0))
 
 
 def matmul_precision(device: Any) -> str:
-    """Products take bfloat16 inputs where the device multiplies those natively. Everything else stays float32."""
+    """Returns JAX's precision for matrix products: bfloat16 inputs where the device multiplies those natively.
+
+    Everything else stays float32.
+    """
     if device.platform == "tpu":
         return "bfloat16"
     # On a GPU, JAX takes "bfloat16" to mean TensorFloat-32. NVIDIA's have had bfloat16 since compute capability 8.
@@ -56,7 +65,9 @@ def make_step(
     precision: str = "float32",
     at_once: int | None = None,
 ) -> Step:
-    """A device with more than `at_once` examples takes them in equal pieces, which bounds its memory.
+    """Returns the step that averages a loss's gradients over all devices, and applies the optimiser.
+
+    A device with more than `at_once` examples takes them in equal pieces, which bounds its memory.
 
     An example's key comes from the step and its place in the global batch, so the result does not depend on the
     number of devices, and a resumed run repeats an unbroken one.
@@ -85,6 +96,8 @@ def make_step(
 
 
 def _mean_over_pieces(function: Callable[[PyTree], PyTree], batch: PyTree, pieces: int) -> PyTree:
+    """Returns the mean of a function over equal pieces of a batch, which it takes one at a time."""
+
     def add(total: PyTree, piece: PyTree) -> tuple[PyTree, None]:
         return jax.tree.map(lambda old, new: old + new / pieces, total, function(piece)), None
 

@@ -1,4 +1,4 @@
-"""A run's work directory. docs/formats.md defines the format."""
+"""Reads and claims a run's work directory. docs/formats.md defines the format."""
 
 import json
 import os
@@ -19,13 +19,15 @@ FORMAT_VERSION = 1
 
 
 class Workdir:
+    """The folder of one training run: its settings, its checkpoints and its best states."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.folder = locate(path)
         self.checkpoints, self.best = self.folder / "checkpoints", self.folder / "best"
         self._description = self.folder / "run.json"
 
     def read(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The settings and the details."""
+        """Returns the settings and the details in `run.json`."""
         with naming(self.folder, "read"):
             if not self._description.exists():
                 raise GatejaxError(f"{self.folder}: is not the work directory of a training run: it has no run.json")
@@ -33,7 +35,7 @@ class Workdir:
         return description["settings"], description["details"]
 
     def begun_with(self) -> dict[str, Any] | None:
-        """The settings of the run that is here, if it got anywhere.
+        """Returns the settings of the run that is here, or None if no run got anywhere.
 
         A run that failed before its first checkpoint, for want of memory perhaps, left only its step 0.
         """
@@ -43,7 +45,10 @@ class Workdir:
 
     @contextmanager
     def claimed(self, settings: dict[str, Any], details: dict[str, Any]) -> Iterator[None]:
-        """`settings` decide the result, and must be those of any run that is here. `details` may change."""
+        """Locks the folder for a run, and records its settings and details.
+
+        `settings` decide the result, and must be those of any run that is here. `details` may change.
+        """
         with held(self.folder / ".lock", self.folder) if jax.process_index() == 0 else nullcontext():
             with naming(self.folder, "read"):
                 if begun := self.begun_with():
@@ -59,6 +64,7 @@ class Workdir:
             yield
 
     def _check(self, stored: dict[str, Any], settings: dict[str, Any]) -> None:
+        """Raises GatejaxError if the stored settings, brought up to this release, differ from those asked for."""
         wanted = json.loads(json.dumps(settings))
         if "features" in stored and stored["task"] == wanted["task"]:
             # A part that an architecture gained later is off in a run that does not name it.

@@ -13,12 +13,12 @@ Composition: TypeAlias = Float[np.ndarray, "word"]  # The log probability of a w
 
 
 def words(bases: Bases) -> Int64[np.ndarray, "base"]:
-    """Each base with the _ORDER before it."""
+    """Returns the index of the word that each base makes with the _ORDER bases before it."""
     return np.convolve((bases & 3).astype(np.int64), 4 ** np.arange(_ORDER + 1))[: len(bases)]
 
 
 def composition_of(*strands: Bases) -> Composition:
-    """With no strands, it is uniform."""
+    """Returns the Markov chain fitted to some sequences. With none, it is uniform."""
     size = 4 ** (_ORDER + 1)
     counts = sum((np.bincount(words(strand), minlength=size) for strand in strands), np.full(size, 5.0))
     return np.log(counts / counts.reshape(-1, 4).sum(1).repeat(4))
@@ -27,6 +27,7 @@ def composition_of(*strands: Bases) -> Composition:
 def draw_bases(
     composition: Composition, rows: int, length: int, rng: np.random.Generator
 ) -> UInt8[np.ndarray, "row base"]:
+    """Draws rows of bases from a Markov chain."""
     bases, before = np.empty((rows, length), np.uint8), rng.integers(4**_ORDER, size=rows)
     for column in bases.T:
         column[:] = (composition.reshape(-1, 4)[before] + rng.gumbel(size=(rows, 4))).argmax(1)

@@ -1,4 +1,4 @@
-"""Segments whose signal is drawn from the pore's model, each with the pace, noise and run of a real segment."""
+"""Draws segments of signal from the pore's model, each with the pace, noise and run of a real segment."""
 
 import numpy as np
 from jaxtyping import Integer, UInt8
@@ -16,7 +16,7 @@ _JITTER = np.array([0.12, 0.08, 0.08]) * TRAIT_GAIN  # Of the measured traits.
 
 
 def marks_of(bases: Bases, owners: Integer[np.ndarray, "sample"]) -> UInt8[np.ndarray, "sample"]:
-    """As `Segments.bases`."""
+    """Returns each base marked at the middle of its samples, as `Segments.bases` has them."""
     seen, starts, dwells = np.unique(owners, return_index=True, return_counts=True)
     marks = np.zeros(len(owners), np.uint8)
     marks[starts + dwells // 2] = bases[seen] + 1

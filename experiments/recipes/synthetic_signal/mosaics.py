@@ -1,4 +1,4 @@
-"""New sequences in real signal: pieces of one run's reads, spliced where they share a k-mer."""
+"""Makes new sequences in real signal, from pieces of one run's reads spliced where they share a k-mer."""
 
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ class Library(NamedTuple):
 def _sure(
     signal: Float[np.ndarray, "sample"], places: Int64[np.ndarray, "base"], levels: Float[np.ndarray, "base"]
 ) -> Bool[np.ndarray, "base"]:
-    """Bases that are surely where they were placed: at their level, not brief, and unlike their neighbours."""
+    """Returns whether each base is surely where it was placed: at its level, not brief, and unlike its neighbours."""
     apart = (np.abs(np.diff(levels)) > _LEAST_STEP) & (np.diff(places) > _LEAST_GAP)
     fits = np.abs(signal[places] - levels) < _MOST_RESIDUAL
     sure = fits & np.append(False, apart) & np.append(apart, False)
@@ -40,6 +40,7 @@ def _sure(
 
 
 def library_of(segments: Segments, table: Levels) -> Library:
+    """Returns a run's segments end to end, with the joints at which they may be spliced."""
     columns = []
     for row, (signal, marks) in enumerate(zip(segments.signal.astype(np.float32), segments.bases, strict=True)):
         places = np.flatnonzero(marks)
@@ -51,6 +52,8 @@ def library_of(segments: Segments, table: Levels) -> Library:
 
 
 class Splicer:
+    """Splices pieces of a library into new sequences that lean to a composition."""
+
     def __init__(self, library: Library, composition: Composition) -> None:
         self._library, joints = library, library.joints
         self._odds = _LEAN * np.cumsum((composition - composition_of(library.bases))[words(library.bases)])
@@ -58,7 +61,7 @@ class Splicer:
         self._kmers = library.kmers[self._by_kmer]
 
     def _piece(self, after: int, rng: np.random.Generator) -> tuple[int, int] | None:
-        """Of the pieces that start in the k-mer of base `after`, one by its odds under the composition."""
+        """Draws the two ends of a piece that starts in the k-mer of base `after`, by the composition's odds."""
         library = self._library
         starts = self._by_kmer[slice(*self._kmers.searchsorted([library.kmers[after], library.kmers[after] + 1]))]
         following = library.joints.searchsorted(starts + rng.integers(*_SPANS))
@@ -73,7 +76,7 @@ class Splicer:
     def splice(
         self, samples: int, rng: np.random.Generator
     ) -> tuple[Float32[np.ndarray, "sample"], Bases, Int64[np.ndarray, "base"]]:
-        """At least `samples` of signal, its bases, and their places."""
+        """Returns at least `samples` of spliced signal, its bases, and their places."""
         library, length = self._library, 0
         pieces: list[tuple[np.ndarray, ...]] = []
         after = int(rng.choice(library.joints))

@@ -1,4 +1,4 @@
-"""Real segments with the base that each sample belongs to, and the batches that the pore's model learns from."""
+"""Finds the base of each sample in real segments, and draws the batches that the pore's model learns from."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,11 +19,14 @@ _ROOM = MOST_BASES + _BASES + AFTER  # For a segment's bases, and an example at 
 
 
 class Examples(NamedTuple):
+    """A batch for the pore's model, with a mask of the samples that count in its loss."""
+
     placed: Placed  # Each starts with the first sample of base BEFORE.
     counted: Bool[np.ndarray, "row sample"]
 
 
 def place(runs: Sequence[Segments]) -> Placed:
+    """Returns the runs' segments on the scale of the levels, with each sample's base and each segment's traits."""
     table, rows = shipped_levels(), []
     for run, segments in zip(np.eye(len(runs)), runs, strict=True):
         for signal, marks in zip(segments.signal.astype(np.float32), segments.bases, strict=True):
@@ -39,6 +42,7 @@ def place(runs: Sequence[Segments]) -> Placed:
 
 
 def draw_examples(placed: Placed, count: int, rng: np.random.Generator) -> Examples:
+    """Draws a batch of short stretches from placed segments."""
     rows = rng.integers(len(placed.signal), size=(count, 1))
     owners = placed.owners[rows[:, 0]]
     last = owners[:, -1:] - AFTER  # The first base whose neighbours are not all known.

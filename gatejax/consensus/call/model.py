@@ -1,4 +1,4 @@
-"""A polishing model's parts, to and from the frozen format."""
+"""Converts a polishing model to and from the frozen format."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -22,6 +22,8 @@ TASK = "polish"
 
 @dataclass(frozen=True)
 class PolishingModel:
+    """A polisher: its network and weights, its feature settings, its prior error model and its quality curves."""
+
     config: GateConfig
     settings: FeatureSettings
     prior: ErrorModel
@@ -30,15 +32,17 @@ class PolishingModel:
 
 
 def plain_tables(prior: ErrorModel) -> dict[str, Any]:
-    """As models and datasets store it."""
+    """Returns an error model as nested lists, which is how models and datasets store it."""
     return {name: table.tolist() for name, table in prior._asdict().items()}
 
 
 def initial_params(config: GateConfig, seed: int) -> PyTree:
+    """Returns random weights for a GATE network."""
     return jax.jit(Gate(config).init)(jax.random.key(seed), blank_windows(1, 1, config.columns))["params"]
 
 
 def to_frozen(model: PolishingModel, chemistries: list[str], provenance: dict[str, Any]) -> FrozenModel:
+    """Returns a polishing model in the form that is stored."""
     return FrozenModel(
         task=TASK,
         architecture=asdict(model.config),
@@ -52,7 +56,10 @@ def to_frozen(model: PolishingModel, chemistries: list[str], provenance: dict[st
 
 
 def from_frozen(frozen: FrozenModel) -> PolishingModel:
-    """Checks everything that the kernels, which check nothing, rely on."""
+    """Returns the polishing model that a frozen model holds, or raises GatejaxError if it is not valid.
+
+    It checks everything that the kernels rely on, since they check nothing themselves.
+    """
     with checking(frozen, TASK, FEATURES_VERSION, "polishing"):
         config = GateConfig(**frozen.architecture)
         settings = {name: float(value) for name, value in frozen.features.items() if name != "version"}
@@ -64,7 +71,7 @@ def from_frozen(frozen: FrozenModel) -> PolishingModel:
 
 
 def with_conflict(model: PolishingModel) -> PolishingModel:
-    """The model with strand conflict as an input. If it lacked that, the new weights are zero and change no call."""
+    """Returns the model with strand conflict as an input. Any new weights are zero, and so change no call."""
     if model.config.conflict or not model.config.evidence:
         return model
     unread = {"conflict": {"kernel": np.zeros((CONFLICT_FEATURES, model.config.width), np.float32)}}
@@ -72,6 +79,7 @@ def with_conflict(model: PolishingModel) -> PolishingModel:
 
 
 def _check(config: GateConfig, prior: ErrorModel, curves: Float[np.ndarray, "..."]) -> None:
+    """Raises ValueError if the kernels could not use these sizes, this error model or these curves."""
     if not 1 <= config.passes <= MAX_PASSES or config.columns < 12:
         raise ValueError(f"it must read 1 to {MAX_PASSES} passes, and at least 12 columns")
     if any(

@@ -1,1 +1,1 @@
-"""The path to a model of your own: truths, labels, presets, training and export. Nothing here imports TensorFlow."""
+"""Labels, presets, training and export for the polisher. Nothing here imports TensorFlow."""

@@ -1,4 +1,4 @@
-"""Fits a model's quality curves on the tuning split."""
+"""Fits a polishing model's quality curves on the validation split."""
 
 from collections.abc import Callable, Iterable
 from itertools import starmap
@@ -27,7 +27,11 @@ def fit_curves(
     threads: int,
     each: Callable[[int], None],
 ) -> Float[np.ndarray, "source class knot"]:
-    """Where the molecules hold too few errors to tell, a curve follows `fallback`. `each` gets the bases of each."""
+    """Polishes labelled molecules, and returns the curves that map raw qualities to the error rates observed.
+
+    Where the molecules hold too few errors to tell, a curve follows `fallback`. `each` is called with the length of
+    every molecule's truth.
+    """
     callers = [Caller(model), Caller(model, evidence_only=True)]
 
     def score(numbered: tuple[int, Labelled]) -> tuple[Labelled, list[Scored]]:
@@ -50,6 +54,7 @@ def fit_curves(
 
 
 def _score(calls: Calls, labelled: Labelled) -> Scored:
+    """Returns the curve, the raw quality and the errors of each called base that lies in the validation split."""
     if not (placed := labelled.place(decode(calls.bases))):
         return np.empty((3, 0), np.float32)
     start, concordance = placed

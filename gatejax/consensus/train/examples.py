@@ -1,4 +1,4 @@
-"""A batch of training examples: windows, each with the bases that it should have been."""
+"""The polisher's training examples: windows, each with the bases that it should have been."""
 
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ from gatejax.nn.gate.windows import Windows
 
 
 class Examples(NamedTuple):
+    """A batch of windows with their true bases."""
+
     windows: Windows
     labels: UInt8[np.ndarray, "batch padded_column"]  # Symbols 1 to 4, then zeros.
 

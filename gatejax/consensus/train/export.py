@@ -1,4 +1,4 @@
-"""Freezes the best checkpoint of a run, with qualities calibrated on the tuning split."""
+"""Freezes the best checkpoint of a polisher's run, with qualities calibrated on the validation split."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -29,8 +29,9 @@ def export(
     threads: int | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> FrozenModel:
-    """Calibrates on up to `bases` of the tuning molecules in `data`, or else in the data that the run trained on.
+    """Writes a run's best checkpoint to `output` as a calibrated model, and returns that model.
 
+    It calibrates on up to `bases` of the validation molecules in `data`, or else in the data that the run trained on.
     With `shipped_fallback`, qualities at which those hold too few errors keep the shipped model's calibration.
     """
     folder, best = reserve_model(output), Best.of(workdir)
@@ -58,6 +59,7 @@ def export(
 
 
 def _molecules(files: Sequence[epath.Path], bases: int) -> Iterator[Labelled]:
+    """Yields the validation molecules of the files until their truths add up to `bases`."""
     for labelled in chain.from_iterable(map(read_validation_molecules, files)):
         yield labelled
         if (bases := bases - len(labelled.truth.sequence)) <= 0:

@@ -1,4 +1,4 @@
-"""A molecule with its truth, or the reason why it has none."""
+"""The records that hold a molecule with its true sequence, or the reason why it has none."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ from gatejax.training.datasets.splits import Split
 
 
 class Dropped(StrEnum):
+    """Why a molecule gave no training example."""
+
     NO_SUBREADS = "no subreads"
     FEW_PASSES = "fewer than three passes"
     UNMAPPED = "not mapped to the truth"
@@ -25,6 +27,8 @@ class Dropped(StrEnum):
 
 
 class Sampling(Enum):
+    """Which of a molecule's windows become training examples."""
+
     POLISHED = auto()  # The windows that polishing gives the network.
     THINNED = auto()  # Of those, the ones with few expected errors or few passes only now and then.
     EVERYWHERE = auto()  # Thinned from windows over the whole draft, for molecules too deep to leave a base uncertain.
@@ -33,7 +37,7 @@ class Sampling(Enum):
 
 @dataclass(frozen=True)
 class Truth:
-    """What `draft[start:end]` should have been. Neither is empty."""
+    """The sequence that `draft[start:end]` should have been. Neither is empty."""
 
     sequence: str
     start: int
@@ -43,12 +47,17 @@ class Truth:
 
 @dataclass(frozen=True)
 class Labelled:
+    """A molecule with its true sequence."""
+
     molecule: Molecule  # With all its passes aligned.
     truth: Truth
     sampling: Sampling = Sampling.POLISHED
 
     def place(self, read: str) -> tuple[int, Concordance] | None:
-        """For an edited form of the draft: where the truth starts on it, and how they differ from there on."""
+        """Returns where the truth starts on an edited form of the draft, and their alignment from there on.
+
+        Returns None if no base of `read` lies under the truth.
+        """
         draft, truth = self.molecule.draft.sequence, self.truth
         start, end = 0, len(read)
         if read and (truth.start, truth.end) != (0, len(draft)):
@@ -56,10 +65,12 @@ class Labelled:
         return (start, compare(read[start:end], truth.sequence)) if start < end else None
 
     def splits_at(self, offsets: Int64[np.ndarray, "*shape"]) -> UInt8[np.ndarray, "*shape"]:
+        """Returns the split of the truth's base at each offset. One past an end takes the nearest base's."""
         return self.truth.splits.take(offsets, mode="clip")
 
 
 def labelled_whole(molecule: Molecule, truth: str, split: Split, sampling: Sampling = Sampling.POLISHED) -> Labelled:
+    """Returns a molecule labelled with a truth that spans its whole draft and lies in one split."""
     splits = np.full(len(truth), split, np.uint8)
     return Labelled(molecule, Truth(truth, 0, len(molecule.draft.sequence), splits), sampling)
 
@@ -69,7 +80,7 @@ Task = Callable[[], Labelled | Dropped]
 
 @dataclass(frozen=True)
 class Source:
-    """Molecules to prepare. Each is a task, so that mapping or simulating it can run on any thread."""
+    """The molecules to prepare. Each is a task, so that mapping or simulating it can run on any thread."""
 
     tasks: Iterable[Task]
     origin: str  # The same for every chunk of the same inputs.

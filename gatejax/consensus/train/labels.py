@@ -17,6 +17,8 @@ from gatejax.dna.sequences import UNKNOWN, decode, encode
 
 
 class LabelledWindows(NamedTuple):
+    """The training examples of one molecule, and counts of the windows that were dropped."""
+
     examples: Examples
     positions: Int64[np.ndarray, "batch"]  # Where each starts, in the draft as the evidence left it.
     splits: UInt8[np.ndarray, "batch"]
@@ -24,7 +26,7 @@ class LabelledWindows(NamedTuple):
 
 
 def label_molecule(labelled: Labelled, preset: Preset, prior: ErrorModel) -> LabelledWindows:
-    """The windows that polishing would give the network, with their labels."""
+    """Returns the windows of a molecule that polishing would give the network, with their labels."""
     molecule, config, sampling = labelled.molecule, preset.config, labelled.sampling
     spaced = space_molecule(
         encode(molecule.draft.sequence), molecule.passes, prior if config.evidence else None, preset.settings,
@@ -64,11 +66,15 @@ def label_molecule(labelled: Labelled, preset: Preset, prior: ErrorModel) -> Lab
 
 
 def _keep_probabilities(spaced: Spaced, ranges: Int64[np.ndarray, "windows 2"]) -> Float[np.ndarray, "windows"]:
-    """Of being kept. They depend only on the network's input, so thinning does not bias what it learns."""
+    """Returns the probability that each window is kept for training.
+
+    It depends only on the network's input, so thinning does not bias what the network learns.
+    """
     total = np.append(0, np.cumsum(spaced.columns.error_probability, dtype=float))
     expected_errors = np.abs(np.diff(total[spaced.columns.first[ranges]])[:, 0])
     return np.clip(np.sqrt(expected_errors / 0.15), 0.2, 1) * min(1, (spaced.coverage.mean() / 5) ** 2)
 
 
 def take(examples: Examples, indices: np.ndarray | slice) -> Examples:
+    """Returns the examples at some indices of a batch."""
     return jax.tree.map(lambda values: values[indices], examples)

@@ -1,4 +1,4 @@
-"""What GATE is trained to minimise, and how its calls on labelled windows are scored."""
+"""The loss that GATE is trained to minimise, and the count of errors in its calls on labelled windows."""
 
 from collections.abc import Callable
 
@@ -14,6 +14,11 @@ from gatejax.training.step import LossFunction
 
 
 def gate_loss(config: GateConfig, gamma: float = 10.0, epsilon: float = 0.1) -> LossFunction:
+    """Returns the function that gives each example's alignment loss.
+
+    `gamma` is the cost of skipping a label's base, and `epsilon` is the temperature of the soft minimum.
+    """
+
     def loss(params: PyTree, statistics: PyTree, batch: Examples, keys: Array) -> tuple[Float[Array, "batch"], PyTree]:
         def with_dropout(window: Windows, key: Array) -> Array:
             alone = jax.tree.map(lambda values: values[None], window)
@@ -37,6 +42,12 @@ def window_errors(
     """Returns the edit distances between calls, or drafts, and their labels. Gaps and padding do not count.
 
     It does without edlib, which a machine that only trains may lack.
+
+    With `d[i, j]` the distance from the first `i` called bases to the first `j` true ones, and `d[0, j] = j`:
+
+        d[i, j] = min(d[i-1, j-1] + (call[i] != truth[j]), d[i-1, j] + 1, d[i, j-1] + 1)
+
+    Only one row of `d`, of shape [truth + 1], is kept.
     """
     errors = np.empty(len(labels), np.int64)
     for window in range(len(labels)):

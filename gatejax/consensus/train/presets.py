@@ -1,4 +1,4 @@
-"""For each preset of GATE: the features that it reads, and how it is trained by default."""
+"""GATE's presets: the features that each reads, and how it is trained by default."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -15,15 +15,18 @@ from gatejax.training.requests import Recipe
 
 @dataclass(frozen=True, kw_only=True)
 class Preset(Recipe[GateConfig]):
+    """A polisher's network, the features that it reads, and how it is trained by default."""
+
     settings: FeatureSettings
 
     @property
     def features(self) -> dict[str, Any]:
-        """All that decides what a window holds, apart from the error model's global fit."""
+        """Every setting that decides what a window holds, apart from the error model's global fit."""
         sizes = {name: getattr(self.config, name) for name in ("columns", "padding", "passes", "evidence")}
         return {"version": FEATURES_VERSION, **sizes, "stacked": not self.config.pass_width, **asdict(self.settings)}
 
     def examples_of(self, batch: dict[str, np.ndarray]) -> Examples:
+        """Returns a batch of stored fields as labelled windows."""
         return examples_of(batch)
 
 
@@ -51,6 +54,7 @@ TRAINING_PRESETS = {
 
 
 def preset_named(name: str) -> Preset:
+    """Returns the polisher's preset of that name, or raises GatejaxError."""
     if name not in TRAINING_PRESETS:
         raise GatejaxError(f"{name}: is not a preset ({', '.join(TRAINING_PRESETS)})")
     return TRAINING_PRESETS[name]

@@ -24,7 +24,10 @@ _LEAST_VALIDATION_BATCH = 32  # For each device.
 
 
 def train_polisher(asked: Training, open_pipeline: OpenPipeline, progress: Progress = lambda done, total: None) -> bool:
-    """Trains, on every host alike. Returns False if a signal or the time limit stopped it early."""
+    """Trains or fine-tunes a polisher, called alike on every host. Returns False if it was stopped early.
+
+    A signal or the time limit stops it early.
+    """
     frozen = None if asked.init_from is None else load_model(asked.init_from)
     initial = None if frozen is None else with_conflict(from_frozen(frozen))
     asked.check()
@@ -59,7 +62,7 @@ def _job(asked: Training, preset: Preset, pipeline: Pipeline, initial: Polishing
 
 
 def _preset_of(model: PolishingModel, asked: Training) -> Preset:
-    """A model keeps its own architecture and features, and takes the rest from the preset that it is most like."""
+    """Returns the preset for fine-tuning a model: the one most like it, with the model's architecture and features."""
 
     def unlike(preset: Preset) -> list[str]:
         return differences(asdict(model.config), asdict(preset.config))
@@ -73,6 +76,7 @@ def _preset_of(model: PolishingModel, asked: Training) -> Preset:
 
 
 def _check_parts(parts: list[Part], preset: Preset) -> None:
+    """Raises GatejaxError unless the chunks share no molecule, suit the preset, and used one error model."""
     check_disjoint(parts)
     for part in parts:
         part.windows_for(preset)

@@ -1,4 +1,4 @@
-"""Scores a network on the tuning split, over all devices of all hosts."""
+"""Scores a polishing network on the validation split, over all devices of all hosts."""
 
 from collections.abc import Callable
 
@@ -17,6 +17,8 @@ from gatejax.training.step import State
 def make_evaluation(
     config: GateConfig, precision: str, batches: Callable[[], MaskedBatches]
 ) -> Callable[[State], dict[str, float]]:
+    """Returns a function that gives a state's loss and errors on the validation batches, beside the drafts' errors."""
+
     @on_every_device
     def forward(params: PyTree, batch: Examples) -> tuple[Float[Array, "batch"], Integer[Array, "batch column"]]:
         with jax.default_matmul_precision(precision):

@@ -1,4 +1,4 @@
-"""Whole molecules of the tuning split, which a dataset keeps because qualities cannot be calibrated on windows."""
+"""Stores whole molecules of the validation split in a dataset, since qualities cannot be calibrated on windows."""
 
 import gzip
 import json
@@ -21,7 +21,7 @@ _SUBREAD_LENGTH, _CIGAR_LENGTH = 3, 4  # Columns of the stored `passes`, after t
 
 
 class ValidationMolecules:
-    """Keeps the first molecules that it is given, up to `bases` of their truths."""
+    """Writes the first molecules that it is given to a chunk's folder, up to `bases` of their truths."""
 
     def __init__(self, folder: epath.Path, bases: int) -> None:
         self._folder, self._room = folder, bases
@@ -29,6 +29,7 @@ class ValidationMolecules:
         self._files: list[str] = []
 
     def add(self, labelled: Labelled) -> None:
+        """Keeps a molecule, if there is still room."""
         if self._room > 0:
             self._room -= len(labelled.truth.sequence)
             self._waiting.append(labelled)
@@ -36,7 +37,7 @@ class ValidationMolecules:
                 self.flush()
 
     def flush(self) -> list[str]:
-        """Returns the files written so far."""
+        """Writes any molecules that are waiting, and returns the names of all the files written so far."""
         if self._waiting:
             self._files.append(f"tuning_molecules/{len(self._files):05}.safetensors.gz")
             write_whole(self._folder / self._files[-1], _pack(self._waiting))
@@ -45,6 +46,7 @@ class ValidationMolecules:
 
 
 def _pack(molecules: Sequence[Labelled]) -> bytes:
+    """Returns the content of a file of molecules: gzipped safetensors."""
     arrays: dict[str, np.ndarray] = {}
     for index, labelled in enumerate(molecules):
         molecule, truth, passes = labelled.molecule, labelled.truth, labelled.molecule.passes
@@ -65,6 +67,7 @@ def _pack(molecules: Sequence[Labelled]) -> bytes:
 
 
 def read_validation_molecules(path: epath.Path) -> Iterator[Labelled]:
+    """Yields the labelled molecules of one file that `ValidationMolecules` wrote."""
     try:
         with naming(path, "read"):
             arrays = load(gzip.decompress(path.read_bytes()))

@@ -1,4 +1,4 @@
-"""`report.html`: one file, with no script, that fetches nothing."""
+"""Builds `report.html`: one file, with no script, that fetches nothing."""
 
 import base64
 import html
@@ -49,10 +49,12 @@ _DEFINITIONS = {
 
 
 def _text(value: str) -> str:
+    """Returns a user's text with its control characters and its HTML escaped."""
     return html.escape(escaped(value))
 
 
 def report_html(evaluation: Evaluation) -> str:
+    """Returns the whole HTML report of an evaluation."""
     summary = evaluation.summary
     figures, baseline, reference = summary["reads"], summary["baseline"], summary["method"]["reference"]
     compared = f", and compared with <b>{_text(baseline['label'])}</b>" if baseline else ""
@@ -83,6 +85,7 @@ def _tile(title: str, value: str, detail: str) -> str:
 
 
 def _tiles(summary: Figures) -> Iterator[tuple[str, str, str]]:
+    """Yields the title, the value and the detail of each headline figure."""
     figures, baseline, comparison = summary["reads"], summary["baseline"], summary["comparison"]
     accuracy, reads = figures["accuracy"], figures["reads"]
     median = accuracy["median_identity"]
@@ -115,6 +118,7 @@ def _tiles(summary: Figures) -> Iterator[tuple[str, str, str]]:
 
 
 def _sections(evaluation: Evaluation) -> dict[str, list[str]]:
+    """Returns the tables and figures of each section, as HTML, by the section's title."""
     summary, sets = evaluation.summary, tables.sets_of(evaluation.summary)
 
     def figure(plot: plots.Plot, wanted: object = True) -> list[str]:

@@ -1,4 +1,4 @@
-"""The report's plots. None holds a user's text: the page around it names the colours."""
+"""Draws the report's plots. None holds a user's text: the page around it names the colours."""
 
 import io
 from collections.abc import Callable, Iterator
@@ -26,6 +26,7 @@ Plot = Callable[[Axes, Evaluation], None]
 
 
 def svg(plot: Plot, evaluation: Evaluation) -> bytes:
+    """Returns one plot of an evaluation as an SVG image."""
     figure = Figure(figsize=(5.0, 3.4), layout="constrained")
     axes = figure.add_subplot(axisbelow=True)
     axes.spines[["top", "right"]].set_visible(False)
@@ -53,7 +54,7 @@ def _offsets(evaluation: Evaluation, apart: float) -> list[float]:
 
 
 def _top(evaluation: Evaluation) -> float:
-    """Where perfect reads are drawn: a little above the best of the others."""
+    """Returns the Q at which perfect reads are drawn: a little above the best of the others."""
     best = max(scores["q"][np.isfinite(scores["q"])].max(initial=10) for scores in evaluation.sets.values())
     return 5 * np.ceil(best / 5 + 0.5)
 
@@ -88,6 +89,7 @@ def _histogram(axes: Axes, values: np.ndarray, edges: np.ndarray, colour: str) -
 
 
 def quality_distribution(axes: Axes, evaluation: Evaluation) -> None:
+    """Draws a histogram of the reads' observed Q."""
     top, low = _top(evaluation), min(np.floor(min(scores["q"].min(), 40)) for scores, _ in _scored(evaluation))
     low, step = min(low, top - 5) - 1, 1 if top > 25 else 0.5
     for scores, colour in _scored(evaluation):
@@ -97,6 +99,7 @@ def quality_distribution(axes: Axes, evaluation: Evaluation) -> None:
 
 
 def read_by_read(axes: Axes, evaluation: Evaluation) -> None:
+    """Draws each molecule's observed Q against that of its baseline read."""
     chosen, top = _sample(len(evaluation.pairs[0])), _top(evaluation)
     read_q, other = (
         scores.rows(rows[chosen])["q"] for scores, rows in zip(evaluation.sets.values(), evaluation.pairs, strict=True)
@@ -112,6 +115,7 @@ def read_by_read(axes: Axes, evaluation: Evaluation) -> None:
 
 
 def error_classes(axes: Axes, evaluation: Evaluation) -> None:
+    """Draws a bar for the mean errors a read in each class."""
     comparison = evaluation.summary["comparison"] or {}
     for role, offset in zip(reversed(evaluation.sets), _offsets(evaluation, 0.38), strict=True):
         figures = evaluation.summary[role]
@@ -127,6 +131,7 @@ def error_classes(axes: Axes, evaluation: Evaluation) -> None:
 
 
 def error_rates(axes: Axes, evaluation: Evaluation) -> None:
+    """Draws box plots of the reads' mismatch, insertion and deletion rates."""
     for (scores, colour), offset in zip(_scored(evaluation), _offsets(evaluation, 0.34), strict=True):
         rates = [100 * scores[kind] / np.maximum(scores["true_bases"], 1) for kind in KINDS]
         line = {"color": colour, "linewidth": 1.3}
@@ -141,6 +146,7 @@ def error_rates(axes: Axes, evaluation: Evaluation) -> None:
 
 
 def yield_curve(axes: Axes, evaluation: Evaluation) -> None:
+    """Draws the bases in reads of at least each observed Q."""
     top = _top(evaluation)
     low = max(min(min(scores["q"].min(), top - 10) for scores, _ in _scored(evaluation)) - 2, 0)
     edges = np.append(np.linspace(low, top, 200), top + 1)
@@ -153,6 +159,7 @@ def yield_curve(axes: Axes, evaluation: Evaluation) -> None:
 
 
 def lengths(axes: Axes, evaluation: Evaluation) -> None:
+    """Draws a histogram of read lengths."""
     longest = max(np.percentile(scores["length"], 99.5) for scores in evaluation.sets.values()) * 1.1 + 1
     for role, scores in reversed(evaluation.sets.items()):
         _histogram(axes, np.minimum(scores["length"], longest), np.linspace(0, longest, 41), COLOURS[role])
@@ -161,6 +168,7 @@ def lengths(axes: Axes, evaluation: Evaluation) -> None:
 
 
 def by_passes(axes: Axes, evaluation: Evaluation) -> None:
+    """Draws the quartiles of the reads' observed Q by number of passes."""
     names = {
         row["least_passes"]: passes_name(row) for figures, _ in _summaries(evaluation) for row in figures["by_passes"]
     }
@@ -180,6 +188,7 @@ def by_passes(axes: Axes, evaluation: Evaluation) -> None:
 
 
 def by_homopolymer(axes: Axes, evaluation: Evaluation) -> None:
+    """Draws the share of homopolymers that are called exactly, by their length."""
     for figures, colour in _summaries(evaluation):
         rows = figures["by_homopolymer"]
         sizes, right = [row["length"] for row in rows], np.array([100 * row["right"] / row["runs"] for row in rows])
@@ -192,6 +201,7 @@ def by_homopolymer(axes: Axes, evaluation: Evaluation) -> None:
 
 
 def base_qualities(axes: Axes, evaluation: Evaluation) -> None:
+    """Draws the observed Q of bases against their predicted Q."""
     for figures, colour in _summaries(evaluation):
         rows = [row for row in quality_bins(figures, 3) if row["errors"] >= _LEAST_ERRORS]
         predicted, observed = (
@@ -205,6 +215,7 @@ def base_qualities(axes: Axes, evaluation: Evaluation) -> None:
 
 
 def read_qualities(axes: Axes, evaluation: Evaluation) -> None:
+    """Draws each read's observed Q against its predicted Q."""
     top = _top(evaluation)
     for scores, colour in _scored(evaluation):
         chosen = scores.rows(_sample(len(scores)))

@@ -1,1 +1,1 @@
-"""From scaled signal to a read: chunk, batch, decode, join and finish."""
+"""Takes scaled signal to a read: chunk, batch, decode, join and finish."""

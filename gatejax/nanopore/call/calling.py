@@ -1,4 +1,4 @@
-"""The way of a read from its signal to its bases: scale, fit to the levels, call in chunks, join and finish."""
+"""Takes each read from its signal to its bases: scale, fit to the levels, call in chunks, join and finish."""
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
@@ -37,7 +37,7 @@ def call_reads(
     width: int,
     threads: int,
 ) -> Generator[Result, None, None]:
-    """Takes each signal with any reason to skip it, and gives the results in the same order."""
+    """Basecalls signals, each given with any reason to skip it, and yields their results in the same order."""
     caller = ChunkCaller(model, decoder, width)
 
     def starts(read: ScaledRead) -> list[int]:
@@ -81,5 +81,5 @@ def _scaled(signal: Signal, scaling: Scaling) -> ScaledRead:
 
 
 def _skipped(signal: Signal, outcome: ReadOutcome) -> ScaledRead:
-    """Drops the samples: thousands of skipped reads may wait for their turn, and only their lengths are needed."""
+    """Returns a skipped read without its samples: thousands may wait their turn, and only their lengths are needed."""
     return ScaledRead(replace(signal, raw=np.broadcast_to(np.int16(0), signal.raw.shape)), None, outcome)

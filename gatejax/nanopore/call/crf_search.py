@@ -16,6 +16,8 @@ _LEAST_ERROR = 1e-4
 
 
 class CrfCall(NamedTuple):
+    """The moves of a chunk's likeliest sequence: the k-mer of each, its frame, and its error probability."""
+
     kmers: Int64[np.ndarray, "move"]
     frames: Int64[np.ndarray, "move"]
     errors: Float32[np.ndarray, "move"]  # The probability that the base in the middle of the k-mer is wrong.
@@ -35,6 +37,7 @@ def search(
 
 @compiled
 def _weight(features: Float32[np.ndarray, "rank"], embedding: Float32[np.ndarray, "rank"]) -> float:
+    """Returns the exponential of a move's score, which is the dot product of its frame and its k-mer."""
     first = second = third = fourth = np.float32(0)  # Four sums, so that each does not wait for the last.
     for at in range(0, len(features), 4):
         first += features[at] * embedding[at]

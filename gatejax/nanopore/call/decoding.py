@@ -28,11 +28,14 @@ _LEAST_SAMPLES_A_BASE = 5
 
 
 class Call(NamedTuple):
+    """The bases that were called from a stretch of signal, with their raw qualities and their places."""
+
     bases: Bases
     raw: Float32[np.ndarray, "length"]  # Qualities, before calibration.
     samples: Int64[np.ndarray, "length"]  # Where each base lies in the signal. They never fall.
 
     def part(self, which: slice | np.ndarray) -> "Call":
+        """Returns the call of only some of the bases."""
         return Call(self.bases[which], self.raw[which], self.samples[which])
 
 
@@ -79,6 +82,7 @@ class ChunkCaller:
         ]
 
     def _call(self, result: Any, row: int) -> Call:
+        """Returns the call of one chunk of a decoded batch."""
         if isinstance(result, Decoded):
             tokens, log_probabilities, frames = (np.asarray(column)[row] for column in result)
             errors = -np.expm1(log_probabilities)

@@ -15,12 +15,12 @@ _LEAST_RUN = 3
 
 
 def chunk_starts(length: int, overlap: int = OVERLAP) -> list[int]:
-    """The last chunk ends where the signal does, and so may overlap more."""
+    """Returns where each chunk of a signal starts. The last ends where the signal does, and so may overlap more."""
     return [*range(0, length - CHUNK, CHUNK - overlap), max(length - CHUNK, 0)]
 
 
 def join(calls: Sequence[Call], starts: Sequence[int]) -> Call:
-    """Each pair of chunks is cut at one place near the middle of its overlap."""
+    """Joins the calls of a read's chunks, cutting each pair at one place near the middle of its overlap."""
     placed = [call._replace(samples=call.samples + start) for call, start in zip(calls, starts, strict=True)]
     pieces, rest = [], placed[0]
     for call, start, before in zip(placed[1:], starts[1:], starts, strict=False):
@@ -32,7 +32,7 @@ def join(calls: Sequence[Call], starts: Sequence[int]) -> Call:
 
 
 def _cut(left: Call, right: Call, middle: int, overlap: int) -> tuple[int, int]:
-    """Where `left` ends and `right` starts: within a run of bases that both call alike, from the same signal.
+    """Returns where `left` ends and `right` starts: in a run of bases that both call alike, from the same signal.
 
     If their local alignment has none, they are cut by position in the signal alone.
     """
@@ -51,7 +51,18 @@ def _cut(left: Call, right: Call, middle: int, overlap: int) -> tuple[int, int]:
 
 @compiled
 def _local_matches(first: Bases, second: Bases) -> Int64[np.ndarray, "matches 2"]:
-    """The pairs of equal bases in the best local alignment, with affine gaps."""
+    """Returns the index pairs of the equal bases in the best local alignment, with affine gaps.
+
+    Three tables of shape [first + 1, second + 1] hold the best score of an alignment that ends at each cell: in any
+    way, with a gap in `second`, and with a gap in `first`.
+
+        down[i, j] = max(best[i-1, j] + _OPEN, down[i-1, j] + _EXTEND)
+        across[i, j] = max(best[i, j-1] + _OPEN, across[i, j-1] + _EXTEND)
+        best[i, j] = max(0, best[i-1, j-1] + (_SAME or _DIFFERENT), down[i, j], across[i, j])
+
+    On the borders `best` is 0, and -1e6 stands for a gap that is impossible. The traceback runs from the highest cell
+    to a 0.
+    """
     shape = len(first) + 1, len(second) + 1
     best, down, across = np.zeros(shape, np.float32), np.full(shape, -1e6, np.float32), np.full(shape, -1e6, np.float32)
     for row in range(1, shape[0]):

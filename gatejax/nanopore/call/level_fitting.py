@@ -17,7 +17,7 @@ _MOST_SLOPE, _MOST_SHIFT = 1.6, 0.8  # A fit beyond these has failed.
 
 
 class Points(NamedTuple):
-    """The bases of a chunk whose signal shows their levels."""
+    """The expected level and the mean signal of each base of a chunk that lasts long enough to show its level."""
 
     levels: Float32[np.ndarray, "base"]
     means: Float32[np.ndarray, "base"]

@@ -1,4 +1,4 @@
-"""A basecalling model's parts, to and from the frozen format."""
+"""Converts a basecalling model to and from the frozen format."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -22,6 +22,8 @@ CRF, ATTENTION, CTC = DECODERS = "crf", "attention", "ctc"  # The most accurate 
 
 @dataclass(frozen=True)
 class BasecallingModel:
+    """A basecaller: its network and weights, its decoders' quality curves, and the signal that it is for."""
+
     config: HalcyonConfig
     variables: PyTree  # `params` and `batch_stats`.
     curves: dict[str, Float[np.ndarray, "knot"]]  # For each decoder that was trained.
@@ -42,11 +44,13 @@ def config_of(architecture: dict[str, Any]) -> HalcyonConfig:
 
 
 def initial_variables(config: HalcyonConfig, seed: int) -> PyTree:
+    """Returns random weights and fresh batch statistics for a Halcyon network."""
     signal, labels = np.zeros((1, 4 * config.stride), np.float32), np.zeros((1, 1), np.int32)
     return jax.jit(Halcyon(config).init)(jax.random.key(seed), signal, labels)
 
 
 def to_frozen(model: BasecallingModel, provenance: dict[str, Any]) -> FrozenModel:
+    """Returns a basecalling model in the form that is stored."""
     return FrozenModel(
         task=TASK,
         architecture=asdict(model.config),
@@ -60,6 +64,7 @@ def to_frozen(model: BasecallingModel, provenance: dict[str, Any]) -> FrozenMode
 
 
 def from_frozen(frozen: FrozenModel) -> BasecallingModel:
+    """Returns the basecalling model that a frozen model holds, or raises GatejaxError if it is not valid."""
     with checking(frozen, TASK, FEATURES_VERSION, "basecalling"):
         config = config_of(frozen.architecture)
         if not (0 < config.stride <= _MOST_SAMPLES and config.stem_width <= _MOST_SAMPLES):

@@ -1,4 +1,4 @@
-"""A finished read, from the joined calls of its chunks."""
+"""Makes a finished read from the joined calls of its chunks."""
 
 from dataclasses import dataclass
 
@@ -21,6 +21,8 @@ _ADAPTER_REACH, _ADAPTER_ERRORS = 80, 8
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CalledRead:
+    """A basecalled read, with the signal that it came from and the place of each base in that."""
+
     name: str
     sequence: str
     qualities: UInt8[np.ndarray, "length"]  # Phred scores.
@@ -52,7 +54,7 @@ def finish(signal: Signal, scaled: Scaled, call: Call, curve: Float[np.ndarray, 
 
 
 def _adapter_end(start: str) -> int:
-    """0 if the read does not start with an adapter that is known."""
+    """Returns where a known adapter ends in the first bases of a read, or 0 if there is none."""
     found = [edlib.align(adapter, start, "HW", k=_ADAPTER_ERRORS) for adapter in _ADAPTERS if start]
     hits = [(hit["editDistance"], hit["locations"][-1][1] + 1) for hit in found if hit["editDistance"] >= 0]
     return min(hits)[1] if hits else 0

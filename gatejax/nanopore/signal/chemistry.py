@@ -1,4 +1,4 @@
-"""Which pore and which nucleic acid a run used, and whether a model is for them."""
+"""Tells which pore and which nucleic acid a run used, and whether a model is for them."""
 
 import math
 import re
@@ -33,6 +33,8 @@ _RNA = re.compile(r"(?<![A-Z])RNA(?![A-Z])")
 
 
 class Chemistry(NamedTuple):
+    """A pore, a nucleic acid and a sample rate, which together decide whether a model can call a run."""
+
     pore: str
     molecule: str  # DNA or RNA.
     sample_rate: int
@@ -42,14 +44,16 @@ class Chemistry(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Chemistry":
+        """Returns the chemistry that a text such as "R9.4.1 DNA at 4000 Hz" names."""
         pore, molecule, _, rate, _ = text.split(" ")
         return cls(pore, molecule, int(rate))
 
     def fits(self, known: Sequence["Chemistry"]) -> bool:
-        """If its pore is unknown, the molecule and the sample rate must do."""
+        """Returns whether this is one of the `known` chemistries. An unknown pore matches any pore."""
         return any(self.fits_but_for_rate([other]) and self._has_rate(other.sample_rate) for other in known)
 
     def fits_but_for_rate(self, known: Sequence["Chemistry"]) -> bool:
+        """Returns whether this is one of the `known` chemistries, at any sample rate."""
         return any(self.pore in (other.pore, UNKNOWN_PORE) and self.molecule == other.molecule for other in known)
 
     def advice(self) -> str:
@@ -77,7 +81,10 @@ _BASECALLERS = {
 
 
 def identify(tags: Mapping[str, str], sample_rate: float) -> Chemistry:
-    """Old files name their flow cell only in the script that ran them, and some nowhere."""
+    """Returns a run's chemistry, from MinKNOW's tags.
+
+    Old files name their flow cell only in the script that ran them, and some name it nowhere.
+    """
     script = re.split(r"[\\/]", tags.get("exp_script_name", ""))[-1]
     cells = [tags.get(name, "") for name in ("flow_cell_product_code", "flowcell_type", "pore_type")]
     kinds = [tags.get(name, "") for name in ("sequencing_kit", "experiment_type", "experiment_kit")]

@@ -1,4 +1,4 @@
-"""Tables of the current that each k-mer gives."""
+"""Reads tables of the current that each k-mer gives in a pore."""
 
 from importlib.resources import files
 from pathlib import Path
@@ -16,30 +16,33 @@ SHIPPED_PORE, SHIPPED_TABLE = "R9.4.1", "r9.4.1_levels.safetensors"
 
 
 class Levels(NamedTuple):
+    """The mean current of every k-mer in one pore."""
+
     means: Float32[np.ndarray, "kmers"]  # In the order of their k-mers, with a mean of 0 and a spread of 1.
     k: int
     centre: int  # The base of a k-mer that sways the current most.
 
     @classmethod
     def of(cls, means: Float32[np.ndarray, "kmers"]) -> "Levels":
+        """Returns the table of these means, standardised, with its k and its most influential base worked out."""
         k = round(np.log(len(means)) / np.log(4))
         means = ((means - means.mean()) / means.std()).astype(np.float32)
         sway = [means.reshape(4**place, 4, -1).mean((0, 2)).var() for place in range(k)]
         return cls(means, k, int(np.argmax(sway)))
 
     def kmers(self, bases: Bases) -> Int64[np.ndarray, "length"]:
-        """The k-mer round each base. Past the ends, and for an unknown base, it reads A."""
+        """Returns the index of the k-mer round each base. Past the ends, and for an unknown base, it reads A."""
         padded = np.pad(bases & 3, (self.centre, self.k - 1 - self.centre)).astype(np.int64)
         return np.correlate(padded, 4 ** np.arange(self.k)[::-1])
 
 
 def shipped_levels() -> Levels:
-    """Fitted to real R9.4.1 reads by `experiments/recipes/fit_levels.py`."""
+    """Returns the shipped table, which `experiments/recipes/fit_levels.py` fitted to real R9.4.1 reads."""
     return Levels.of(load(files(__package__).joinpath(SHIPPED_TABLE).read_bytes())["means"])
 
 
 def read_levels(path: Path) -> Levels:
-    """Rows of a k-mer and its mean level, in any unit, as in Oxford Nanopore's `kmer_models`."""
+    """Reads a table whose rows are a k-mer and its mean level in any unit, as in Oxford Nanopore's `kmer_models`."""
     table, columns = {}, set()
     for number, (kmer, level, *others) in rows_of(path, 2, ("level_mean", "mean", "level")):
         columns.add(len(others))

@@ -67,7 +67,17 @@ def _is_telling(steps: Float[np.ndarray, "step"]) -> bool:
 
 
 def _log_likelihoods(steps: Float[np.ndarray, "step"]) -> Float[np.ndarray, "pore"]:
-    """Returns each pore's log-likelihood for one step, by the forward algorithm, at its best shift and scale."""
+    """Returns each pore's log-likelihood for one step, by the forward algorithm, at its best shift and scale.
+
+    The states are 5-mers. At each step the strand stays, or moves on to one of four k-mers:
+
+        moved[kmer] = the sum of forward[before] over the four k-mers that can come before it
+        forward'[kmer] = ((1 - _MOVE) forward[kmer] + _MOVE / 4 moved[kmer]) emission[current, kmer]
+
+    `forward` has the shape [shift and scale, pore, kmer], and starts uniform. It is divided by its sum at each step, so
+    that it cannot underflow, and the logs of those sums add up to the log-likelihood. Scaling the signal changes its
+    density, for which the log of the scale is added.
+    """
     emissions = _emissions()
     currents = steps[:, None] * _SCALES + _SHIFTS
     rows = np.rint(np.interp(currents, _GRID, np.arange(len(_GRID)))).astype(int)
@@ -83,6 +93,7 @@ def _log_likelihoods(steps: Float[np.ndarray, "step"]) -> Float[np.ndarray, "por
 
 @cache
 def _emissions() -> Float32[np.ndarray, "current pore kmers"]:
+    """Returns the relative density of each tabulated current under each 5-mer of each pore."""
     r10 = load(files(__package__).joinpath(R10_TABLE).read_bytes())["means"]
     distances = (_GRID[:, None, None] - np.stack([five_mer_levels(shipped_levels()), r10])[None]) / _NOISE
     return (np.exp(-0.5 * distances**2) / _NOISE + _STRAY).astype(np.float32)
@@ -90,27 +101,30 @@ def _emissions() -> Float32[np.ndarray, "current pore kmers"]:
 
 @dataclass
 class Evidence:
-    """What a run's first reads say of its pore. It takes no more of them than it needs."""
+    """The log-odds of R9.4.1 to R10.4.1 from a run's first reads. It takes no more of them than it needs."""
 
     log_odds: float = _BOUNDARY
     reads: int = 0
 
     @property
     def is_enough(self) -> bool:
+        """Whether the pore is clear, or as many reads have been seen as will be."""
         return self.reads == _MOST_READS or not _SURE_OF_R10 < self.log_odds < _SURE_OF_R9
 
     @property
     def is_r10(self) -> bool:
+        """Whether the reads so far favour R10.4.1."""
         return self.log_odds < 0
 
     def add(self, raw: Int16[np.ndarray, "samples"]) -> None:
+        """Adds one read's log-odds, bounded so that one odd read cannot decide, unless there are enough already."""
         if not self.is_enough and (log_odds := r9_log_odds(raw)) is not None:
             self.log_odds += float(np.clip(log_odds - _BOUNDARY, -_MOST_FROM_A_READ, _MOST_FROM_A_READ))
             self.reads += 1
 
 
 class PoreTest:
-    """Judges each run by its first reads in the whole input, so that every chunk and every start agree.
+    """Judges each run's pore by its first reads in the whole input, so that all chunks and restarts agree.
 
     `signals` gives every read's run, or None if that needs no test, and its samples. It is read once, and only as far
     as the questions need.
@@ -121,6 +135,7 @@ class PoreTest:
         self._runs: dict[Hashable, tuple[Evidence, int]] = {}  # With the position at which each is closed.
 
     def is_r10(self, run: Hashable) -> bool:
+        """Returns whether a run's signal is of R10.4.1, reading on through the input until that is decided."""
         while self._is_open(run) and (found := next(self._signals, None)):
             other, raw = found
             if other is not None and self._is_open(other):

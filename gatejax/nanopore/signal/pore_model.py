@@ -1,4 +1,4 @@
-"""A model of the pore. Sample by sample, it gives the next current, and whether the strand then moves on a base."""
+"""A generative model of the pore, which gives each sample's current and whether the strand then moves on a base."""
 
 from functools import cache, partial
 from importlib.resources import files
@@ -35,24 +35,26 @@ class Placed(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    """Of logistic distributions. Every array is [..., part]."""
+    """A mixture of logistic distributions over one sample. Every array is [..., part]."""
 
     log_weights: Array
     means: Array
     log_scales: Array
 
     def log_density(self, value: Float[Array, "..."]) -> Float[Array, "..."]:
+        """Returns the log density of each value."""
         z = (value[..., None] - self.means) * jnp.exp(-self.log_scales)
         return nn.logsumexp(self.log_weights - z - 2 * nn.softplus(-z) - self.log_scales, axis=-1)
 
     def draw(self, uniform: Float[Array, "2 row"]) -> Float[Array, "row"]:
+        """Draws a value for each row, given two uniform numbers: one chooses the part, and one the quantile."""
         part = (jnp.exp(self.log_weights).cumsum(-1)[:, :-1] < uniform[0][:, None]).sum(-1)
         values = self.means + jnp.exp(self.log_scales) * jax.scipy.special.logit(uniform[1])[:, None]
         return jnp.clip(values[jnp.arange(len(part)), part], -LIMIT, LIMIT)
 
 
 class Context(NamedTuple):
-    """What is known of a base. Its own level has a learnt shift, and its neighbours' are the table's."""
+    """What the network is told of a base. Its own level has a learnt shift, and its neighbours' are the table's."""
 
     level: Float[Array, "..."]
     next_level: Float[Array, "..."]
@@ -60,6 +62,7 @@ class Context(NamedTuple):
     learnt: Float[Array, "... channel"]
 
     def at(self, rows: Array, bases: Array) -> "Context":
+        """Returns the contexts of some bases, each in its row."""
         return Context(*(array[rows, bases] for array in self))
 
 
@@ -68,14 +71,17 @@ def _mlp(*widths: int) -> nn.Sequential:
 
 
 class Pore(nn.Module):
+    """An LSTM that predicts each sample, and each move to the next base, from the samples before and the bases."""
+
     def setup(self) -> None:
+        """Creates the layers."""
         self.kmers, self.reader = nn.Embed(4**5, 16), _mlp(128, 128, 1 + _CONTEXT)
         self.kernel = self.param("kernel", nn.initializers.orthogonal(2), (4 * _WIDTH, _INPUTS + _WIDTH))
         self.bias = self.param("bias", nn.initializers.zeros, (4 * _WIDTH,))
         self.current, self.motion = _mlp(64, 4 * _PARTS + _HINTS), _mlp(32, 1)
 
     def _contexts(self, bases: Integer[Array, "row base"], traits: Float[Array, "row trait"]) -> Context:
-        """[row, base], from base BEFORE to the last with AFTER after it."""
+        """Returns the context of each base that has BEFORE bases before it and AFTER after it, as [row, base]."""
         table, count = shipped_levels(), bases.shape[1] - BEFORE - AFTER
         near = jnp.stack([bases[:, start : start + count] for start in range(BEFORE + AFTER + 1)], -1).astype(int)
         kmers = [
@@ -96,7 +102,7 @@ class Pore(nn.Module):
     def _inputs(
         self, context: Context, last: Float[Array, "..."], age: Integer[Array, "..."]
     ) -> Float[Array, "... input"]:
-        """`last` is the sample before, and `age` is how many the base has already had."""
+        """Returns the LSTM's input for a sample, given the `last` sample and how many the base has had, its `age`."""
         *levels, learnt = context
         gap, behind = _GAIN * (last - context.level), _GAIN * (last - context.last_level)
         history = [last, gap, jnp.tanh(gap), jnp.tanh(behind), age == 0, age == 1, jnp.log1p(age) - 1.5]
@@ -105,7 +111,10 @@ class Pore(nn.Module):
     def _next(
         self, output: Float[Array, "... width"], context: Context, last: Float[Array, "..."]
     ) -> tuple[Mixture, Float[Array, "... hint"]]:
-        """Each part lies between the level and the last sample, with a shift. The hints are for `_moves`."""
+        """Returns the distribution of the next sample, and hints for `_moves`.
+
+        The mean of each part lies between the base's level and the last sample, with a shift.
+        """
         ends = np.cumsum([_PARTS, _PARTS, _PARTS, _HINTS])
         weights, shifts, scales, hints, lags = jnp.split(self.current(output), ends, -1)
         level = context.level[..., None]
@@ -115,12 +124,12 @@ class Pore(nn.Module):
     def _moves(
         self, hints: Float[Array, "... hint"], context: Context, value: Float[Array, "..."]
     ) -> Float[Array, "..."]:
-        """The logit that the sample `value` is its base's last."""
+        """Returns the logit that the sample `value` is its base's last."""
         gaps = _GAIN * jnp.stack([value - context.level, value - context.next_level], -1)
         return self.motion(jnp.concatenate([hints, gaps, jnp.abs(gaps)], -1))[..., 0] + _MOVE_LOGIT
 
     def predict(self, placed: Placed) -> tuple[Mixture, Float[Array, "sample row"]]:
-        """Each sample from those before it, and the logit of a move after it."""
+        """Returns the distribution of each sample given those before it, and the logit of a move after it."""
         signal, bases, owners, traits = map(jnp.asarray, placed)
         signal, owners = signal.T, owners.T - BEFORE
         context = self._contexts(bases, traits).at(jnp.arange(len(bases))[None], owners)
@@ -132,7 +141,7 @@ class Pore(nn.Module):
         return mixture, self._moves(hints, context, signal)
 
     def __call__(self, placed: Placed) -> Float[Array, "row sample-1"]:
-        """Minus the log likelihood of each sample and the move after it."""
+        """Returns the negative log-likelihood of each sample and the move after it."""
         mixture, moves = self.predict(placed)
         taken = jnp.where(jnp.diff(placed.owners.T, axis=0) > 0, moves[:-1], -moves[:-1])
         return -(mixture.log_density(jnp.asarray(placed.signal).T)[:-1] + nn.log_sigmoid(taken)).T
@@ -143,7 +152,10 @@ class Pore(nn.Module):
         traits: Float[Array, "row trait"],
         uniform: Float[Array, "sample 3 row"],
     ) -> tuple[Float[Array, "row sample"], Integer[Array, "row sample"]]:
-        """The signal, and each sample's base. A row that runs out of bases stays on the last that has a context."""
+        """Draws signal, and returns it with each sample's base.
+
+        A row that runs out of bases stays on the last that has a context.
+        """
         contexts, rows = self._contexts(bases, traits), jnp.arange(len(bases))
         final = contexts.level.shape[1] - 1
 

@@ -27,7 +27,7 @@ class Placement(NamedTuple):
 
     @property
     def steady(self) -> Bool[np.ndarray, "bases"]:
-        """The bases that fit, and last long enough for their means to show their levels."""
+        """Whether each base fits, and lasts long enough for its mean to show its level."""
         return self.fits & (np.diff(self.edges) >= _STEADY)
 
 
@@ -69,9 +69,17 @@ def fit_line(
 def _viterbi(
     signal: Float32[np.ndarray, "samples"], levels: Float32[np.ndarray, "bases"], step: Any, outside: Any
 ) -> Int64[np.ndarray, "bases+1"]:
-    """Each sample stays in its state or steps to the next. State 0 comes before the bases, and the last one after.
+    """Returns the sample at which each base starts, and the last ends, on the cheapest path through the levels.
 
-    The band moves on by one state whenever its best state is past its middle.
+    State 0 comes before the bases, state `s` is base `s - 1`, and the last state comes after them. Each sample stays in
+    its state, or steps to the next at a cost of `step`:
+
+        cost[t, s] = min(cost[t-1, s], cost[t-1, s-1] + step) + min((signal[t] - level[s])^2 / (2 _NOISE^2), _WORST)
+
+    In the first and the last state, a sample costs `outside` in place of the second term. The path starts in state 0,
+    and ends in whichever state is cheapest. Only a band of _BAND states is computed, with 1e9 for those beyond it, and
+    only its choices are kept, as [samples, band]. The band moves on by one state whenever its best state is past its
+    middle. Every eighth sample the least cost is subtracted from all, which keeps float32 exact enough.
     """
     states = len(levels) + 2
     width = min(_BAND, states)

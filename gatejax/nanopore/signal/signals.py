@@ -1,4 +1,4 @@
-"""One read's raw signal, and what is known of its run."""
+"""The records that hold one read's raw signal, and what is known of its run."""
 
 import math
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ UNKNOWN_END = "unknown"
 
 @dataclass(frozen=True)
 class RunInfo:
-    """Any text may be empty."""
+    """What a signal file says of the run that a read came from. Any text may be empty."""
 
     run_id: str
     start_time: str  # As the file has it: ISO 8601, or seconds since 1970.
@@ -25,7 +25,7 @@ class RunInfo:
 
     @classmethod
     def of(cls, tags: Mapping[str, str], sample_rate: float) -> "RunInfo":
-        """From MinKNOW's context tags and tracking ID, which every format keeps."""
+        """Returns the run that MinKNOW's context tags and tracking ID describe. Every format keeps those."""
         names = "run_id", "exp_start_time", "flow_cell_id", "device_id", "sample_id"
         run_id, start_time, flow_cell, device, sample = (tags.get(name, "") for name in names)
         # POD5 counts a read's start from this. Converters write the epoch for a time that they could not read.
@@ -36,7 +36,10 @@ class RunInfo:
 
 @dataclass(frozen=True, eq=False)
 class Signal:
-    """In picoamperes, the current is `(raw + offset) * scale`. Both are NaN if the file has no valid calibration."""
+    """One read's raw samples, with its calibration and its place in the run.
+
+    In picoamperes, the current is `(raw + offset) * scale`. Both are NaN if the file has no valid calibration.
+    """
 
     name: str
     raw: Int16[np.ndarray, "samples"]

@@ -1,4 +1,4 @@
-"""Simulated R9.4.1 signal, drawn from the model of the pore that was fitted to real reads."""
+"""Simulates R9.4.1 signal, by drawing from the model of the pore that was fitted to real reads."""
 
 import uuid
 from collections import deque
@@ -74,7 +74,7 @@ def _simulated_reads(
 
 
 def write_signal_run(folder: Path, reads: int, length: int, contigs: Sequence[Bases], seed: int) -> None:
-    """Writes `FILES`. With no `contigs`, the genome is random."""
+    """Writes a simulated run: its FAST5 file, each read's truth and the genome, which is random if none is given."""
     try:
         import h5py
     except ModuleNotFoundError as error:

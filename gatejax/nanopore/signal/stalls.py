@@ -58,6 +58,7 @@ def _bridged(still: Bool[np.ndarray, "block"]) -> Bool[np.ndarray, "block"]:
 
 
 def _runs(mask: Bool[np.ndarray, "block"]) -> Int64[np.ndarray, "run 2"]:
+    """Returns the start and the end of each run of true values."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 

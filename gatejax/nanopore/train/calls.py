@@ -7,6 +7,6 @@ from gatejax.evaluation.queries import molecule_key, open_queries
 
 
 def read_calls(path: Path) -> Iterator[tuple[str, str]]:
-    """Names and sequences, from FASTA or FASTQ, plain or gzipped, or from BAM or SAM, aligned or not."""
+    """Yields each call's name and sequence, from FASTA or FASTQ, plain or gzipped, or from BAM or SAM."""
     with open_queries(path, "calls") as calls:
         yield from ((molecule_key(call.name), call.sequence) for call in calls.reads)

@@ -19,7 +19,7 @@ _NOISE, _SLOW_NOISE, _LAG, _DRIFT, _SPIKES = 0.12, 0.06, 0.1, 0.03, 1e-4
 
 
 class Chunks(NamedTuple):
-    """A batch for training."""
+    """A batch of chunks of signal, with the bases to be learnt from each."""
 
     signal: Float32[np.ndarray, "batch sample"]
     labels: Int32[np.ndarray, "batch label"]  # A, C, G, T as 1 to 4, then at least one 0.

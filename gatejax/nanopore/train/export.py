@@ -1,4 +1,4 @@
-"""Freezes the best checkpoint of a basecaller's run, with qualities calibrated on the tuning split."""
+"""Freezes the best checkpoint of a basecaller's run, with qualities calibrated on the validation split."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ _EDGE = 20  # Bases at each end of a chunk, which joining leaves out of a read.
 
 
 def uncalibrated(best: Best) -> FrozenModel:
-    """It offers only the decoders that the run trained."""
+    """Returns a checkpoint as a model with raw qualities, which offers only the decoders that the run trained."""
     settings = best.settings
     weight = settings.get("ctc_weight", 0)
     has_crf = bool(settings["architecture"].get("crf_k"))
@@ -47,7 +47,10 @@ def export(
     threads: int | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> FrozenModel:
-    """Calibrates on about `bases` of the tuning split of `data`, or else of the data that the run trained on."""
+    """Writes a run's best checkpoint to `output` as a calibrated model, and returns that model.
+
+    It calibrates on about `bases` of the validation split of `data`, or else of the data that the run trained on.
+    """
     folder, best = reserve_model(output), Best.of(workdir)
     model = from_frozen(uncalibrated(best))
     segments = Segments.joined(map(read_validation_segments, best.validation_files(data)))
@@ -69,7 +72,7 @@ def export(
 def _calibrate(
     model: BasecallingModel, decoder: str, chunks: Chunks, threads: int
 ) -> tuple[Float[np.ndarray, "knot"], float]:
-    """The curve, and one minus the errors for each true base."""
+    """Returns a decoder's quality curve, and its accuracy as one minus the errors for each true base."""
     caller = ChunkCaller(model, decoder, model.beam_width)
     batches = (list(chunks.signal[start : start + BATCH]) for start in range(0, len(chunks.signal), BATCH))
     calls = (call for batch in ordered_map(caller, batches, threads) for call in batch)

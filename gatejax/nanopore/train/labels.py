@@ -17,6 +17,8 @@ MOST_BASES = SEGMENT // 6  # In a segment.
 
 
 class Dropped(StrEnum):
+    """Why a read gave no labelled segment."""
+
     NO_SIGNAL = "empty, constant or too short"
     TOO_LONG = "too long"
     NO_CALL = "no call"
@@ -25,6 +27,8 @@ class Dropped(StrEnum):
 
 
 class Segments(NamedTuple):
+    """Stretches of signal of one length, with the true base marked at the middle of each base's samples."""
+
     signal: Float16[np.ndarray, "segments sample"]  # Scaled as its dataset says.
     bases: UInt8[np.ndarray, "segments sample"]  # A, C, G, T as 1 to 4, each at its middle sample; 0 elsewhere.
 
@@ -36,6 +40,8 @@ class Segments(NamedTuple):
 
 @dataclass(frozen=True)
 class LabelledRead:
+    """The labelled segments of one read, with the start and the split of each."""
+
     name: str
     chemistry: str
     segments: Segments
@@ -49,6 +55,8 @@ Task = Callable[[], LabelledRead | Dropped]
 
 @dataclass(frozen=True)
 class SignalSource:
+    """The reads to prepare. Each is a task, so that labelling it can run on any thread."""
+
     tasks: Iterable[Task]
     origin: str  # The same for every chunk of the same inputs.
     split: str
@@ -64,7 +72,10 @@ def cut_segments(
     edges: Int64[np.ndarray, "bases+1"],
     splits: UInt8[np.ndarray, "bases"],
 ) -> LabelledRead | Dropped:
-    """A segment lies within one split. Bases of NO_SPLIT are not to be learnt from."""
+    """Cuts a read's signal into segments that each lie within one split, given the edges of its bases.
+
+    Bases of NO_SPLIT are not to be learnt from, and lie in no segment.
+    """
     marks, used = np.zeros(len(signal), np.uint8), splits != NO_SPLIT
     marks[np.minimum((edges[:-1] + edges[1:])[used] // 2, len(signal) - 1)] = bases[used] + 1
     changes = [0, *(np.flatnonzero(np.diff(splits)) + 1), len(splits)]

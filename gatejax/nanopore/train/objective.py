@@ -1,4 +1,4 @@
-"""What Halcyon is trained to minimise, and how it is scored on the tuning split.
+"""The loss that Halcyon is trained to minimise, and its scores on the validation split.
 
 From random weights, CTC and the attention can each sit for a long time in a wrong alignment. Labels come with their
 places in the signal, so those guide both at first.
@@ -33,7 +33,7 @@ _PARTS = "loss", "attention_loss", "ctc_loss", "crf_loss"
 def _losses(
     preset: SignalPreset, variables: PyTree, batch: Chunks, keys: Array | None
 ) -> tuple[Float[Array, "batch 4"], PyTree]:
-    """Returns each example's losses, in the order of _PARTS, and the new statistics. No `keys` is no training."""
+    """Returns each example's losses, in the order of _PARTS, and the new statistics. `keys` is None to validate."""
     network, labels = (
         Halcyon(preset.config, jnp.bfloat16 if preset.bfloat16 else jnp.float32),
         jnp.asarray(batch.labels),
@@ -82,13 +82,18 @@ def _attention_losses(
 
 
 def _ctc_loss(logits: Float[Array, "batch slot 5"], labels: Integer[Array, "batch label"]) -> Float[Array, "batch"]:
-    """0 for a chunk with more bases than CTC can fit, which would swamp its batch. A repeat takes a blank too."""
+    """Returns each chunk's CTC loss, or 0 if it has more bases than CTC can fit, which would swamp its batch.
+
+    A repeated base takes a slot for a blank too.
+    """
     needed = (labels > 0).sum(1) + ((labels[:, 1:] == labels[:, :-1]) & (labels[:, 1:] > 0)).sum(1)
     losses = optax.ctc_loss(logits, jnp.zeros(logits.shape[:2]), labels, (labels == 0).astype(jnp.float32))
     return jnp.where(needed <= 0.97 * logits.shape[1], losses, 0)
 
 
 def halcyon_loss(preset: SignalPreset) -> LossFunction:
+    """Returns the function that gives each chunk's loss, over all the decoders that the preset trains."""
+
     def loss(params: PyTree, statistics: PyTree, batch: Chunks, keys: Array) -> tuple[Float[Array, "batch"], PyTree]:
         losses, statistics = _losses(preset, {"params": params, "batch_stats": statistics}, batch, keys)
         return losses[:, _PARTS.index("loss")], statistics
@@ -99,6 +104,8 @@ def halcyon_loss(preset: SignalPreset) -> LossFunction:
 def make_evaluation(
     preset: SignalPreset, precision: str, batches: Callable[[], MaskedBatches]
 ) -> Callable[[State], dict[str, float]]:
+    """Returns a function that gives a state's mean losses on the validation batches."""
+
     @on_every_device
     def forward(params: PyTree, statistics: PyTree, batch: Chunks) -> Float[Array, "batch 4"]:
         with jax.default_matmul_precision(precision):

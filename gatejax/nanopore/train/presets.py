@@ -1,4 +1,4 @@
-"""How each preset of Halcyon is trained by default."""
+"""Halcyon's presets, and how each is trained by default."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -31,9 +31,11 @@ class SignalPreset(Recipe[HalcyonConfig]):
 
     @property
     def features(self) -> dict[str, Any]:
+        """Every setting that decides what a segment holds."""
         return segment_features(self.scaling)
 
     def examples_of(self, batch: dict[str, Any]) -> Segments:
+        """Returns a batch of stored fields as labelled segments."""
         return Segments(**batch)
 
 

@@ -43,7 +43,10 @@ def real_source(
     splitter_for: Callable[[dict[str, int]], Splitter],
     chunk: Chunk,
 ) -> Iterator[SignalSource]:
-    """`calls` is a file from any basecaller, or gives the names and sequences of our own."""
+    """Yields a source of the reads in one chunk of a run, each labelled from where its call maps.
+
+    `calls` is a file from any basecaller, or a function that gives the names and sequences of gatejax's own calls.
+    """
     files, table = signal_files(inputs), read_levels(levels) if levels else shipped_levels()
     truths = Reference(reference, splitter_for)
     scaling = Scaling.QUANTILE if levels else Scaling.LEVELS  # A basecaller has only the shipped levels to fit to.
@@ -67,7 +70,10 @@ def real_source(
 
 
 def _with_chemistry(signal: Signal, user_levels: bool) -> Signal:
-    """Signal that the shipped levels can label is of their pore, whether or not it says so."""
+    """Returns the signal with the chemistry to record, or raises GatejaxError if the levels cannot label it.
+
+    Signal that the shipped levels label is taken to be of their pore, whether or not it says so.
+    """
     chemistry = signal.run.chemistry
     if chemistry.molecule == "RNA":
         raise GatejaxError(f"{signal.file}: is {chemistry}; RNA is read backwards, and gatejax cannot label it")

@@ -88,7 +88,7 @@ def _scaling(parts: Sequence[Part], preset: SignalPreset) -> Scaling:
 
 
 def _initial(source: str | os.PathLike[str]) -> FrozenModel:
-    """A model, or the best checkpoint of an earlier stage."""
+    """Returns the model to start from: a frozen one, or the best checkpoint of an earlier run."""
     return uncalibrated(Best.of(source)) if (locate(source) / "run.json").exists() else load_model(source)
 
 

@@ -1,4 +1,4 @@
-"""A read's true sequence: its call, with the parts that map replaced by the reference."""
+"""Finds a read's true sequence: its call, with the parts that map replaced by the reference."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -18,7 +18,7 @@ _MARGIN = 10
 
 
 class Reference:
-    """Safe to share between threads."""
+    """A reference that calls are mapped to, with the split of each of its bases. Safe to share between threads."""
 
     def __init__(self, path: Path, splitter_for: Callable[[dict[str, int]], Splitter]) -> None:
         if not any((lengths := contig_lengths(path)).values()):
@@ -26,7 +26,10 @@ class Reference:
         self._mapper, self.splitter = Mapper(path, "map-ont"), splitter_for(lengths)
 
     def truth_of(self, name: str, call: str) -> tuple[Bases, UInt8[np.ndarray, "bases"]] | None:
-        """With each base's split. What does not map stays as called, in no split, to carry the signal's alignment."""
+        """Returns the true bases of a read and the split of each, or None if none of its call maps to a split.
+
+        What does not map stays as it was called, in no split, so that the signal can still be aligned across it.
+        """
         called, pieces, done = encode(call), [], 0
         for hit in sorted(self._mapper.hits(call), key=lambda hit: hit.first):
             bases = self._mapper.bases_under(hit)

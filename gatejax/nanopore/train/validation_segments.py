@@ -1,4 +1,4 @@
-"""A copy of some of the tuning split, which `export` can read without TensorFlow."""
+"""Keeps a copy of some of the validation split, which `export` can read without TensorFlow."""
 
 import gzip
 import zlib
@@ -19,7 +19,7 @@ _FILE = "tuning_segments.safetensors.gz"
 
 
 def write_validation_segments(folder: epath.Path, segments: Sequence[Segments]) -> list[str]:
-    """Returns the files written."""
+    """Writes the copy into a chunk's folder, and returns the names of the files written."""
     if not segments:
         return []
     arrays = {name: np.concatenate([getattr(part, name) for part in segments]) for name in Segments._fields}

@@ -1,4 +1,4 @@
-"""The split of each draft, from DeepConsensus's BED file and table of contigs."""
+"""Finds the split of each draft, from DeepConsensus's BED file and table of contigs."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -13,7 +13,10 @@ from gatejax.training.datasets.splits import Split, Splitter, read_split_table, 
 
 
 class Places:
-    """With no BED file, it splits by molecule. Safe to share between threads."""
+    """Looks up the contig that a BED file gives for each draft, and so its split. Safe to share between threads.
+
+    With no BED file, it splits by molecule.
+    """
 
     def __init__(self, bed: Path | None, table: Path | None, cleanup: ExitStack) -> None:
         self.splitter, self._has_bed = Splitter(), bed is not None
@@ -32,6 +35,7 @@ class Places:
             raise GatejaxError(f"{table}: names no contig of {bed}, such as {contigs[0]}")
 
     def split_of(self, draft: str) -> Split | Dropped:
+        """Returns the split of the draft of that name, or why it has none."""
         contig = self._contigs.get(draft) if self._has_bed else ""
         if contig is None:
             return Dropped.NOT_IN_BED
@@ -40,7 +44,7 @@ class Places:
 
 
 def _read_bed(path: Path) -> Iterator[tuple[str, str]]:
-    """Each draft's name, and its contig."""
+    """Yields the draft's name and the contig of each row of a BED file."""
     for number, (contig, start, end, name, *_) in rows_of(path, 4, ("start", "chromstart", "begin")):
         if not (start.isdigit() and end.isdigit()):
             raise GatejaxError(f"{path}: line {number} is not a contig, a start, an end and a ccs read's name")

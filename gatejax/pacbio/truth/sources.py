@@ -1,4 +1,4 @@
-"""Sources of labelled molecules: a real run with a truth, or a simulated one."""
+"""Opens a source of labelled molecules: a real PacBio run with a truth, or a simulated run."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -39,6 +39,7 @@ _INSTRUMENTS = {"SEQUEL": "Sequel", "SEQUELII": "Sequel II", "RS": "RS II"}
 def real_source(
     subreads: Path, ccs: Path | None, truth: Path, bed: Path | None, table: Path | None, chunk: Chunk
 ) -> Iterator[Source]:
+    """Yields a source of the ZMWs in one chunk of a real run, each labelled from an assembly or `truth_to_ccs.bam`."""
     with ExitStack() as cleanup:
         inputs = cleanup.enter_context(open_inputs([subreads], ccs))
         reads = [*dict.fromkeys([subreads, *(path for path, _ in bam_paths([subreads]))]), *filter(None, [ccs])]
@@ -59,6 +60,7 @@ def real_source(
 
 
 def _label(item: Item, truths: Assembly | AlignedTruths, drafter: Drafter) -> Labelled | Dropped:
+    """Returns a ZMW with its truth, or why it has none. A ZMW with no ccs read is drafted first."""
     if isinstance(item, Undrafted):
         (item,) = drafter(item)
     if isinstance(item, ZmwResult):
@@ -75,6 +77,7 @@ def _label(item: Item, truths: Assembly | AlignedTruths, drafter: Drafter) -> La
 
 
 def simulated_source(run: Run, chunk: Chunk) -> Source:
+    """Returns a source of the ZMWs in one chunk of a simulated run, each labelled with its template."""
     simulate = simulator(run)
 
     def label(zmw: int) -> Labelled | Dropped:

@@ -23,7 +23,7 @@ _Row = tuple[int, int, int, str | None]  # A draft's length, its truth's start a
 
 
 class Assembly:
-    """Safe to share between threads."""
+    """Finds each draft's truth by mapping it to an assembly. Safe to share between threads."""
 
     def __init__(self, path: Path, table: Path | None) -> None:
         lengths: dict[str, int] = {}
@@ -39,7 +39,10 @@ class Assembly:
         self._mapper = Mapper(path, "map-hifi")
 
     def truth_of(self, draft: Draft) -> Truth | Dropped:
-        """From the primary alignment, whatever its mapping quality: in a diploid assembly that is often 0."""
+        """Returns the assembly's sequence under a draft's primary alignment, or why there is none.
+
+        The mapping quality is ignored, since in a diploid assembly it is often 0.
+        """
         if not (hits := self._mapper.hits(draft.sequence)):
             return Dropped.UNMAPPED
         bases = self._mapper.bases_under(hit := hits[0])
@@ -52,9 +55,9 @@ class Assembly:
 
 
 class AlignedTruths:
-    """Kept in a private SQLite database, as the drafts are, so the BAM needs no order and no index.
+    """Finds each draft's truth in DeepConsensus's `truth_to_ccs.bam`. Safe to share between threads.
 
-    Safe to share between threads.
+    The truths are kept on disk by name, so the BAM needs no order and no index.
     """
 
     def __init__(
@@ -76,6 +79,7 @@ class AlignedTruths:
                     self._truths.add(name, row)
 
     def truth_of(self, draft: Draft) -> Truth | Dropped:
+        """Returns the truth that was aligned to a draft, or why there is none."""
         length, start, end, sequence = self._truths.get(draft.name) or (0, 0, 0, None)
         if not sequence:
             return Dropped.UNMAPPED
@@ -96,6 +100,7 @@ class AlignedTruths:
 def open_truth(
     path: Path, bed: Path | None, table: Path | None, wanted: Callable[[str], bool], cleanup: ExitStack
 ) -> Assembly | AlignedTruths:
+    """Opens a file of truths: a BAM as `AlignedTruths`, and anything else as an `Assembly`."""
     if kind_of(path) == "BAM":
         return AlignedTruths(path, bed, table, wanted, cleanup)
     if bed:

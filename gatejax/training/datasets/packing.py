@@ -28,7 +28,7 @@ _TRIES_TO_FILL = 4
 
 
 class Stream(NamedTuple):
-    """Examples of one split and one shape."""
+    """The examples of one split and one shape, to be read on demand."""
 
     split: Split
     size: int

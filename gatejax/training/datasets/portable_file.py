@@ -1,4 +1,4 @@
-"""A portable file of examples: a zip of blocks of arrays, with a description. docs/formats.md defines the format."""
+"""Writes and reads a portable file of examples: a zip of blocks of arrays. docs/formats.md defines the format."""
 
 import os
 import zipfile
@@ -21,7 +21,7 @@ Columns: TypeAlias = dict[str, np.ndarray]  # By field. Each has a row for every
 
 
 class Block(NamedTuple):
-    """Examples of one split and one shape."""
+    """The description of one stored block of examples, which have one split and one shape."""
 
     number: int
     split: str
@@ -31,7 +31,7 @@ class Block(NamedTuple):
 
 
 def is_portable(path: str | os.PathLike[str]) -> bool:
-    """Whether a path given as data names a portable file, as opposed to a dataset's folder."""
+    """Returns whether a path given as data names a portable file, as opposed to a dataset's folder."""
     return os.path.isfile(path)
 
 

@@ -1,4 +1,4 @@
-"""The NumPy pipeline over portable files: this host's share of each batch, in an order set by the seed and the step."""
+"""Reads batches from portable files with NumPy alone, in an order that the seed and the step decide."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,9 +19,10 @@ from gatejax.training.requests import Recipe
 
 
 class PortablePipeline:
-    """Holds every example in memory. Those of one shape form a stream, whichever file they came from.
+    """Gives this host its part of each global batch, from portable files that it holds in memory.
 
-    A global batch comes from one stream, and is the same on any number of hosts.
+    Examples of one shape form a stream, whichever file they came from. A global batch comes from one stream, and is the
+    same on any number of hosts.
     """
 
     def __init__(self, datasets: Sequence[Sequence[Part]], preset: Recipe, host: int = 0, hosts: int = 1) -> None:
@@ -41,6 +42,7 @@ class PortablePipeline:
                 self._streams[Split[split.upper()]].append(_loaded(blocks))
 
     def size(self, split: Split) -> int:
+        """Returns the number of examples in a split."""
         return sum(map(_size, self._streams[split]))
 
     def batches(self, batch: int, seed: int, steps: int, start_step: int) -> Iterator[Any]:

@@ -1,4 +1,4 @@
-"""A prepared dataset's folders and their manifests. docs/formats.md defines the format."""
+"""Finds and checks the folders and manifests of a prepared dataset. docs/formats.md defines the format."""
 
 import os
 import re
@@ -27,7 +27,7 @@ _READERS = 16  # Listing a bucket waits on the network, not on cores.
 
 @dataclass(frozen=True)
 class Manifest:
-    """Of one chunk. It is written last, and so marks the chunk as whole."""
+    """What one chunk of a dataset holds, and how it was made. It is written last, and so marks the chunk as whole."""
 
     origin: str
     split: str
@@ -51,17 +51,20 @@ class Manifest:
 
 
 class Reader(Protocol):
-    """A preset, as far as a dataset is concerned."""
+    """What a dataset needs to know of the preset that reads it."""
 
     @property
-    def windows(self) -> str: ...
+    def windows(self) -> str:
+        """The name under which datasets store the preset's examples."""
+
     @property
-    def features(self) -> dict[str, Any]: ...
+    def features(self) -> dict[str, Any]:
+        """Every setting that decides what those examples hold."""
 
 
 @dataclass(frozen=True)
 class Part:
-    """A chunk on disk, or in a portable file."""
+    """One chunk of a dataset, on disk or in a portable file."""
 
     folder: epath.Path  # Its parent is the dataset, or the portable file.
     manifest: Manifest
@@ -69,6 +72,7 @@ class Part:
 
     @property
     def is_portable(self) -> bool:
+        """Whether the chunk lies in a portable file."""
         return self.packed_from is not None
 
     def windows_for(self, preset: Reader) -> dict[str, Any]:
@@ -94,7 +98,7 @@ class Part:
 
 
 def upgraded(stored: dict[str, Any], current: dict[str, Any]) -> dict[str, Any]:
-    """Stored features under the current version, if theirs is older: every release reads the earlier ones."""
+    """Returns stored features under the current version, if theirs is older: every release reads the earlier ones."""
     if not 1 <= stored["version"] < current["version"]:
         return stored
     first_scaling = {"scaling": "med_mad"} if "scaling" in current else {}  # Version 1 of signal did not name its own.
@@ -102,14 +106,17 @@ def upgraded(stored: dict[str, Any], current: dict[str, Any]) -> dict[str, Any]:
 
 
 def chunk_folder(dataset: epath.Path, chunk: Chunk) -> epath.Path:
+    """Returns the folder of one chunk of a dataset."""
     return dataset / f"chunk-{chunk.number:05}-of-{chunk.count:05}"
 
 
 def write_manifest(folder: epath.Path, manifest: Manifest) -> None:
+    """Writes a chunk's manifest, which marks it as whole."""
     write_description(folder / MANIFEST, asdict(manifest), FORMAT_VERSION)
 
 
 def chunks_in(dataset: epath.Path) -> list[tuple[epath.Path, Chunk]]:
+    """Returns the folder and the number of each chunk in a dataset, finished or not."""
     with naming(dataset, "read"):
         folders = sorted(dataset.iterdir()) if dataset.is_dir() else []
     return [
@@ -142,7 +149,7 @@ def open_dataset(path: str | os.PathLike[str]) -> list[Part]:
 
 
 def check_siblings(dataset: epath.Path, origin: str, split: str) -> None:
-    """Before a chunk is made: that a finished one beside it came from the same inputs."""
+    """Raises GatejaxError if a finished chunk of the dataset came from other inputs, or was split otherwise."""
     finished = (folder for folder, _ in chunks_in(dataset) if (folder / MANIFEST).exists())
     for other in map(_read_part, islice(finished, 1)):
         if (other.manifest.origin, other.manifest.split) != (origin, split):
@@ -150,7 +157,10 @@ def check_siblings(dataset: epath.Path, origin: str, split: str) -> None:
 
 
 def check_disjoint(parts: Sequence[Part]) -> None:
-    """Reads that were prepared twice may have been split differently, and so be both trained and tuned on."""
+    """Raises GatejaxError if two chunks hold the same molecule.
+
+    Reads that were prepared twice may have been split differently, and so be both trained and validated on.
+    """
     owners: dict[str, Part] = {}
     for part in parts:
         for molecule in part.manifest.sample:
@@ -169,6 +179,7 @@ def _read_part(folder: epath.Path) -> Part:
 
 
 def _check_whole(folder: epath.Path, members: Sequence[tuple[Chunk, Manifest]]) -> None:
+    """Raises GatejaxError unless a folder's chunks are all the chunks of one dataset."""
     if (
         len(
             kinds := {

@@ -1,4 +1,4 @@
-"""Which part of a truth is for training, which for tuning, and which is held out."""
+"""Decides which part of a truth is for training, which for validation, and which is held out for testing."""
 
 import re
 from collections.abc import Sequence
@@ -15,6 +15,8 @@ from gatejax.streaming.chunks import stable_draw
 
 
 class Split(IntEnum):
+    """What an example is for: training, validation or testing."""
+
     TRAIN = 0
     TUNE = 1  # The validation split. Files store it as `tune`.
     TEST = 2
@@ -36,7 +38,10 @@ _LEAST_REGION, _MOST_REGION = 1000, 1_000_000
 
 @dataclass(frozen=True)
 class Splitter:
-    """Goes by `contigs` if there are any, then by `offsets`, and otherwise by molecule."""
+    """A rule that gives each base of a truth its split.
+
+    It goes by `contigs` if there are any, then by `offsets`, and otherwise by molecule.
+    """
 
     description: str = BY_MOLECULE
     contigs: dict[str, Split] = field(default_factory=dict)
@@ -44,7 +49,7 @@ class Splitter:
     region: int = 0
 
     def of_bases(self, molecule: str, contig: str, start: int, length: int) -> UInt8[np.ndarray, "length"] | None:
-        """None if the contig belongs to no split."""
+        """Returns the split of each of `length` bases from `start` on a contig, or None if that is in no split."""
         if self.contigs:
             return np.full(length, self.contigs[contig], np.uint8) if contig in self.contigs else None
         if self.offsets:
@@ -53,16 +58,22 @@ class Splitter:
 
 
 def split_of_molecule(molecule: str) -> Split:
+    """Returns a molecule's split, drawn from its name: eight in ten train, one validates and one tests."""
     return Split(_TENTHS[stable_draw(f"split {molecule}", 10)])  # Not the name alone, which chooses its chunk.
 
 
 def splitter_for_assembly(lengths: dict[str, int]) -> Splitter:
+    """Returns a splitter by chromosome if the contigs are named as human ones, and otherwise by region."""
     named = [name for name, length in lengths.items() if not name.isdigit() or length >= _LEAST_CHROMOSOME]
     return splitter if (splitter := splitter_for_names(named)).contigs else splitter_by_region(lengths)
 
 
 def splitter_by_parity(lengths: dict[str, int]) -> Splitter:
-    """As in the Halcyon paper, which has no tuning split. With under four numbered chromosomes, by region."""
+    """Returns a splitter in which even chromosomes train and odd ones test, as in the Halcyon paper.
+
+    The paper has no validation split, so the last odd one serves. With fewer than two odd or two even chromosomes, it
+    splits by region.
+    """
     found = {name: match[1] or match[2] for name in lengths if (match := _CHROMOSOME.fullmatch(name))}
     numbers = {name: int(text) for name, text in found.items() if text.isdigit()}
     numbers = {
@@ -79,6 +90,7 @@ def splitter_by_parity(lengths: dict[str, int]) -> Splitter:
 
 
 def splitter_by_region(lengths: dict[str, int]) -> Splitter:
+    """Returns a splitter that deals out stretches of the truth in turn or, for a tiny truth, splits by molecule."""
     if (total := sum(lengths.values())) < 20 * _LEAST_REGION:
         return Splitter()
     region = min(max(total // 100, _LEAST_REGION), _MOST_REGION)
@@ -88,12 +100,13 @@ def splitter_by_region(lengths: dict[str, int]) -> Splitter:
 
 
 def splitter_for_names(contigs: Sequence[str]) -> Splitter:
+    """Returns the DeepConsensus paper's splitter if the contigs are named as human ones, or else one by molecule."""
     human = _human_splits(contigs, last_numbers=(21, 22))
     return Splitter(_PAPER, human) if Split.TRAIN in human.values() else Splitter()
 
 
 def read_split_table(path: Path) -> Splitter:
-    """Each row is a contig, then either its split or its chromosome."""
+    """Returns the splitter of a table in which each row is a contig, then either its split or its chromosome."""
     table: dict[str, str] = {}
     for number, (contig, value, *_) in rows_of(path, 2, _HEADINGS):
         if table.setdefault(contig, value) != value:
@@ -114,7 +127,7 @@ def read_split_table(path: Path) -> Splitter:
 
 
 def _human_splits(names: Sequence[str], last_numbers: tuple[int, ...]) -> dict[str, Split]:
-    """Empty unless the highest chromosome number is one of `last_numbers`."""
+    """Returns the paper's split of each human chromosome, or nothing unless the last is one of `last_numbers`."""
     if any(map(_NOT_HUMAN.fullmatch, names)):
         return {}
     found = {name: match[1] or match[2] for name in names if (match := _CHROMOSOME.fullmatch(name))}
@@ -124,7 +137,10 @@ def _human_splits(names: Sequence[str], last_numbers: tuple[int, ...]) -> dict[s
 
 
 def _last_chromosomes(path: Path, chromosomes: list[str]) -> tuple[str, dict[str, Split]]:
-    """Numbered chromosomes are held out before others, which may be organelles or unplaced contigs."""
+    """Returns a description and the splits that hold out the last chromosomes, a tenth each to validate and test.
+
+    Numbered chromosomes are held out before others, which may be organelles or unplaced contigs.
+    """
     numbered = [name for name in chromosomes if re.search(r"\d", name)]
     candidates = numbered if len(numbered) >= 3 else chromosomes
     if len(candidates) < 3:
