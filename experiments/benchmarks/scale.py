@@ -29,7 +29,7 @@ _RATE = 100  # Samples a second.
 
 def sample_stacks(command: list[str | Path], work: Path, *options: str) -> Counter[str]:
     """Runs a command under py-spy, and returns the number of samples in each stage."""
-    spy = [Path(sys.executable).with_name("py-spy"), "record", f"--rate={_RATE}", f"--output={work}/stacks"]
+    spy = [str(Path(sys.executable).with_name("py-spy")), "record", f"--rate={_RATE}", f"--output={work}/stacks"]
     # py-spy's exit status is unreliable.
     subprocess.run([*spy, *SPY_OPTIONS, *options, "--", *command], capture_output=True, check=False)
     stages = Counter[str]()
