@@ -34,7 +34,7 @@ STAGES: dict[str, list[Callable[..., object]]] = {
     OTHER: [Polisher.__call__],
     WRITING: [polish],  # All else that the main thread does.
 }
-# Libraries that import or compile, and threads that have nothing to do.
+# Libraries that import or compile, and threads that have nothing to do. An empty stack is Python starting or exiting.
 _START_UP = re.compile(
     r"importlib|numba/core/(caching|compiler|base)|compile \([^;]*numba/|jax/_src/(compiler|interpreters)"
 )
@@ -42,14 +42,14 @@ _WAITING = re.compile(r"(wait \([^;]*threading|_worker \([^;]*concurrent)[^;]*$"
 
 
 def frame_of(function: Callable[..., object]) -> str:
-    """Returns the text by which py-spy names a function in a stack."""
+    """Returns the text by which py-spy 0.4 names a function in a stack."""
     code = inspect.unwrap(function).__code__
-    return f"{code.co_name} ({code.co_filename}:{code.co_firstlineno})"
+    return f"{code.co_qualname} ({code.co_filename}:{code.co_firstlineno})"
 
 
 def stage_of(stack: str) -> str | None:
     """Returns the stage of a stack of frames joined by semicolons, or None for start-up, compiling and waiting."""
     frames = set(stack.split(";"))
-    if _START_UP.search(stack) or _WAITING.search(stack) or frame_of(from_frozen) in frames:
+    if not stack or _START_UP.search(stack) or _WAITING.search(stack) or frame_of(from_frozen) in frames:
         return None
     return next((name for name, functions in STAGES.items() if frames & set(map(frame_of, functions))), OTHER)
