@@ -1,4 +1,4 @@
-"""A molecule: its draft and the passes of the polymerase over it."""
+"""The records that describe one ZMW: its subreads, its draft, and the passes that align the one to the other."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,26 +15,28 @@ from gatejax.io.tags import Tag
 Levels: TypeAlias = UInt8[np.ndarray, "_length"]
 
 MATCH, INSERT, DELETE = 0, 1, 2
+MOVE, LENGTH = 0, 1  # The columns of a CIGAR.
+START, END = 0, 1  # The columns of any array of half-open ranges.
 ADAPTER = "ATCTCTCTCAACAACAACAACGGAGGAGGAGGAAAAGAGAGAGAT"  # The SMRTbell hairpin.
 # Bits of `Subread.flanks`. An adapter is bad where the subreads turn round, but its sequence is not there.
 ADAPTER_BEFORE, ADAPTER_AFTER, BAD_ADAPTER_BEFORE, BAD_ADAPTER_AFTER = 1, 2, 4, 8
 END_SLACK = 20  # Bases that a pass may lack, and still reach an adapter.
 MAX_DRAFT_LENGTH = 200_000
-FULL_PASS = 0.9  # The share of the draft that one covers.
+FULL_PASS = 0.9  # The fraction of the draft that a pass must cover to count as a full one.
 
 
 @dataclass(frozen=True)
 class Subread:
-    """Bases and kinetics, in the order in which the instrument read them."""
+    """A subread's bases and kinetics, in the order in which the instrument read them."""
 
     bases: Bases
     pw: Levels
     ip: Levels
-    start: int = 0  # In the polymerase's whole read, if that is known.
+    start: int = 0  # Where it starts in the polymerase read, or 0 if that is not known.
     flanks: int | None = None  # The adapters that lie either side of it, as bits; None if that is not known.
 
     def __getitem__(self, part: slice) -> "Subread":
-        """A stretch of the subread. Its `flanks` keeps the adapters that it still reaches."""
+        """Returns a stretch of the subread, whose `flanks` keeps only the adapters that it still reaches."""
         (first, last, _), flanks = part.indices(len(self.bases)), self.flanks
         if flanks and first > END_SLACK:
             flanks &= ~(ADAPTER_BEFORE | BAD_ADAPTER_BEFORE)
@@ -44,7 +46,7 @@ class Subread:
 
     @property
     def between_adapters(self) -> bool:
-        """Whether `flanks` says that an adapter lies on both sides."""
+        """Whether an adapter is known to lie on both sides of the subread."""
         return bool(self.flanks and self.flanks & ADAPTER_BEFORE and self.flanks & ADAPTER_AFTER)
 
 
@@ -60,60 +62,66 @@ class Pass:
 
     @cached_property
     def span(self) -> int:
-        """How many draft bases the pass covers."""
-        return int(self.cigar[self.cigar[:, 0] != INSERT, 1].sum())
+        """The number of draft bases that the pass covers."""
+        return int(self.cigar[self.cigar[:, MOVE] != INSERT, LENGTH].sum())
 
     @property
     def piece(self) -> Subread:
-        """The aligned part of the subread."""
-        return self.subread[self.offset : self.offset + int(self.cigar[self.cigar[:, 0] != DELETE, 1].sum())]
+        """The part of the subread that is aligned."""
+        return self.subread[self.offset : self.offset + int(self.cigar[self.cigar[:, MOVE] != DELETE, LENGTH].sum())]
 
     def cursors(self, places: Int64[np.ndarray, "places"], length: int) -> Float[np.ndarray, "places"]:
-        """Where the subread stands at each of these places on a draft of `length`; NaN where it does not reach."""
+        """Returns the subread position that aligns to each of the `places` on a draft of `length` bases.
+
+        It is NaN where the pass does not reach.
+        """
         moves, runs = np.concatenate([[[0, 0]], self.cigar]).T
         in_draft = self.start + np.cumsum(runs * (moves != INSERT))
         in_read = self.offset + np.cumsum(runs * (moves != DELETE))
         return np.interp(length - places if self.reverse else places, in_draft, in_read, np.nan, np.nan)
 
     def flipped(self) -> "Pass":
-        """The same alignment, for the draft's reverse complement."""
+        """Returns the same alignment as a pass of the draft's reverse complement."""
         return replace(self, reverse=not self.reverse)
 
 
 def subreads_of(passes: Sequence[Pass]) -> list[Subread]:
-    """Each once, however many passes it holds."""
-    return list({id(one.subread): one.subread for one in passes}.values())
+    """Returns the subreads that the passes come from, each once, however many passes it holds."""
+    return list({id(pass_.subread): pass_.subread for pass_ in passes}.values())
 
 
 @dataclass(frozen=True)
 class Draft:
+    """A ZMW's consensus before polishing, with the BAM tags that its read inherits."""
+
     name: str
     sequence: str
     qualities: UInt8[np.ndarray, "length"] | None = None
     tags: list[Tag] = field(default_factory=list)
 
     def tag(self, name: str, default: Any = None) -> Any:
+        """Returns the value of the tag with this name, or `default` if the draft has none."""
         return next((value for key, value, _ in self.tags if key == name), default)
 
 
 @dataclass(frozen=True)
 class Molecule:
-    """What one read is polished from. `unaligned` subreads are still to be aligned to the draft."""
+    """A draft and its subreads: all that one read is polished from."""
 
     draft: Draft
     passes: list[Pass] = field(default_factory=list)
-    unaligned: list[Subread] = field(default_factory=list)
-    sn: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
+    unaligned: list[Subread] = field(default_factory=list)  # Subreads that are still to be aligned to the draft.
+    sn: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)  # The signal-to-noise ratios of A, C, G and T.
     single_strand: bool = False  # Only passes that read the draft's own strand count.
-    barcodes: list[Tag] = field(default_factory=list)  # The subreads', for a draft that has none.
+    barcodes: list[Tag] = field(default_factory=list)  # The subreads' barcode tags, for a draft that has none.
 
 
 @dataclass(frozen=True)
 class Undrafted:
-    """A molecule as the instrument leaves it."""
+    """The subreads of one ZMW as the instrument leaves them, with no draft yet."""
 
-    name: str  # movie/hole
+    name: str  # movie/zmw
     subreads: list[Subread]  # In the order read.
-    sn: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
-    tags: list[Tag] = field(default_factory=list)  # For its read to inherit. `RG` is the subreads' own.
+    sn: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)  # The signal-to-noise ratios of A, C, G and T.
+    tags: list[Tag] = field(default_factory=list)  # For its read to inherit. The read group is still the subreads'.
     closed: tuple[bool, bool] = (False, False)  # Whether the first subread, and the last, lay between two adapters.

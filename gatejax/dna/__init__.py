@@ -1,1 +1,1 @@
-"""DNA as small integers, and genomes to simulate reads from."""
+"""DNA as small integers (`sequences`), and random templates to simulate reads from (`genomes`)."""

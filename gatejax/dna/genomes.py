@@ -1,4 +1,4 @@
-"""Templates for simulated molecules."""
+"""Makes templates for simulated molecules: random or drawn from a genome, with repeats and variants."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from gatejax.dna.sequences import UNKNOWN, Bases, reverse_complement
 
 
 def random_template(length: int, rng: np.random.Generator) -> Bases:
-    """Random bases of a random GC content, with a homopolymer or short tandem repeat about every 400."""
+    """Returns random bases of a random GC content, with a homopolymer or short repeat about every 400."""
     gc = rng.uniform(0.3, 0.65)
     template = rng.choice(4, length, p=np.array([1 - gc, gc, gc, 1 - gc]) / 2).astype(np.uint8)
     for start in rng.integers(length, size=rng.poisson(length / 400)):
@@ -19,7 +19,7 @@ def random_template(length: int, rng: np.random.Generator) -> Bases:
 
 
 def draw_template(contigs: Sequence[Bases], length: int, rng: np.random.Generator) -> Bases:
-    """A piece of either strand of a contig, shorter if the contig is. Unknown bases become random ones."""
+    """Returns a piece of either strand of a contig, shorter if the contig is. Unknown bases become random."""
     sizes = np.array([len(contig) for contig in contigs])
     contig = contigs[rng.choice(len(contigs), p=sizes / sizes.sum())]
     start = rng.integers(max(len(contig) - length, 0) + 1)
@@ -29,14 +29,14 @@ def draw_template(contigs: Sequence[Bases], length: int, rng: np.random.Generato
 
 
 def mutate(template: Bases, rate: float, rng: np.random.Generator) -> Bases:
-    """Substitutes, drops or doubles bases, each a third of `rate`."""
+    """Returns the template with bases substituted, dropped or doubled, each at a third of `rate`."""
     event = np.where(rng.random(len(template)) < rate, rng.integers(1, 4, len(template)), 0)
     changed = np.where(event == 1, (template + rng.integers(1, 4, len(template))) % 4, template)
     return np.repeat(changed, np.array([1, 1, 0, 2])[event]).astype(np.uint8)
 
 
 def tandem_repeat(period: int, length: int, divergence: float, rng: np.random.Generator) -> Bases:
-    """Whole copies of a random unit, of about `length` bases in all, with a share `divergence` of them mutated."""
+    """Returns about `length` bases of whole copies of a random unit, mutated at the rate `divergence`."""
     while True:
         unit = rng.integers(4, size=period, dtype=np.uint8)
         if not any((np.roll(unit, shift) == unit).all() for shift in range(1, period)):
@@ -44,7 +44,7 @@ def tandem_repeat(period: int, length: int, divergence: float, rng: np.random.Ge
 
 
 def with_tandem_repeat(template: Bases, rng: np.random.Generator) -> Bases:
-    """The template with a repeat written over part of it: a unit of 1 to 100 bases, pure or interrupted."""
+    """Returns the template with a repeat over part of it: a unit of 1 to 100 bases, pure or interrupted."""
     period, length = (int(np.exp(rng.uniform(*np.log(limits)))) for limits in [(1, 101), (40, 3000)])
     tract = tandem_repeat(period, length, rng.choice([0, 0.01, 0.04]), rng)[: len(template) // 2]
     start = rng.integers(len(template) - len(tract))
@@ -52,7 +52,10 @@ def with_tandem_repeat(template: Bases, rng: np.random.Generator) -> Bases:
 
 
 def with_difference(template: Bases, position: int, size: int, rng: np.random.Generator) -> Bases:
-    """The template with `size` random bases put in at `position`, or taken out if negative; for 0, one changed."""
+    """Returns the template with `size` random bases inserted at `position`.
+
+    A negative `size` deletes that many bases, and 0 substitutes one.
+    """
     added = (
         (template[position : position + 1] + rng.integers(1, 4)) % 4
         if size == 0
@@ -63,7 +66,7 @@ def with_difference(template: Bases, position: int, size: int, rng: np.random.Ge
 
 
 def other_allele(template: Bases, rng: np.random.Generator) -> Bases:
-    """The template with a few differences: mostly of one base, and some of up to 20."""
+    """Returns the template with a few differences: mostly of one base, and some of up to 20."""
     for _ in range(rng.geometric(0.5)):
         size = rng.choice([0, 1, int(rng.integers(2, 21))], p=[0.6, 0.25, 0.15]) * rng.choice([-1, 1])
         template = with_difference(template, int(rng.integers(len(template))), int(size), rng)

@@ -16,15 +16,18 @@ _LETTERS = np.frombuffer(b"ACGTN", np.uint8)
 
 
 def encode(text: str) -> Bases:
+    """Returns the bases of a text, in either case. Any letter but A, C, G and T becomes UNKNOWN."""
     return _CODES[np.frombuffer(text.encode(), np.uint8)]
 
 
 def decode(bases: Bases) -> str:
+    """Returns bases as upper-case text, with N for UNKNOWN."""
     return _LETTERS[bases].tobytes().decode()
 
 
 @compiled
 def reverse_complement(bases: Bases) -> Bases:
+    """Returns the other strand. Unknown bases stay unknown."""
     result = np.empty_like(bases)
     for i in range(len(bases)):
         base = bases[len(bases) - 1 - i]

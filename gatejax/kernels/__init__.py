@@ -1,1 +1,7 @@
-"""How gatejax compiles: numba's settings, the cache of kernels, and SIMD lanes."""
+"""Compiles gatejax's inner loops with numba, and keeps the results on disk.
+
+compiled       the decorators that every kernel uses
+kernel_cache   stores the compiled kernels, in a folder that `caches` finds
+lanes          SIMD vectors of 16 floats, for the pair-HMM
+score_lanes    SIMD vectors of 16 small integers, for affine alignment
+"""

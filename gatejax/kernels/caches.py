@@ -1,4 +1,4 @@
-"""Where compiled code can be kept, also if the install and the home folder are read-only."""
+"""Finds a folder for compiled code, also if the install and the home folder are read-only."""
 
 import os
 import tempfile
@@ -15,15 +15,15 @@ def processor_key() -> str:
 
 
 def cache_folder(name: str) -> Path | None:
-    """In the user's cache or else in the temporary folder; None if neither can be written."""
+    """Returns a folder in the user's cache or else in the temporary folder; None if neither can be written."""
     with suppress(OSError):
         return writable(Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "gatejax" / name)
     with suppress(OSError):
-        own = Path(tempfile.gettempdir()) / f"gatejax-{os.getuid()}"
-        own.mkdir(mode=0o700, exist_ok=True)
+        private = Path(tempfile.gettempdir()) / f"gatejax-{os.getuid()}"
+        private.mkdir(mode=0o700, exist_ok=True)
         # What is cached gets run, so nobody else may be able to put it there.
-        if (status := own.lstat()).st_uid == os.getuid() and not status.st_mode & 0o077:
-            return writable(own / name)
+        if (status := private.lstat()).st_uid == os.getuid() and not status.st_mode & 0o077:
+            return writable(private / name)
     return None
 
 

@@ -1,4 +1,4 @@
-"""How this package compiles its kernels: cached on disk, with the GIL released so that threads scale."""
+"""The decorators that compile kernels: cached on disk, with the GIL released so that threads scale."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
@@ -12,14 +12,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
-    """Compile a kernel on first use. Indices are not checked, so callers validate what comes from files."""
+    """Compiles a kernel on first use. Indices are not checked, so callers validate what comes from files."""
     kernel = numba.njit(nogil=True, error_model="numpy")(function)
     cache_on_disk(kernel, function)
     return cast(Function, kernel)
 
 
 def inlined(function: Function) -> Function:
-    """Compile a step of an inner loop into its callers."""
+    """Compiles a step of an inner loop into its callers."""
     return cast(Function, numba.njit(nogil=True, error_model="numpy", forceinline=True)(function))
 
 

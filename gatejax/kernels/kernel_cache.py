@@ -42,7 +42,7 @@ def kernel_folder() -> Path | None:
         with suppress(OSError):
             return _claimed(parent / name)
     with suppress(OSError):
-        return _claimed(own / name) if (own := cache_folder("numba")) else None
+        return _claimed(fallback / name) if (fallback := cache_folder("numba")) else None
     return None
 
 
@@ -71,13 +71,17 @@ def _remove_unused(folder: Path) -> None:
     """Removes old folders beside this one. A process that still uses one only has to compile again."""
     pattern = f"kernels-{'[0-9a-f]' * 8}-{'[0-9a-f]' * 16}"
     used = {other: other.stat().st_mtime for other in folder.parent.glob(pattern) if other != folder}
-    alike = sorted((other for other in used if other.name.split("-")[1] == processor_key()), key=lambda one: -used[one])
+    alike = sorted(
+        (other for other in used if other.name.split("-")[1] == processor_key()), key=lambda path: -used[path]
+    )
     for other, last in used.items():
         if other in alike[_MOST_VERSIONS - 1 :] or time.time() - last > _UNUSED_SECONDS:
             shutil.rmtree(other, ignore_errors=True)
 
 
 class _Locator(caching.InTreeCacheLocator):
+    """Points numba at `kernel_folder`."""
+
     def get_cache_path(self) -> str:
         return str(kernel_folder())
 
@@ -107,6 +111,8 @@ class _FilesBySignature:
 
 
 class _KernelCache(caching.FunctionCache):
+    """numba's cache of one kernel, with a file for each signature."""
+
     _impl_class = _Serialiser  # type: ignore[assignment]
 
     def __init__(self, function: Callable[..., Any]) -> None:

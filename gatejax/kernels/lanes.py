@@ -1,4 +1,4 @@
-"""A vector of 16 floats for numba: one column of the pair-HMM's band.
+"""Gives numba a SIMD vector of 16 floats, which holds one column of the pair-HMM's band.
 
 Insertions make each cell of a column depend on the one before it, so LLVM cannot vectorise the plain loop.
 These operations emit LLVM's portable vector instructions, which it lowers to whatever the CPU has.
@@ -37,6 +37,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def vector_type(name: str, vector: ir.VectorType) -> Any:
+    """Registers an LLVM vector type with numba, and returns numba's type for it."""
     _VECTORS[name] = vector
     return _VectorType(name)
 
@@ -45,16 +46,18 @@ _LANES = vector_type("Lanes", _VECTOR)
 
 
 def shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    """Emits a vector whose lanes are picked, in `order`, from those of `first` and then `second`."""
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, len(order)), order))
 
 
 def address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    """Emits a pointer to `array[index]`."""
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
 
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """The same number in every lane."""
+    """Returns a vector with the same number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return shuffle(builder, builder.insert_element(_ZEROS, args[0], _INT(0)), _ZEROS, [0] * WIDTH)
@@ -64,7 +67,7 @@ def splat(_: Any, value: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """`array[index : index + 16]`."""
+    """Returns `array[index : index + 16]` as a vector."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         at = address(context, builder, array, args[0], args[1])
@@ -75,7 +78,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """`array[index : index + 16] = value`."""
+    """Writes a vector to `array[index : index + 16]`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         at = address(context, builder, array, args[0], args[1])
@@ -86,7 +89,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 @intrinsic
 def gather_pairs(_: Any, table: Any, row: Any, codes: Any, index: Any) -> Any:
-    """`table[row + 2 * c]` and `table[row + 2 * c + 1]`, for the 16 codes `c` from `codes[index]` on."""
+    """Returns `table[row + 2 * c]` and `table[row + 2 * c + 1]` for the 16 codes `c` from `codes[index]` on."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         word = ir.IntType(64)
@@ -105,13 +108,13 @@ def gather_pairs(_: Any, table: Any, row: Any, codes: Any, index: Any) -> Any:
 
 @intrinsic
 def mul(_: Any, a: Any, b: Any) -> Any:
-    """`a * b`."""
+    """Returns `a * b`, lane by lane."""
     return _LANES(_LANES, _LANES), lambda context, builder, signature, args: builder.fmul(*args)
 
 
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """`a * b + c`."""
+    """Returns `a * b + c`, lane by lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.fadd(builder.fmul(args[0], args[1], flags=_FUSE), args[2], flags=_FUSE)
@@ -121,7 +124,7 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 @intrinsic
 def total(_: Any, value: Any) -> Any:
-    """The sum of the lanes."""
+    """Returns the sum of the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         sums = args[0]
@@ -134,7 +137,7 @@ def total(_: Any, value: Any) -> Any:
 
 @intrinsic
 def slide(_: Any, value: Any, by: Any) -> Any:
-    """Lane `k` takes lane `k + by`, or 0 where there is none. `by` is known only at run time."""
+    """Returns a vector whose lane `k` is lane `k + by`, or 0 where there is none. `by` may vary at run time."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         integers = ir.VectorType(_INT, WIDTH)
@@ -151,6 +154,7 @@ def slide(_: Any, value: Any, by: Any) -> Any:
 
 
 def _fixed_slide(by: int) -> Callable[[Lanes], Lanes]:
+    """Returns `slide` for a distance that is known at compile time, which takes a single shuffle."""
     order = [lane + by if 0 <= lane + by < WIDTH else WIDTH for lane in range(WIDTH)]
 
     def typed(_: Any, value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A vector of 16 alignment scores for numba, of 16 bits each. As in `lanes`, nothing checks an index."""
+"""Gives numba a SIMD vector of 16 alignment scores, of 16 bits each. As in `lanes`, nothing checks an index."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +15,7 @@ _SCORES = vector_type("Scores", _VECTOR)
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """The same number in every lane."""
+    """Returns a vector with the same number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return shuffle(builder, builder.insert_element(_ZEROS, args[0], ir.IntType(32)(0)), _ZEROS, [0] * WIDTH)
@@ -30,7 +30,7 @@ def _pointer(context: Any, builder: Any, array: Any, args: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """`array[index : index + 16]`, of scores or of bytes."""
+    """Returns `array[index : index + 16]`, of scores or of bytes, as a vector."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.zext(builder.load(_pointer(context, builder, array, args), align=1), _VECTOR)
@@ -40,7 +40,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """`array[index : index + 16] = value`."""
+    """Writes a vector to `array[index : index + 16]`, of scores or of bytes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = _pointer(context, builder, array, args)
@@ -51,11 +51,13 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 @intrinsic
 def add(_: Any, a: Any, b: Any) -> Any:
-    """`a + b`."""
+    """Returns `a + b`, lane by lane."""
     return _SCORES(_SCORES, _SCORES), lambda context, builder, signature, args: builder.add(*args)
 
 
 def _choice(relation: str) -> Callable[..., Any]:
+    """Returns an operation that picks `then` in the lanes where `a` and `b` are in this relation."""
+
     def typed(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return builder.select(builder.icmp_signed(relation, *args[:2]), *args[2:])

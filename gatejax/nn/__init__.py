@@ -1,4 +1,7 @@
-"""Networks and losses, in pure JAX and Flax Linen, with no I/O."""
+"""The networks and their losses, in pure JAX and Flax Linen, with no I/O.
+
+`gate` polishes PacBio reads, and `halcyon` basecalls nanopore signal. `replication` runs either on several devices.
+"""
 
 from gatejax.nn.gate.alignment_loss import alignment_loss, alignment_loss_from_logits
 from gatejax.nn.gate.config import PRESETS, GateConfig

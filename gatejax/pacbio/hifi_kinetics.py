@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import UInt8
 
 from gatejax.consensus.align.subreads import align_all
-from gatejax.consensus.hmm.error_model import ErrorModel, tabulate
-from gatejax.consensus.hmm.evidence import refit, strand_contexts
+from gatejax.consensus.hmm.error_model import ErrorModel, strand_contexts, tabulate
+from gatejax.consensus.hmm.evidence import refit
 from gatejax.consensus.hmm.forward_backward import new_band, retrace
 from gatejax.consensus.hmm.paths import Paths, best_passes, lay_out
 from gatejax.consensus.molecule import END_SLACK, FULL_PASS, Levels, Pass, subreads_of

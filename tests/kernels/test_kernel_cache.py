@@ -11,7 +11,15 @@ import pytest
 from gatejax.kernels.caches import processor_key
 from tests.helpers import ROOT
 
-MODULES = ("__init__", "errors", "version", "kernels/__init__", "kernels/caches", "kernels/kernel_cache", "kernels/compiled")
+MODULES = (
+    "__init__",
+    "errors",
+    "version",
+    "kernels/__init__",
+    "kernels/caches",
+    "kernels/kernel_cache",
+    "kernels/compiled",
+)
 STEP = "from gatejax.kernels.compiled import inlined\n@inlined\ndef step(x):\n    return x + {}\n"
 KERNEL = (
     "from gatejax.kernels.compiled import compiled\nfrom gatejax.step import step\n"

@@ -1,1 +1,9 @@
-"""Aligns subreads to a template: seeds, chains, affine alignment and orientation."""
+"""Aligns subreads to a template, which makes them passes.
+
+`subreads.align_all` takes these steps in order:
+
+tracts        finds the template's tandem repeats, where seeds mislead, with the costs of `periodic`
+chains        finds exact seeds, and their best chain on each strand
+orientation   decides which strand each subread was read from
+affine        aligns the bases between and beyond the seeds
+"""

@@ -1,4 +1,14 @@
-"""Gotoh's alignment of a stretch of a read to a stretch of its template."""
+"""Aligns a stretch of a read to a stretch of its template with affine gap scores, by Gotoh's algorithm.
+
+After `i` template bases (the row) and `j` read bases (the column), let `H` be the best score, and `I` and `D` the best
+that end in an insertion and in a deletion. Each table is [len(template) + 1, len(read) + 1], and `H[0, 0]` is 0:
+
+    I[i, j] = max(I[i, j - 1], H[i, j - 1] + OPEN) + EXTEND
+    D[i, j] = max(D[i - 1, j], H[i - 1, j] + OPEN) + EXTEND
+    H[i, j] = max(H[i - 1, j - 1] + (SAME or DIFFERENT), I[i, j], D[i, j])
+
+An unknown template base scores 0 against any known base.
+"""
 
 from typing import NamedTuple
 
@@ -17,10 +27,11 @@ _MOVE, _MORE_INSERTED, _MORE_DELETED = 3, 4 * INSERT, 4 * DELETE
 _NEVER = -20_000
 _REBASE_EVERY = 512  # Diagonals. Scores are kept near 0, so that they fit 16 bits.
 _TABLES = 6
+_END_BONUS = 5
 
 
 class Space(NamedTuple):
-    """Work space for `fill`, which most gaps between seeds are too small to be worth allocating for."""
+    """Work space that calls of `fill` share, since most gaps between seeds are too small to allocate for."""
 
     scores: Int16[np.ndarray, "cells"]
     letters: UInt8[np.ndarray, "letters"]
@@ -29,7 +40,7 @@ class Space(NamedTuple):
 
 @compiled
 def space_for(bases: int, band: int) -> Space:
-    """For two sequences that have so many `bases` together."""
+    """Allocates the work space to align two sequences that have this many `bases` together."""
     width = min(band, bases // 2 + WIDTH) + WIDTH
     size = bases + 2 * width + 4
     return Space(
@@ -44,6 +55,7 @@ def _larger(a: Lanes, b: Lanes) -> Lanes:
 
 @inlined
 def _first_row(diagonal: int, rows: int, columns: int, width: int, slope: int) -> int:
+    """Returns the first row of the band on an anti-diagonal. `slope` has 24 binary places."""
     return max(
         min((diagonal * slope >> 24) - width // 2, rows + 1 - width, diagonal + 1 - width), diagonal - columns, 0
     )
@@ -51,9 +63,10 @@ def _first_row(diagonal: int, rows: int, columns: int, width: int, slope: int) -
 
 @compiled
 def fill(template: Bases, read: Bases, band: int, space: Space, moves: UInt8[np.ndarray, "room"]) -> int:
-    """From end to end, within about `band` bases of a straight line. Writes the moves, and returns their number.
+    """Aligns two sequences from end to end, writes the moves to `moves`, and returns their number.
 
-    The cells of a diagonal, where row + column is fixed, do not depend on each other, and are filled 16 at a time.
+    The alignment stays in a band of about `band` cells across, round the straight line between its ends. The cells of
+    an anti-diagonal, where row + column is fixed, do not depend on each other, and are filled 16 at a time.
     """
     rows, columns, (scores, letters, trace) = len(template), len(read), space
     width, slope = -(-min(band, min(rows, columns) + 1) // WIDTH) * WIDTH, (rows << 24) // max(rows + columns, 1)
@@ -78,8 +91,13 @@ def fill(template: Bases, read: Bases, band: int, space: Space, moves: UInt8[np.
     for diagonal in range(1, rows + columns + 1):
         first = _first_row(diagonal, rows, columns, width, slope)
         for row in range(first, first + width, WIDTH):
-            own, other = load(letters, row), load(letters, size + columns - diagonal + row)
-            gain = if_equal(own, other, splat(SAME), if_equal(own, splat(UNKNOWN), zero, splat(DIFFERENT)))
+            template_bases, read_bases = load(letters, row), load(letters, size + columns - diagonal + row)
+            gain = if_equal(
+                template_bases,
+                read_bases,
+                splat(SAME),
+                if_equal(template_bases, splat(UNKNOWN), zero, splat(DIFFERENT)),
+            )
             matched = _larger(add(load(scores, older + row - 1), gain), never)
             from_left, from_above = add(load(scores, last + row), opening), add(load(scores, last + row - 1), opening)
             inserted, deleted = load(scores, inserting + row), load(scores, was_deleting + row - 1)
@@ -118,11 +136,14 @@ def fill(template: Bases, read: Bases, band: int, space: Space, moves: UInt8[np.
 
 @compiled
 def best_end(template: Bases, read: Bases) -> tuple[int, int]:
-    """How much of each the best alignment from the start of both takes. They are short."""
+    """Returns how many template bases and read bases the best alignment from the start of both takes.
+
+    It has no band, so the sequences must be short.
+    """
     best, deleting = OPEN + EXTEND * np.arange(len(read) + 1), np.full(len(read) + 1, _NEVER)
     best[0] = top = row_at = column_at = 0
     for row, base in enumerate(template):
-        diagonal, inserting, row_top, different = best[0], _NEVER, _NEVER, DIFFERENT * (base != UNKNOWN)
+        diagonal, inserting, row_top, different = best[0], _NEVER, _NEVER, 0 if base == UNKNOWN else DIFFERENT
         best[0] = score = OPEN + EXTEND * (row + 1)
         for column in range(1, len(read) + 1):
             inserting = max(inserting, score + OPEN) + EXTEND
@@ -130,6 +151,6 @@ def best_end(template: Bases, read: Bases) -> tuple[int, int]:
             score = max(diagonal + (SAME if base == read[column - 1] else different), inserting, deleting[column])
             diagonal, best[column], row_top = best[column], score, max(row_top, score)
         # Reaching the end of the draft earns a little, so that one late error does not clip the pass.
-        if row_top + 5 * (row == len(template) - 1) > top:
+        if row_top + (_END_BONUS if row == len(template) - 1 else 0) > top:
             top, row_at, column_at = row_top, row + 1, widen(best[1:].argmax()) + 1
     return row_at, column_at

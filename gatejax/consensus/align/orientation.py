@@ -1,4 +1,4 @@
-"""Which strand each subread was read from."""
+"""Decides which strand each subread was read from."""
 
 from collections.abc import Sequence
 
@@ -14,12 +14,15 @@ _ALIKE_BASES, _ALIKE_SHARE = 20, 0.015
 def orient(
     subreads: Sequence[Subread], scores: Float[np.ndarray, "subreads 2"], length: int
 ) -> Bool[np.ndarray, "subreads"]:
-    """Whether each is a reverse pass, given its scores against the two strands of a draft of `length`.
+    """Returns whether each subread is a reverse pass of a draft of `length` bases.
+
+    `scores` holds each subread's score against the forward strand and then the reverse one.
 
     A palindrome, such as a hairpin's, fits both strands alike. But passes alternate, and all of them together say
     whether the odd ones or the even ones are forward.
     """
-    margin, best = scores[:, 1] - scores[:, 0], scores.max(1)
+    forward, reverse = scores.T
+    margin, best = reverse - forward, scores.max(1)
     alike = np.abs(margin) < np.minimum(_ALIKE_BASES + _ALIKE_SHARE * best, best / 5)
     if 2 * alike.sum() <= len(alike):
         return margin > 0
@@ -29,7 +32,11 @@ def orient(
 
 
 def _odd_passes(subreads: Sequence[Subread], length: int) -> Bool[np.ndarray, "subreads"]:
-    """By where each starts in the polymerase's read: a subread may be part of a pass, or several, or be left out."""
+    """Returns whether each subread lies an odd number of turns after the first.
+
+    It goes by where each starts in the polymerase read, since a subread may be part of a pass, or several passes, or be
+    left out.
+    """
     lap, odd = length + len(ADAPTER), np.zeros(len(subreads), bool)
     order = sorted(range(len(subreads)), key=lambda index: subreads[index].start)
     first = subreads[order[0]]

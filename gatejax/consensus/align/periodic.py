@@ -1,8 +1,16 @@
-"""The cost, in nats, of a template as copies of repeat units with a few imperfections.
+"""Computes the cost, in nats, of describing a template as copies of repeat units with a few imperfections.
 
 A state is a phase of one of the units, or *free*, in which each base costs ln 4. A base that continues its unit is
 free of charge. A substitution, an insertion, a deletion and a move to or from the free state each cost `penalty`.
 The cost of a template is that of its cheapest path, so with no units it is ln 4 a base.
+
+Costs are [length + 1, phases + 1]. With `c` those before a base, `c'` those after it, and `step[s]` equal to `c[s]` if
+the base is the one that phase `s` expects and to `c[s] + penalty` if not, each `c'` is the least of what it is offered:
+
+    c'[following[s]]            <- step[s]                               a match or a substitution
+    c'[following[following[s]]] <- step[s] + penalty                     the same, and then a deletion
+    c'[s]                       <- min(c[s], c[free] + ln 4) + penalty   an insertion, or the start of a repeat
+    c'[free]                    <- min(c[free] + ln 4, min(step) + penalty)
 """
 
 from collections.abc import Sequence
@@ -19,19 +27,19 @@ _EXTENSION_PENALTY, _DROP = 5.0, 18.0
 
 
 class Cycles(NamedTuple):
-    """In phase `s` the next base should be `bases[s]`, which leads to phase `following[s]`."""
+    """Repeat units as cycles of phases: phase `s` expects `bases[s]`, and leads to phase `following[s]`."""
 
     bases: Bases
     following: Int64[np.ndarray, "phase"]
 
     def backwards(self) -> "Cycles":
-        """The same phases, for a template that is read from its end."""
+        """Returns the same phases, for a template that is read from its end."""
         preceding = np.argsort(self.following)
         return Cycles(self.bases[preceding], preceding)
 
 
 def cycles_of(units: Sequence[Bases]) -> Cycles:
-    """A cycle of phases for each unit."""
+    """Returns a cycle of phases for each repeat unit."""
     starts = np.cumsum([0, *map(len, units)])
     following = [start + np.roll(np.arange(len(unit)), -1) for start, unit in zip(starts, units, strict=False)]
     return Cycles(np.concatenate([np.empty(0, np.uint8), *units]), np.concatenate([np.empty(0, np.int64), *following]))
@@ -41,7 +49,7 @@ def cycles_of(units: Sequence[Bases]) -> Cycles:
 def take_base(
     cycles: Cycles, before: Float[np.ndarray, "state"], base: int, penalty: float, after: Float[np.ndarray, "state"]
 ) -> None:
-    """Writes the cost of each state after one more base. The last state is the free one."""
+    """Takes one step of the recurrence, from `before` to `after`. The last state is the free one."""
     bases, following = cycles
     phases, least = len(bases), np.inf
     for phase in range(phases):
@@ -55,7 +63,7 @@ def take_base(
 
 @compiled
 def prefix_costs(cycles: Cycles, template: Bases, penalty: float) -> Float[np.ndarray, "length+1 state"]:
-    """The cost of each prefix of the template, by the state in which it ends."""
+    """Returns the cost of each prefix of the template, by the state in which it ends."""
     costs = np.zeros((len(template) + 1, len(cycles.bases) + 1))
     for position, base in enumerate(template):
         take_base(cycles, costs[position], base, penalty, costs[position + 1])
@@ -64,7 +72,7 @@ def prefix_costs(cycles: Cycles, template: Bases, penalty: float) -> Float[np.nd
 
 @compiled
 def extent(cycles: Cycles, template: Bases) -> tuple[int, float]:
-    """How many of the template's first bases go on repeating from phase 0, and the nats that this saves."""
+    """Returns how many of the template's first bases go on repeating from phase 0, and the nats that this saves."""
     before, after = np.full(len(cycles.bases) + 1, np.inf), np.empty(len(cycles.bases) + 1)
     before[0], length, saved = 0, 0, 0.0
     for position, base in enumerate(template):

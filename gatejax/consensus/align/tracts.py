@@ -1,4 +1,4 @@
-"""Finds the long tandem repeats of a draft, pure or interrupted."""
+"""Finds a draft's tracts: its long tandem repeats, pure or interrupted."""
 
 from typing import NamedTuple
 
@@ -20,10 +20,11 @@ _LEAST_DENSITY = 0.6  # Of supporting seeds within a period of a run, for each b
 _LEAST_RUN = 14  # Bases that must match those a period before them exactly.
 _LEAST_LENGTH = 44  # Beyond the first unit. The network calls shorter repeats well.
 _LEAST_SAVING = 0.55  # Of a pure repeat's. A satellite of diverged copies saves less, and aligns like other sequence.
+_START, _END, _PERIOD, _SUPPORT = range(4)  # The columns of `_exact_runs`.
 
 
 class Tract(NamedTuple):
-    """`draft[start:end]` is about `unit` over and over. A copy of that starts at `origin`."""
+    """A tandem repeat: `draft[start:end]` is about `unit` over and over, and a copy of it starts at `origin`."""
 
     start: int
     end: int
@@ -32,17 +33,18 @@ class Tract(NamedTuple):
 
     @property
     def is_short_period(self) -> bool:
+        """Whether the unit is short enough, and the tract small enough, for it to be called as a whole."""
         return len(self.unit) <= SHORT_PERIOD and self.end - self.start <= MAX_SHORT_LENGTH
 
 
 def find_tracts(draft: Bases) -> list[Tract]:
-    """The tracts in order. They do not overlap: the best supported periods claim theirs first."""
+    """Returns the draft's tracts in order. They do not overlap: the best supported periods claim bases first."""
     rows = sorted(_claim(draft, _exact_runs(draft)).tolist())
     return [Tract(start, end, origin, draft[origin : origin + period]) for start, end, origin, period in rows]
 
 
 def short_units(stretch: Bases) -> list[Bases]:
-    """The units, of 2 to 6 bases, of the microsatellites in a stretch that are too short to be tracts."""
+    """Returns the units, of 2 to 6 bases, of a stretch's microsatellites, even those too short to be tracts."""
     units = []
     for period in range(2, 7):
         for start, end in runs_of(stretch[period:] == stretch[:-period]).tolist():
@@ -52,7 +54,7 @@ def short_units(stretch: Bases) -> list[Bases]:
 
 
 def covered(tracts: list[Tract], length: int) -> Bool[np.ndarray, "length"]:
-    """Whether each base of a draft lies in one of the tracts, or in its margins."""
+    """Returns whether each base of a draft lies in one of the tracts, or in its margins."""
     inside = np.zeros(length, bool)
     for tract in tracts:
         inside[max(tract.start - MARGIN, 0) : tract.end + MARGIN] = True
@@ -60,13 +62,13 @@ def covered(tracts: list[Tract], length: int) -> Bool[np.ndarray, "length"]:
 
 
 def runs_of(mask: Bool[np.ndarray, "length"]) -> Int64[np.ndarray, "runs 2"]:
-    """The start and end of each run of true values."""
+    """Returns the start and end of each run of true values."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
 @compiled
 def _is_copies(unit: Bases) -> bool:
-    """Whether the unit is itself whole copies of a shorter one."""
+    """Returns whether the unit is itself whole copies of a shorter one."""
     for period in range(1, len(unit) // 2 + 1):
         if len(unit) % period == 0 and (unit[period:] == unit[:-period]).all():
             return True
@@ -79,11 +81,11 @@ def _claim(draft: Bases, runs: Int64[np.ndarray, "runs 4"]) -> Int64[np.ndarray,
     tracts, count = np.empty((len(runs), 4), np.int64), 0
     # Where a period was tried in vain over many copies, nothing up to the period given here is tried again.
     tried, backwards = np.zeros(len(draft), np.int64), draft[::-1].copy()
-    for run in np.argsort(-runs[:, 3], kind="mergesort"):
-        first, period, low, high = runs[run, 0], runs[run, 2], 0, len(draft)
-        for start, end in tracts[:count, :2]:
+    for run in np.argsort(-runs[:, _SUPPORT], kind="mergesort"):
+        first, period, low, high = runs[run, _START], runs[run, _PERIOD], 0, len(draft)
+        for start, end, _, _ in tracts[:count]:
             low, high = (max(low, end), high) if start <= first else (low, min(high, start))
-        if first < low or first + period > high or tried[first] >= period or runs[run, 3] < _LEAST_SUPPORT:
+        if first < low or first + period > high or tried[first] >= period or runs[run, _SUPPORT] < _LEAST_SUPPORT:
             continue
         unit, following = draft[first : first + period], (np.arange(period) + 1) % period
         if period > 1 and _is_copies(unit):
@@ -101,7 +103,7 @@ def _claim(draft: Bases, runs: Int64[np.ndarray, "runs 4"]) -> Int64[np.ndarray,
 
 @compiled
 def _exact_runs(draft: Bases) -> Int64[np.ndarray, "runs 4"]:
-    """Rows of (start, end, period, support), where `draft[start:end]` equals what lies a period further on.
+    """Returns rows of (start, end, period, support), where `draft[start:end]` recurs a period further on.
 
     The support is the number of seeds in and round the run whose last copy lies just that period back.
     Multiples of the true period, and periods that an insertion or a deletion makes, get few of those.
@@ -122,14 +124,14 @@ def _exact_runs(draft: Bases) -> Int64[np.ndarray, "runs 4"]:
             end += 1
         reached[period] = end + period
         if end - start >= _LEAST_RUN and (draft[start : start + period] != UNKNOWN).all():
-            runs[count, 0], runs[count, 1], runs[count, 2] = start, end, period
+            runs[count, _START], runs[count, _END], runs[count, _PERIOD] = start, end, period
             count += 1
     for run in runs[:count]:
-        reach = _SUPPORT_REACH + 2 * run[2]
-        run[3] = np.count_nonzero(periods[max(run[0] - reach, 0) : run[1] + reach] == run[2])
+        reach = _SUPPORT_REACH + 2 * run[_PERIOD]
+        run[_SUPPORT] = np.count_nonzero(periods[max(run[_START] - reach, 0) : run[_END] + reach] == run[_PERIOD])
         # Most runs of a long period lie in satellites, and would be slow to extend in vain.
-        start, end = run[0] + run[2] // 2, run[1] + run[2] + run[2] // 2
-        near = np.count_nonzero(np.abs(periods[start:end] - run[2]) <= 1 + run[2] // 50)
-        if run[2] > 2 * SHORT_PERIOD and near < _LEAST_DENSITY * run[2]:
-            run[3] = 0
+        start, end = run[_START] + run[_PERIOD] // 2, run[_END] + run[_PERIOD] + run[_PERIOD] // 2
+        near = np.count_nonzero(np.abs(periods[start:end] - run[_PERIOD]) <= 1 + run[_PERIOD] // 50)
+        if run[_PERIOD] > 2 * SHORT_PERIOD and near < _LEAST_DENSITY * run[_PERIOD]:
+            run[_SUPPORT] = 0
     return runs[:count]

@@ -1,4 +1,4 @@
-"""Calls the bases of one molecule: the evidence, the network where there is doubt, and the stitch."""
+"""Calls the bases of one ZMW: gathers the evidence, runs the network where that is unsure, and joins the results."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,10 @@ def _probabilities(config: GateConfig, params: PyTree, windows: Windows) -> Floa
 
 
 class Caller:
-    """Safe to share between threads."""
+    """Calls the bases of one ZMW at a time with a model. Safe to share between threads.
+
+    With `evidence_only`, it leaves the network out.
+    """
 
     def __init__(self, model: PolishingModel, evidence_only: bool = False) -> None:
         self.model, self.evidence_only = model, evidence_only

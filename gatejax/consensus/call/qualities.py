@@ -1,5 +1,8 @@
-"""Calibrated base qualities. A raw quality means different things by its source and by how clear its
-molecule is: the errors that no score foresaw are commonest in molecules that hold much doubt."""
+"""Calibrates base qualities.
+
+A raw quality means different things by its source and by the raw quality of its whole read. The errors that no score
+foresaw are commonest in reads that already expect many.
+"""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -17,8 +20,10 @@ CLASSES = 3 + len(_CLASS_EDGES)
 
 
 class Source(IntEnum):
-    EVIDENCE = 0  # With the network left out.
-    SKIPPED = 1  # The evidence, where it left too little doubt to need the network.
+    """What gave a base its raw quality. Each source has calibration curves of its own."""
+
+    EVIDENCE = 0  # The evidence, with the network left out.
+    SKIPPED = 1  # The evidence, where it was too sure to need the network.
     NETWORK = 2
 
 
@@ -37,11 +42,12 @@ class Calls(NamedTuple):
 
 
 def uncalibrated() -> Float[np.ndarray, "source class knot"]:
+    """Returns calibration curves that leave every quality as it is."""
     return np.tile(KNOTS, (len(Source), CLASSES, 1))
 
 
 def calibrate(calls: Calls, curves: Float[np.ndarray, "source class knot"]) -> UInt8[np.ndarray, "length"]:
-    """The quality of each base, apart from its ambiguity."""
+    """Returns the calibrated quality of each base, apart from its ambiguity."""
     place = np.clip(calls.raw / KNOTS[1], 0, len(KNOTS) - 1.001)
     knot = place.astype(int)
     below = curve_numbers(calls) * len(KNOTS) + knot
@@ -53,21 +59,21 @@ def calibrate(calls: Calls, curves: Float[np.ndarray, "source class knot"]) -> U
 def with_ambiguity(
     qualities: UInt8[np.ndarray, "length"], ambiguity: Float[np.ndarray, "length"]
 ) -> tuple[UInt8[np.ndarray, "length"], float]:
-    """The qualities with each base's ambiguity added to its error probability; and the errors that this adds."""
+    """Adds each base's ambiguity to its error probability. Returns the qualities, and the errors added."""
     at, lowered = np.flatnonzero(ambiguity), qualities.copy()
     lowered[at] = np.rint(np.maximum(quality_of(error_of(qualities[at]) + ambiguity[at]), 0))
     return lowered, float((error_of(lowered[at]) - error_of(qualities[at])).sum())
 
 
 def read_quality(qualities: UInt8[np.ndarray, "length"]) -> float:
-    """Of the mean error probability."""
+    """Returns the Phred quality of the bases' mean error probability."""
     return float(quality_of(np.bincount(qualities) @ error_of(np.arange(int(qualities.max()) + 1)) / len(qualities)))
 
 
 def curve_numbers(calls: Calls) -> Int64[np.ndarray, "length"]:
-    """Which curve calibrates each base, counting through the classes of each source."""
+    """Returns which curve calibrates each base, counting through the classes of each source."""
     deep = calls.coverage > 2
     counted = deep & (calls.source != PATCHED)
-    doubt = error_of(calls.raw[counted & (calls.raw < MAX_QUALITY)]).sum() / max(counted.sum(), 1)
-    classes = np.where(deep, 2 + np.searchsorted(_CLASS_EDGES, quality_of(doubt)), calls.coverage == 2)
+    mean_error = error_of(calls.raw[counted & (calls.raw < MAX_QUALITY)]).sum() / max(counted.sum(), 1)
+    classes = np.where(deep, 2 + np.searchsorted(_CLASS_EDGES, quality_of(mean_error)), calls.coverage == 2)
     return calls.source.astype(int) * CLASSES + classes

@@ -1,4 +1,4 @@
-"""Cuts the doubtful parts of a molecule into the windows that GATE reads, for polishing and for training alike."""
+"""Cuts the parts of a draft that may be wrong into the windows that GATE reads, for polishing and for training."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,30 +13,32 @@ from gatejax.consensus.hmm.error_model import ErrorModel
 from gatejax.consensus.hmm.evidence import Evidence, no_evidence
 from gatejax.consensus.hmm.paths import Paths, best_passes, coverage_of, lay_out
 from gatejax.consensus.hmm.pileup import Pileup, base_at, index_of, pile_up
-from gatejax.consensus.molecule import Pass
+from gatejax.consensus.molecule import END, START, Pass
 from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled, indices_of, widen
 from gatejax.nn.gate.config import GateConfig
-from gatejax.nn.gate.windows import ABSENT, FORWARD, NO_PASS, REVERSE, SYMBOLS, UNLIKELY, VOTE_UNIT, Windows
+from gatejax.nn.gate.windows import ABSENT, FORWARD, GAP, NO_PASS, REVERSE, SYMBOLS, UNLIKELY, VOTE_UNIT, Windows
 
 # Raise this when a change alters what a trained network reads. Models and datasets record it, and newer ones are
-# refused. Version 2 adds strand conflict, which the network computes from the votes that version 1 already stored.
+# refused. Version 2 adds strand conflict, which the network computes from what version 1 already stored.
 FEATURES_VERSION = 2
 # A molecule's passes are padded to one of these counts, so that the network is compiled for few shapes.
 PASS_COUNTS = (4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 40, 60)
-# Fewer passes than this cannot outvote a draft, so they get no windows.
+# Fewer passes than this cannot overrule a draft, so they get no windows.
 LEAST_COVERAGE = 3
 
 
 @dataclass(frozen=True)
 class FeatureSettings:
+    """The settings that decide which columns and windows a model sees. They are stored with it."""
+
     insertion_share: float  # An insertion that more than this share of the passes show gets a column.
-    skip_below: float  # Columns with no more doubt than this need no window. Without evidence, all need one.
+    skip_below: float  # Bases with an error probability up to this need no window. Without evidence, all need one.
 
 
 @dataclass(frozen=True)
 class Spaced:
-    """A molecule that is ready to be cut into windows."""
+    """A refined draft and its passes, spaced into columns and ready to be cut into windows."""
 
     evidence: Evidence
     coverage: Int64[np.ndarray, "length"]
@@ -52,7 +54,10 @@ def space_molecule(
     max_passes: int,
     is_polished: bool = False,
 ) -> Spaced:
-    """With no `prior`, there is no evidence, and the passes are spaced against the draft as it came."""
+    """Refines a draft by the evidence of its passes, and spaces it into columns.
+
+    With no `prior`, there is no evidence, and the passes are spaced against the draft as it came.
+    """
     passes = best_passes(passes, max_passes)
     if prior is None:
         evidence = no_evidence(lay_out(draft, passes)[0])
@@ -64,24 +69,25 @@ def space_molecule(
 
 
 def place_windows(spaced: Spaced, config: GateConfig, settings: FeatureSettings) -> Int64[np.ndarray, "windows 2"]:
-    """Disjoint ranges of draft positions that hold all the doubt outside the patches, in order."""
-    doubt = np.add.reduceat(spaced.columns.error_probability, spaced.columns.first[:-1])
-    needed = (spaced.coverage >= LEAST_COVERAGE) & ((doubt > settings.skip_below) | (not config.evidence))
-    patched = np.zeros(len(doubt), bool)
+    """Returns disjoint ranges of the draft, in order, that hold each unsure base outside the patches."""
+    errors = np.add.reduceat(spaced.columns.error_probability, spaced.columns.first[:-1])
+    needed = (spaced.coverage >= LEAST_COVERAGE) & ((errors > settings.skip_below) | (not config.evidence))
+    patched = np.zeros(len(errors), bool)
     for patch in spaced.evidence.patches:
         patched[patch.start : patch.end] = True
-    return _place(spaced.evidence.paths.draft, spaced.columns.first, doubt, needed & ~patched, patched, config.columns)
+    return _place(spaced.evidence.paths.draft, spaced.columns.first, errors, needed & ~patched, patched, config.columns)
 
 
 @compiled
 def _place(
     draft: Bases,
     first: Int64[np.ndarray, "length+1"],
-    doubt: Float32[np.ndarray, "length"],
+    errors: Float32[np.ndarray, "length"],
     needed: Bool[np.ndarray, "length"],
     patched: Bool[np.ndarray, "length"],
     width: int,
 ) -> Int64[np.ndarray, "windows 2"]:
+    """Covers the `needed` positions with ranges of at most `width` columns, none of which enters a patch."""
     ranges, count, end = np.empty((len(draft), 2), np.int64), 0, 0
     for position in indices_of(needed):
         if position < end:
@@ -92,12 +98,12 @@ def _place(
         end = position + 1
         while end < len(draft) and not patched[end] and first[end + 1] - first[start] <= width:
             end += 1
-        # A cut hides each side from the other, so it steps back from doubts and out of homopolymers.
+        # A cut hides each side from the other, so it steps back from likely errors and out of homopolymers.
         least, longest, is_last = np.inf, end, end == len(draft) or patched[end]
         for cut in range(longest, longest if is_last else max(position, longest - width // 3), -1):
             cost = 0.002 * (longest - cut) + 0.03 * (draft[cut - 1] == draft[cut])
             for near in range(max(cut - 5, 0), min(cut + 4, len(draft))):
-                cost += np.sqrt(doubt[near]) / (1 + abs(near + 1 - cut))
+                cost += np.sqrt(errors[near]) / (1 + abs(near + 1 - cut))
             if cost < least:
                 least, end = cost, cut
         ranges[count] = start, end
@@ -106,9 +112,10 @@ def _place(
 
 
 def blank_windows(count: int, passes: int, width: int) -> Windows:
+    """Returns `count` windows of `passes` rows and `width` columns that hold only padding."""
     rows = count, passes, width
     evidence = np.full((count, width, SYMBOLS), UNLIKELY, np.float32)
-    evidence[..., 0] = 0
+    evidence[..., GAP] = 0
     return Windows(
         bases=np.full(rows, ABSENT, np.uint8),
         pw=np.zeros(rows, np.uint8),
@@ -124,6 +131,7 @@ def blank_windows(count: int, passes: int, width: int) -> Windows:
 
 
 def cut_windows(spaced: Spaced, ranges: Int64[np.ndarray, "windows 2"], sn: Sequence[float], width: int) -> Windows:
+    """Returns a window of `width` columns for each range of the draft."""
     paths = spaced.evidence.paths
     windows = blank_windows(len(ranges), next(n for n in PASS_COUNTS if n >= len(paths.reverse)), width)
     windows.sn[:] = sn
@@ -134,19 +142,20 @@ def cut_windows(spaced: Spaced, ranges: Int64[np.ndarray, "windows 2"], sn: Sequ
 @compiled
 def _cut(
     paths: Paths,
-    votes: Float32[np.ndarray, "passes edits"],
+    llrs: Float32[np.ndarray, "passes edits"],
     pileup: Pileup,
     columns: Columns,
     ranges: Int64[np.ndarray, "windows 2"],
     out: Windows,
 ) -> None:
+    """Copies the passes and the evidence over each range into the blank windows `out`."""
     first, observations = columns.first, paths.observations
     for window, (start, end) in enumerate(ranges):
         origin, size = first[start], first[end] - first[start]
         out.draft[window, :size] = columns.symbol[origin : origin + size]
         out.evidence[window, :size] = columns.log_odds[origin : origin + size]
         for row, reverse in enumerate(paths.reverse):
-            covered = range(max(start, pileup.spans[row, 0]), min(end, pileup.spans[row, 1]))
+            covered = range(max(start, pileup.spans[row, START]), min(end, pileup.spans[row, END]))
             if len(covered):
                 out.strand[window, row], out.habits[window, row] = REVERSE if reverse else FORWARD, pileup.habits[row]
             for position in covered:
@@ -156,13 +165,13 @@ def _cut(
                     at = window, row, column - origin
                     shown = not pileup.missing[row, position] if slot == opened else slot < inserted
                     cursor = pileup.cursor[row, position] + (0 if slot == opened else slot - inserted)
-                    out.bases[at] = 1 + base_at(observations, cursor, reverse) if shown else 0
+                    out.bases[at] = 1 + base_at(observations, cursor, reverse) if shown else GAP
                     if shown:
                         out.pw[at], out.ip[at] = (
                             paths.pw[index_of(cursor, reverse)],
                             paths.ip[index_of(cursor, reverse)],
                         )
-                    out.hidden[at] = max(inserted - opened, 0) * (slot == opened)
+                    out.hidden[at] = max(inserted - opened, 0) if slot == opened else 0
                     for symbol in range(SYMBOLS):
                         if columns.edit[column, symbol] != UNSCORED:
-                            out.votes[(*at, symbol)] = np.rint(votes[row, columns.edit[column, symbol]] / VOTE_UNIT)
+                            out.votes[(*at, symbol)] = np.rint(llrs[row, columns.edit[column, symbol]] / VOTE_UNIT)

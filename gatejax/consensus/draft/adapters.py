@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 import edlib
 import numpy as np
 
-from gatejax.consensus.molecule import ADAPTER, ADAPTER_AFTER, ADAPTER_BEFORE, FULL_PASS, Pass, Subread
+from gatejax.consensus.molecule import ADAPTER, ADAPTER_AFTER, ADAPTER_BEFORE, END, FULL_PASS, START, Pass, Subread
 from gatejax.dna.sequences import Bases, decode, reverse_complement
 from gatejax.evaluation.concordance import count_errors
 
@@ -26,7 +26,7 @@ _ARM, _LEAST_ARM = 200, 10
 _LEAST_PART = 16  # Of an adapter that runs off an end of the draft.
 # Half an adapter, near an end of the draft, counts only if it is exact and has one of the adapter's own ends.
 _HALF = re.compile(
-    "|".join(f"{one[:size]}|{one[-size:]}" for size in range(len(ADAPTER), 19, -1) for one in _BOTH_STRANDS)
+    "|".join(f"{adapter[:size]}|{adapter[-size:]}" for size in range(len(ADAPTER), 19, -1) for adapter in _BOTH_STRANDS)
 )
 _LEAST_INSERT = 50  # Beside a residue. What is shorter is the barcodes of an adapter dimer.
 _LEAST_PIECE = 100
@@ -35,13 +35,17 @@ _Range: TypeAlias = tuple[int, int]
 
 
 class _Match(NamedTuple):
+    """A stretch that resembles the adapter, and its edit distance from it."""
+
     start: int
     end: int
     errors: int
 
 
 def split_at_adapter(draft: Bases, passes: Sequence[Pass], subreads: Sequence[Subread]) -> list[Subread] | None:
-    """The subreads without the adapters that their draft holds, or None if it holds none. A dimer leaves nothing.
+    """Returns the subreads without the adapters that their draft holds, or None if it holds none.
+
+    An adapter dimer leaves no subreads.
 
     A palindrome with no adapter at its centre may be the real insert, and is kept.
     """
@@ -53,7 +57,7 @@ def split_at_adapter(draft: Bases, passes: Sequence[Pass], subreads: Sequence[Su
         off_centre = len(others) == 1 and others[0] < FULL_PASS * length
         return _cut(passes, subreads, folds, len(draft), (others[0] + length) / 2 if off_centre else _scrap(length))
     if residues := _residues(matches, len(draft)) + _halves(text) + _cut_off_adapters(text):
-        start, end = max(_outside(residues, len(draft)), key=lambda stretch: stretch[1] - stretch[0])
+        start, end = max(_outside(residues, len(draft)), key=lambda stretch: stretch[END] - stretch[START])
         if end - start < _LEAST_INSERT:
             return []
         return _cut(passes, subreads, [(0, start), (end, len(draft))], len(draft), _scrap(end - start))
@@ -65,7 +69,7 @@ def split_at_adapter(draft: Bases, passes: Sequence[Pass], subreads: Sequence[Su
 
 
 def split_at_folds(subreads: Sequence[Subread], least: int = 1) -> list[Subread] | None:
-    """The subreads cut at the folds that each shows by itself, or None if fewer than `least` show any."""
+    """Cuts the subreads at the folds that each shows by itself. Returns None if fewer than `least` show any."""
     folds = [_folds(subread.bases, _matches(decode(subread.bases))) for subread in subreads]
     if sum(map(bool, folds)) < max(least, 1):
         return None
@@ -73,11 +77,13 @@ def split_at_folds(subreads: Sequence[Subread], least: int = 1) -> list[Subread]
 
 
 def _matches(text: str) -> list[_Match]:
-    """Every stretch that resembles either strand of the adapter, in order. Of two that overlap, the better is kept."""
+    """Returns the stretches that resemble either strand of the adapter, in order. Of overlaps, the best is kept."""
     found: list[_Match] = []
     letters = bytearray(text.encode())
     while letters:
-        results = [edlib.align(one, bytes(letters), "HW", "locations", _ERRORS_AT_FOLD) for one in _BOTH_STRANDS]
+        results = [
+            edlib.align(adapter, bytes(letters), "HW", "locations", _ERRORS_AT_FOLD) for adapter in _BOTH_STRANDS
+        ]
         if not (results := [result for result in results if result["locations"]]):
             break
         best, end = min(results, key=lambda result: result["editDistance"]), 0
@@ -90,8 +96,8 @@ def _matches(text: str) -> list[_Match]:
 
 
 def _folds(bases: Bases, matches: Sequence[_Match]) -> list[_Range]:
-    """The matches whose two sides are each other's reverse complement, as far as the next match."""
-    folds, ends, starts = [], [0, *(one.end for one in matches)], [*(one.start for one in matches), len(bases)]
+    """Returns the matches whose two sides are each other's reverse complement, as far as the next match."""
+    folds, ends, starts = [], [0, *(match.end for match in matches)], [*(match.start for match in matches), len(bases)]
     for (start, end, _), previous, following in zip(matches, ends, starts[1:], strict=False):
         arm = min(_ARM, start - previous, following - end)
         if _mirror(bases[start - arm : start], bases[end : end + arm]):
@@ -100,7 +106,7 @@ def _folds(bases: Bases, matches: Sequence[_Match]) -> list[_Range]:
 
 
 def _mirror(first: Bases, second: Bases) -> bool:
-    """Whether two stretches of one length are the two strands of one sequence.
+    """Returns whether two stretches of one length are the two strands of one sequence.
 
     Two raw passes differ at about a quarter of their bases, and unrelated sequences at over a half.
     """
@@ -109,7 +115,7 @@ def _mirror(first: Bases, second: Bases) -> bool:
 
 
 def _residues(matches: Sequence[_Match], length: int) -> list[_Range]:
-    """The matches that are too close to the adapter to be chance, even with no fold."""
+    """Returns the matches that are too like the adapter to be chance, even with no fold."""
     return [
         (start, end)
         for start, end, errors in matches
@@ -118,20 +124,20 @@ def _residues(matches: Sequence[_Match], length: int) -> list[_Range]:
 
 
 def _halves(text: str) -> list[_Range]:
-    """The adapters near an end of a draft that were broken before they were ligated."""
+    """Returns the adapters near an end of a draft that were broken before they were ligated."""
     windows = [(0, _NEAR_END), (max(len(text) - _NEAR_END, 0), len(text))]
     return [found.span() for start, end in windows for found in _HALF.finditer(text, start, end)]
 
 
 def _cut_off_adapters(text: str) -> list[_Range]:
-    """The adapters of which only a part is left, at the very start or end of a draft."""
+    """Returns the adapters of which only a part is left, at the very start or end of a draft."""
     head = max(_adapter_end_in(text[: len(ADAPTER)], adapter) for adapter in _BOTH_STRANDS)
     tail = max(_adapter_end_in(text[-len(ADAPTER) :][::-1], adapter[::-1]) for adapter in _BOTH_STRANDS)
     return [(start, end) for start, end in [(0, head), (len(text) - tail, len(text))] if start < end]
 
 
 def _adapter_end_in(head: str, adapter: str) -> int:
-    """How many of the first bases of `head` are the last of the adapter: 0, or at least `_LEAST_PART`."""
+    """Returns how many of the first bases of `head` end the adapter: 0, or at least `_LEAST_PART`."""
     for _, last in edlib.align(adapter[-_LEAST_PART:], head, "HW", "distance", 3)["locations"] if head else []:
         errors = edlib.align(head[: last + 1][::-1], adapter[::-1], "SHW")["editDistance"]
         if last + 1 >= _LEAST_PART + 4 * errors:
@@ -140,7 +146,7 @@ def _adapter_end_in(head: str, adapter: str) -> int:
 
 
 def _outside(ranges: Sequence[_Range], length: int) -> list[_Range]:
-    """The stretches before, between and after the ranges, which may overlap. Some may be empty."""
+    """Returns the stretches before, between and after the ranges, which may overlap. Some may be empty."""
     stretches, reached = [], 0
     for start, end in [*sorted(ranges), (length, length)]:
         stretches.append((reached, max(start, reached)))
@@ -149,35 +155,36 @@ def _outside(ranges: Sequence[_Range], length: int) -> list[_Range]:
 
 
 def _scrap(insert_length: int) -> float:
-    """The length up to which a piece of a subread is more likely barcodes than a pass over such an insert."""
+    """Returns the length up to which a piece of a subread is more likely barcodes than a pass over the insert."""
     return min(_LEAST_PIECE, insert_length / 2)
 
 
 def _cut(
     passes: Sequence[Pass], subreads: Sequence[Subread], unwanted: Sequence[_Range], length: int, scrap: float
 ) -> list[Subread]:
-    """The subreads without what their passes align to these ranges of a draft of `length`."""
+    """Returns the subreads without what their passes align to the `unwanted` ranges of a draft of `length`."""
     cuts: dict[int, list[_Range]] = defaultdict(list)
-    for one in passes:
-        cuts[id(one.subread)] += _in_subread(one, unwanted, length)
+    for pass_ in passes:
+        cuts[id(pass_.subread)] += _in_subread(pass_, unwanted, length)
     return [piece for subread in subreads for piece in _pieces(subread, cuts[id(subread)], scrap)]
 
 
-def _in_subread(one: Pass, ranges: Sequence[_Range], length: int) -> list[_Range]:
-    """The stretches of its subread that a pass aligns to these ranges of a draft of `length`."""
-    first = length - one.start - one.span if one.reverse else one.start
-    reached = np.clip(ranges, first, first + one.span)
-    cursors = np.sort(one.cursors(reached.ravel(), length).reshape(-1, 2)).astype(int)
+def _in_subread(pass_: Pass, ranges: Sequence[_Range], length: int) -> list[_Range]:
+    """Returns the stretches of its subread that a pass aligns to these ranges of a draft of `length`."""
+    first = length - pass_.start - pass_.span if pass_.reverse else pass_.start
+    reached = np.clip(ranges, first, first + pass_.span)
+    cursors = np.sort(pass_.cursors(reached.ravel(), length).reshape(-1, 2)).astype(int)
     return [(start, end) for start, end in cursors.tolist() if start < end]
 
 
 def _pieces(subread: Subread, cuts: Sequence[_Range], scrap: float) -> list[Subread]:
-    """What the cuts leave of a subread, less pieces no longer than `scrap`. `flanks` gains an adapter at each cut."""
+    """Returns what the cuts leave of a subread, less pieces no longer than `scrap`. Each cut counts as an adapter."""
     if not cuts:
         return [subread]
     pieces, length = [], len(subread.bases)
     for start, end in _outside(cuts, length):
         if end - start > scrap:
-            piece, flanks = subread[start:end], ADAPTER_BEFORE * (start > 0) | ADAPTER_AFTER * (end < length)
+            piece = subread[start:end]
+            flanks = (ADAPTER_BEFORE if start > 0 else 0) | (ADAPTER_AFTER if end < length else 0)
             pieces.append(piece if piece.flanks is None else replace(piece, flanks=piece.flanks | flanks))
     return pieces

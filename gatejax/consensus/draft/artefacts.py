@@ -16,11 +16,12 @@ _NOISE = 6  # In the lengths of a few passes. Polishing measures the differences
 
 
 def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
-    """Whether, somewhere, the passes of one strand hold well over 20 bases more than those of the other."""
+    """Returns whether, somewhere, the passes of one strand hold well over 20 bases more than the other's."""
     length, grid = len(draft), np.arange(0, len(draft), _STEP)
-    if len(grid) <= _REACH or len({one.reverse for one in passes}) < 2:
+    if len(grid) <= _REACH or len({pass_.reverse for pass_ in passes}) < 2:
         return False
-    cursors, reverse = np.stack([one.cursors(grid, length) for one in passes]), np.array([p.reverse for p in passes])
+    cursors = np.stack([pass_.cursors(grid, length) for pass_ in passes])
+    reverse = np.array([pass_.reverse for pass_ in passes])
     lengths = np.abs(cursors[:, _REACH:] - cursors[:, :-_REACH])
     # In a tandem repeat, an alignment may put any difference in length anywhere.
     in_repeats = index_seeds(draft, MAJORITY, covered(find_tracts(draft), length)).in_repeats[grid]
@@ -34,8 +35,8 @@ def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
     return False
 
 
-def _quantiles(values: Float[np.ndarray, "passes places"], *shares: float) -> Float[np.ndarray, "share places"]:
-    """As `np.nanquantile` down each column, which loops in Python."""
-    ordered, ranks = np.sort(values, axis=0), np.outer(shares, np.isfinite(values).sum(0) - 1)
-    below, above = (np.take_along_axis(ordered, own.astype(int), 0) for own in (np.floor(ranks), np.ceil(ranks)))
+def _quantiles(values: Float[np.ndarray, "passes places"], *fractions: float) -> Float[np.ndarray, "share places"]:
+    """Returns quantiles down each column, ignoring NaN. `np.nanquantile` does the same, but loops in Python."""
+    ordered, ranks = np.sort(values, axis=0), np.outer(fractions, np.isfinite(values).sum(0) - 1)
+    below, above = (np.take_along_axis(ordered, rank.astype(int), 0) for rank in (np.floor(ranks), np.ceil(ranks)))
     return below + ranks % 1 * (above - below)

@@ -1,4 +1,4 @@
-"""A draft from subreads alone, in time and memory that grow in line with the insert's length."""
+"""Builds a draft from subreads alone, in time and memory that grow in line with the insert's length."""
 
 from collections.abc import Sequence
 from statistics import median_low
@@ -19,29 +19,31 @@ from gatejax.dna.sequences import Bases
 
 _BACKBONES = 4  # How many subreads are tried as the start.
 _MAX_ROUNDS = 4
-_SETTLED = 0.002  # Leaps for each base, under which another round finds little that polishing will not.
+_SETTLED = 0.002  # Multi-base edits for each base, under which another round finds little that polishing will not.
 
 
 class Consensus(NamedTuple):
+    """A draft in the making, with the subreads that it is built from and their passes along it."""
+
     draft: Bases
     passes: list[Pass]  # In the order of their subreads.
     subreads: Sequence[Subread]  # Also those that did not align: they may to a better draft.
 
 
 def usual_length(subreads: Sequence[Subread]) -> int:
-    """The median length of the full passes. The first subread and the last are mostly partial ones."""
-    lengths = [len(one.bases) for one in subreads]
+    """Returns the median length of the full passes. The first subread and the last are mostly partial ones."""
+    lengths = [len(subread.bases) for subread in subreads]
     return median_low(lengths[1:-1]) if len(lengths) > 2 else max(lengths, default=0)
 
 
 def rough_consensus(subreads: Sequence[Subread]) -> Consensus:
-    """The majority of the passes, along a subread of the usual length that most of them agree with."""
+    """Returns the majority of the passes, along a subread of the usual length that most agree with."""
     usual = usual_length(subreads)
-    ordinary = [one for one in subreads if usual / 2 <= len(one.bases) <= 2 * usual]  # As ccs filters them.
+    ordinary = [subread for subread in subreads if usual / 2 <= len(subread.bases) <= 2 * usual]  # As ccs filters them.
     best, most = Consensus(ordinary[0].bases, [], subreads), -1
-    for backbone in sorted(ordinary, key=lambda one: abs(len(one.bases) - usual))[:_BACKBONES]:
+    for backbone in sorted(ordinary, key=lambda subread: abs(len(subread.bases) - usual))[:_BACKBONES]:
         passes = align_all(backbone.bases, subreads, ONE_PASS)
-        if (agreeing := sum(one.span > 0.8 * usual for one in passes)) > most:
+        if (agreeing := sum(pass_.span > 0.8 * usual for pass_ in passes)) > most:
             best, most = Consensus(backbone.bases, passes, subreads), agreeing
         if 2 * most > len(ordinary):
             break
@@ -49,11 +51,12 @@ def rough_consensus(subreads: Sequence[Subread]) -> Consensus:
 
 
 def with_ends(rough: Consensus, prior: ErrorModel) -> Consensus:
+    """Returns the consensus with the two ends of its draft called anew, and its subreads aligned to that."""
     return _aligned(settle_ends(rough.draft, rough.passes, prior), rough.subreads, MAJORITY)
 
 
 def refine(current: Consensus, prior: ErrorModel) -> Consensus:
-    """Edits the draft until it stops changing."""
+    """Returns the consensus after rounds of filling gaps, counting repeats and editing, until little changes."""
     subreads = current.subreads
     for _ in range(_MAX_ROUNDS):
         if current.passes and (filled := fill_gaps(current.draft, best_passes(current.passes))) is not None:
@@ -73,11 +76,12 @@ def refine(current: Consensus, prior: ErrorModel) -> Consensus:
 
 
 def one_strand(both: Consensus) -> Consensus:
-    """A rough consensus of the passes that read the draft's own strand."""
+    """Returns a rough consensus of only the passes that read the draft's own strand."""
     return _by_majority(_aligned(both.draft, subreads_of(forward_only(both.passes))))
 
 
 def _by_majority(start: Consensus) -> Consensus:
+    """Replaces the draft with the majority of its passes, and aligns the subreads to that."""
     if not start.passes:
         return start
     return _aligned(majority(start.draft, best_passes(start.passes)), start.subreads, MAJORITY)

@@ -25,25 +25,29 @@ _CAP = encode("CTGACGTCAGTCGATC")
 
 
 def settle_ends(draft: Bases, passes: Sequence[Pass], prior: ErrorModel) -> Bases:
-    """Also extends a draft that stops short of where most subreads do."""
+    """Returns the draft with both ends called anew, and extended if it stops short of where most subreads do."""
     inside = min(_INSIDE, len(draft) // 3)
-    parts = Counter(id(one.subread) for one in passes)
+    parts = Counter(id(pass_.subread) for pass_ in passes)
     # What follows a pass in a subread with a missed adapter is the next pass.
-    whole = [one for one in passes if parts[id(one.subread)] == 1]
-    head = _end(reverse_complement(draft), [one.flipped() for one in whole], inside, prior)
+    whole = [pass_ for pass_ in passes if parts[id(pass_.subread)] == 1]
+    head = _end(reverse_complement(draft), [pass_.flipped() for pass_ in whole], inside, prior)
     body = draft[inside : len(draft) - inside]
     return np.concatenate([reverse_complement(head), body, _end(draft, whole, inside, prior)])
 
 
 def _end(draft: Bases, passes: Sequence[Pass], inside: int, prior: ErrorModel) -> Bases:
-    """What should stand in place of the draft's last `inside` bases."""
+    """Returns the bases that should stand in place of the draft's last `inside` bases."""
     anchor, tails = len(draft) - inside, []
-    for one in passes:
-        if not np.isnan(cursor := one.cursors(np.array([anchor]), len(draft))[0]):
-            tails.append((one.subread[: int(cursor)] if one.reverse else one.subread[int(cursor) :], one.reverse))
+    for pass_ in passes:
+        if not np.isnan(cursor := pass_.cursors(np.array([anchor]), len(draft))[0]):
+            tails.append(
+                (pass_.subread[: int(cursor)] if pass_.reverse else pass_.subread[int(cursor) :], pass_.reverse)
+            )
     usual = median_low(len(tail.bases) for tail, _ in tails) if tails else 0
     tails.sort(key=lambda pair: abs(len(pair[0].bases) - usual))
-    capped = [(_capped(*pair), pair[1]) for pair in tails if abs(len(pair[0].bases) - usual) <= 12 + usual / 5]
+    capped = [
+        (_capped(tail, reverse), reverse) for tail, reverse in tails if abs(len(tail.bases) - usual) <= 12 + usual / 5
+    ]
     if len(capped) < 2 or not usual:
         return draft[anchor:]
 
@@ -53,10 +57,13 @@ def _end(draft: Bases, passes: Sequence[Pass], inside: int, prior: ErrorModel) -
     first, reverse = capped[0]
     end = reverse_complement(first.bases) if reverse else first.bases
     end = majority(end, aligned(end))
-    return converge(lay_out(end, aligned(end))[0], prior)[0].paths.draft[: -len(_CAP)]
+    paths, _ = lay_out(end, aligned(end))
+    evidence, _ = converge(paths, prior)
+    return evidence.paths.draft[: -len(_CAP)]
 
 
 def _capped(tail: Subread, reverse: bool) -> Subread:
+    """Returns the tail of a subread with `_CAP` added where the insert ends."""
     unmeasured = np.zeros_like(_CAP)
     cap = Subread(reverse_complement(_CAP) if reverse else _CAP, unmeasured, unmeasured)
     first, second = (cap, tail) if reverse else (tail, cap)

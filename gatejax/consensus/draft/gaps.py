@@ -17,11 +17,11 @@ _LEAST_PASSES = 4
 
 
 def fill_gaps(draft: Bases, passes: Sequence[Pass]) -> Bases | None:
-    """The draft with the stretches that most passes show added, or None if it lacks none."""
+    """Returns the draft with the stretches that most passes show added, or None if it lacks none."""
     grid = np.arange(0, len(draft), _STEP)
     if len(passes) < _LEAST_PASSES or len(grid) <= _REACH:
         return None
-    cursors = np.stack([one.cursors(grid, len(draft)) for one in passes])
+    cursors = np.stack([pass_.cursors(grid, len(draft)) for pass_ in passes])
     lengths = np.abs(cursors[:, _REACH:] - cursors[:, :-_REACH])
     covered = ~np.isnan(lengths)
     usual = np.nansum(lengths, 1) / np.maximum(covered.sum(1), 1)

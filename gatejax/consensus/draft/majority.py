@@ -1,4 +1,4 @@
-"""A quick consensus, by majority. It takes a single pass most of the way, and drops its bursts whole."""
+"""Calls a quick consensus by majority. It mends most errors of a single pass, and drops its bursts whole."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from jaxtyping import Int64
 
 from gatejax.consensus.hmm.paths import MAX_INSERTION, Paths, coverage_of, lay_out
 from gatejax.consensus.hmm.pileup import Pileup, base_at, pile_up
-from gatejax.consensus.molecule import Pass
+from gatejax.consensus.molecule import END, START, Pass
 from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled
 
@@ -16,7 +16,10 @@ _GAP_SHARE = 0.45
 
 
 def majority(draft: Bases, passes: Sequence[Pass]) -> Bases:
-    """Stretches that few of the passes reach are dropped: they are the draft's own junk."""
+    """Returns the bases that most passes show along the draft.
+
+    Stretches that few of the passes reach are dropped, since they are errors of the draft's own.
+    """
     paths, _ = lay_out(draft, passes)
     coverage = coverage_of(paths)
     return _call(paths, pile_up(paths), coverage, max(np.percentile(coverage, 75) / 3, 0.5))
@@ -24,11 +27,12 @@ def majority(draft: Bases, passes: Sequence[Pass]) -> Bases:
 
 @compiled
 def _call(paths: Paths, pileup: Pileup, coverage: Int64[np.ndarray, "length"], least: float) -> Bases:
+    """Calls the commonest base or gap of each column, leaving out positions that at most `least` passes cover."""
     draft, observations = paths.draft, paths.observations
     # For each position: the bases in each slot of the insertion before it, then those that match it.
     counts = np.zeros((len(draft), MAX_INSERTION + 1, 4), np.uint8)
     for row, reverse in enumerate(paths.reverse):
-        for position in range(pileup.spans[row, 0], pileup.spans[row, 1]):
+        for position in range(pileup.spans[row, START], pileup.spans[row, END]):
             cursor, inserted = pileup.cursor[row, position], pileup.inserted[row, position]
             for slot in range(min(inserted, MAX_INSERTION)):
                 counts[position, slot, base_at(observations, cursor - inserted + slot, reverse)] += 1
@@ -42,7 +46,10 @@ def _call(paths: Paths, pileup: Pileup, coverage: Int64[np.ndarray, "length"], l
             if counts[position, slot].sum() <= max(_GAP_SHARE * depth, 1):
                 break
             called[size], size = counts[position, slot].argmax(), size + 1
-        own = counts[position, MAX_INSERTION]
-        if depth - own.sum() <= _GAP_SHARE * depth:
-            called[size], size = draft[position] if own[draft[position]] == own.max() else own.argmax(), size + 1
+        matching = counts[position, MAX_INSERTION]
+        if depth - matching.sum() <= _GAP_SHARE * depth:
+            called[size], size = (
+                draft[position] if matching[draft[position]] == matching.max() else matching.argmax(),
+                size + 1,
+            )
     return called[:size].copy()

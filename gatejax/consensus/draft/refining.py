@@ -1,4 +1,4 @@
-"""All the evidence on one ZMW: its repeats' lengths, its converged draft, and the patches that go over that."""
+"""Refines a draft by all the evidence on its ZMW: repeats' lengths, single edits, and patches over hard stretches."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,7 +32,9 @@ _CONTEXT = 8  # Bases either side of a stretch, in which a pass that was cut a l
 def gather_evidence(
     draft: Bases, passes: Sequence[Pass], prior: ErrorModel, crude: bool = False, is_polished: bool = False
 ) -> Evidence:
-    """All the evidence on one ZMW. A `crude` weighing only converges the draft, under the prior.
+    """Refines a draft by its passes, and returns it with the scores of its edits and with its patches.
+
+    If `crude`, it only applies single edits, under the prior.
 
     If the draft proves poor, the alignments and the fit that came from it were poor too, and are made again.
     A draft that `is_polished`, as a ccs read is, keeps the length of a repeat that the passes cannot tell from theirs.
@@ -57,12 +59,13 @@ def gather_evidence(
     if crude:
         return evidence
     if frozen.sum() >= _LONG_TRACT:
-        paths = evidence.paths._replace(entry=evidence.paths.entry.copy(), deleted=evidence.paths.deleted.copy())
-        model = refit(paths, prior, frozen[evidence.origin], thorough=True)
+        copied = evidence.paths._replace(entry=evidence.paths.entry.copy(), deleted=evidence.paths.deleted.copy())
+        model = refit(copied, prior, frozen[evidence.origin], thorough=True)
     evidence = _with_patches(evidence, settled, frozen, model)
     if is_polished and evidence.patches:
         return replace(
-            evidence, patches=[unless_length_is_uncertain(one, draft[one.start : one.end]) for one in evidence.patches]
+            evidence,
+            patches=[unless_length_is_uncertain(patch, draft[patch.start : patch.end]) for patch in evidence.patches],
         )
     return evidence
 
@@ -74,14 +77,19 @@ def _realign(draft: Bases, passes: Sequence[Pass]) -> list[Pass]:
 def _with_patches(
     evidence: Evidence, settled: Settled, frozen: Bool[np.ndarray, "old_length"], model: ErrorModel
 ) -> Evidence:
-    """Calls the short-period tracts and the suspected heteroduplex sites. `settled` is the draft before its edits."""
+    """Adds patches for the short-period tracts and the suspected heteroduplex sites to the evidence.
+
+    `settled` holds the draft as it was before its single edits.
+    """
     draft, passes = evidence.paths.draft, best_passes(settled.passes)
     origin = np.append(evidence.origin, len(settled.draft))
 
     def moved(position: int, offset: int = 0) -> int:
         return int(np.searchsorted(origin, position)) - offset
 
-    uncertainties = [doubt._replace(start=moved(doubt.start), end=moved(doubt.end)) for doubt in settled.uncertainties]
+    uncertainties = [
+        unsure._replace(start=moved(unsure.start), end=moved(unsure.end)) for unsure in settled.uncertainties
+    ]
     suspects = unequal_lengths(evidence.paths) & ~covered(settled.tracts, len(settled.draft))[evidence.origin]
     conflicting = np.flatnonzero(evidence.conflicts > suspect_conflict(len(passes)))
     if len(conflicting):
@@ -111,6 +119,6 @@ def _with_patches(
 
 
 def _in_repeat(draft: Bases, start: int, end: int) -> bool:
-    """Whether many of the seeds round a stretch recur nearby."""
+    """Returns whether many of the seeds round a stretch recur nearby."""
     counts = index_seeds(draft, MAJORITY, np.zeros(len(draft), bool)).in_repeats
     return bool(counts[end] > counts[start])

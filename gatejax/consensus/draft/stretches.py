@@ -1,4 +1,4 @@
-"""Calls, each as a whole, the stretches that single edits cannot: short-period repeats, and heteroduplex sites."""
+"""Calls as a whole each stretch that single edits cannot mend: short-period repeats, and heteroduplex sites."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -41,7 +41,7 @@ class _Strands(NamedTuple):
     kept: Scored
     other: Bases
     distance: int
-    chance: float  # That they truly differ.
+    probability: float  # That they truly differ.
 
 
 def call_stretch(
@@ -52,12 +52,12 @@ def call_stretch(
     model: ErrorModel,
     kept_strand: bool,
 ) -> Patch | Uncertainty | None:
-    """A patch for the template, less the `fixed` bases of context at each end; None if it needs none.
+    """Returns a patch for the template, less the `fixed` bases of context at each end, if it needs one.
 
-    `tracts` are the short-period repeats in it. With none, it needs a patch only if its strands differ, and
-    a doubt if they may.
+    `tracts` are the short-period repeats in it. With none, it needs a patch only if its strands differ. If they only
+    may, the result is the errors to expect of that; otherwise it is None.
     """
-    starts, counted = [template], [usual_lengths(pieces, len(one.unit), one.end - one.start) for one in tracts]
+    starts, counted = [template], [usual_lengths(pieces, len(tract.unit), tract.end - tract.start) for tract in tracts]
     if len(tracts) == 1:  # Beside another tract, a count would take in some of that too.
         model = fit_to_repeat(pieces, tracts[0].unit, model) if len(tracts[0].unit) > 1 else model
         counted = [count_bases(pieces, tracts[0].unit, model)]
@@ -69,37 +69,37 @@ def call_stretch(
     is_suspect = joint is None or _is_suspect(joint, variance, len(pieces.reverse))
     start = joint.template if joint else template
     strands = _strands(climber, start, kept_strand, variance, try_pieces=not tracts) if is_suspect else None
-    if strands and strands.chance > 0.5:
+    if strands and strands.probability > 0.5:
         ambiguity = errors_against(strands.kept.template, strands.other) / 2
         patch = _patch(strands.kept, fixed, 0.0)
         gap = abs(len(strands.kept.template) - len(strands.other))
         return patch._replace(ambiguity=patch.ambiguity + _inner(ambiguity, fixed), difference=max(gap, 1))
-    by_strands = strands.chance * strands.distance / 2 if strands else 0.0
+    by_strands = strands.probability * strands.distance / 2 if strands else 0.0
     if joint:
         return _patch(joint, fixed, bias + by_strands)
-    # The network weighs the conflict on an edit of one base, and does not see that on a microsatellite's units.
+    # The network reads the conflict on an edit of one base, and does not see that on a microsatellite's units.
     return Uncertainty(0, 0, by_strands) if by_strands and climber.units else None
 
 
 def unless_length_is_uncertain(patch: Patch, polished: Bases) -> Patch:
-    """The patch, or an already polished draft's own tract if the two differ only in a length that is in doubt.
+    """Returns the patch, or a polished draft's tract if the two differ only in a length that is uncertain.
 
     ccs has error rates of its own for repeats, so its length is a second estimate, which weak evidence should not undo.
     """
-    change, doubt = abs(len(patch.bases) - len(polished)), patch.ambiguity.sum()
-    if patch.difference or change > _WITHIN_ERROR * doubt:
+    change, expected_error = abs(len(patch.bases) - len(polished)), patch.ambiguity.sum()
+    if patch.difference or change > _WITHIN_ERROR * expected_error:
         return patch
     if count_errors(decode(patch.bases), decode(polished)) > change:
         return patch
     places = np.linspace(0, len(patch.bases) - 1, len(polished)).round().astype(int)
-    ambiguity = np.full(len(polished), _WITH_SECOND_ESTIMATE * doubt / len(polished))
+    ambiguity = np.full(len(polished), _WITH_SECOND_ESTIMATE * expected_error / len(polished))
     return patch._replace(bases=polished, errors=patch.errors[places], ambiguity=ambiguity)
 
 
 def _is_suspect(joint: Scored, variance: float, passes: int) -> bool:
-    """Whether the strands disagree on an edit by more than a repeat's error rates could make them."""
+    """Returns whether the strands disagree on an edit by more than a repeat's error rates could make them."""
     conflicts, sizes = conflict_of(joint.llrs), joint.edits.added + joint.edits.removed
-    # A misfit of the rates gives each pass a vote in proportion to the bases that an edit adds or removes.
+    # A misfit of the rates shifts each pass's score in proportion to the bases that an edit adds or removes.
     by_rates = np.where(joint.run < 0, 0, np.minimum(sizes, 0.25 * variance) * passes / 8)
     return bool((conflicts - by_rates > suspect_conflict(passes)).any())
 
@@ -107,11 +107,14 @@ def _is_suspect(joint: Scored, variance: float, passes: int) -> bool:
 def _strands(
     climber: Climber, template: Bases, kept_strand: bool, variance: float, try_pieces: bool
 ) -> _Strands | None:
-    """Calls the stretch from each strand's own passes. None if they agree. `variance` is that of a repeat's count."""
+    """Calls the stretch from each strand's passes apart. Returns None if they agree.
+
+    `variance` is that of a repeat's count.
+    """
     pieces, is_kept = climber.pieces, climber.pieces.reverse == kept_strand
     if is_kept.all() or not is_kept.any():
         return None
-    kept, other = (_one_strand(climber, pieces.only(own), template, try_pieces) for own in (is_kept, ~is_kept))
+    kept, other = (_one_strand(climber, pieces.only(strand), template, try_pieces) for strand in (is_kept, ~is_kept))
     if not (distance := count_errors(decode(kept.template), decode(other.template))):
         return None
     gap = abs(len(kept.template) - len(other.template))
@@ -121,25 +124,30 @@ def _strands(
     by_rates = WORST_RATE_ERROR * variance * (2 if is_slippery else 1)
     if 0 < gap < (np.inf if is_slippery and variance > _LONG_VARIANCE else by_rates):
         return None
-    llrs = np.subtract(*(log_likelihoods(one.template, pieces, climber.tables) for one in (kept, other)))
+    llrs = np.subtract(*(log_likelihoods(version.template, pieces, climber.tables) for version in (kept, other)))
     return _Strands(
         kept, other.template, distance, heteroduplex_probability(llrs, is_kept, kept.template, other.template)
     )
 
 
 def _patch(scored: Scored, fixed: tuple[int, int], bias: float) -> Patch:
-    """The template within its context. The doubt about its length, with any `bias`, is spread evenly over it."""
+    """Returns the template, less its context, as a patch.
+
+    The expected error in its length, with any `bias`, is spread evenly over its bases.
+    """
     bases = _inner(scored.template, fixed)
     ambiguity = np.full(len(bases), np.hypot(_length_errors(scored), bias) / max(len(bases), 1))
     return Patch(0, 0, bases, _inner(_base_errors(scored), fixed), ambiguity)
 
 
 def _inner(values: np.ndarray, fixed: tuple[int, int]) -> np.ndarray:
-    return values[fixed[0] : len(values) - fixed[1]]
+    """Returns the values without the `fixed` context at each end."""
+    left, right = fixed
+    return values[left : len(values) - right]
 
 
 def _resized_starts(template: Bases, tract: Tract, length: float) -> list[Bases]:
-    """The template with its tract made about so long: as it is, and with no imperfection."""
+    """Returns two templates whose tract is about `length` long: one as it was, and one with a pure tract."""
     start, end, origin, unit = tract
     period, middle = len(unit), template[start:end]
     lacking = round((length - len(middle)) / period) * period
@@ -153,12 +161,17 @@ def _resized_starts(template: Bases, tract: Tract, length: float) -> list[Bases]
         for phase in range(period)
         for extra in range(period)
     ]
-    pure = max(options, key=lambda own: (own[:edge] == middle[:edge]).sum() + (own[-edge:] == middle[-edge:]).sum())
+    pure = max(
+        options, key=lambda bases: (bases[:edge] == middle[:edge]).sum() + (bases[-edge:] == middle[-edge:]).sum()
+    )
     return [resized, np.concatenate([template[:start], pure, template[end:]])]
 
 
 def _one_strand(both: Climber, pieces: Pieces, template: Bases, try_pieces: bool) -> Scored:
-    """One strand's version of the template. Single edits cannot reach a long gap, so a piece may be tried too."""
+    """Returns one strand's version of the template.
+
+    Single edits cannot reach a long gap, so with `try_pieces` a typical piece is tried as a start too.
+    """
     climber = replace(both, pieces=pieces, toll=_OTHER_STRAND)
     near, typical, (left, right) = climber.climb(template), pieces.typical(), both.fixed
     if not try_pieces or abs(len(typical) - len(near.template)) < 3 or len(typical) <= left + right:
@@ -170,7 +183,7 @@ def _one_strand(both: Climber, pieces: Pieces, template: Bases, try_pieces: bool
 
 
 def _length_errors(scored: Scored) -> float:
-    """The bases by which the pure runs are expected to be too long or too short."""
+    """Returns the bases by which the pure runs are expected to be too long or too short."""
     resizing = scored.run >= 0
     run, odds = scored.run[resizing], np.exp(_TRUST * np.minimum(scored.gains[resizing], 0))
     sizes = (scored.edits.added + scored.edits.removed)[resizing]
@@ -179,6 +192,7 @@ def _length_errors(scored: Scored) -> float:
 
 
 def _base_errors(scored: Scored) -> Float[np.ndarray, "length"]:
+    """Returns each base's error probability, from the odds of the edits at it and of their rivals nearby."""
     single, length = scored.run < 0, len(scored.template)
     odds = np.bincount(scored.edits.position[single], np.exp(_TRUST * np.minimum(scored.gains[single], 0)), length)
     return odds / (1 + np.convolve(odds, np.ones(_NEAR))[_NEAR // 2 :][:length]) + _ERROR_FLOOR

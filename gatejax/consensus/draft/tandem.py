@@ -37,13 +37,15 @@ UNSPANNED = 0.05  # The expected error in a tract's length, as a share of it, if
 
 
 class Settled(NamedTuple):
+    """A draft whose repeats have been counted, with its passes and its tracts."""
+
     draft: Bases
     passes: list[Pass]
     tracts: list[Tract]
     uncertainties: list[Uncertainty]  # About the lengths of the tracts that have no short period.
 
     def frozen(self) -> Bool[np.ndarray, "length"]:
-        """The bases that single edits must leave alone: those of the short-period tracts, and their margins."""
+        """Marks the bases that single edits must leave alone: the short-period tracts, and their margins."""
         return covered([tract for tract in self.tracts if tract.is_short_period], len(self.draft))
 
 
@@ -53,7 +55,7 @@ def settle_repeats(draft: Bases, passes: list[Pass], model: ErrorModel, count_sh
     Tracts of a short period are left to `stretches`, unless `count_short` asks to bring them near their length.
     """
     tracts = find_tracts(draft)
-    if any(_has_slipped(one, len(draft), tract) for tract in tracts for one in passes):
+    if any(_has_slipped(pass_, len(draft), tract) for tract in tracts for pass_ in passes):
         passes = align_all(draft, subreads_of(passes)) or passes
     for rounds_left in reversed(range(_MAX_ROUNDS)):
         resized, uncertainties = draft, []
@@ -62,39 +64,41 @@ def settle_repeats(draft: Bases, passes: list[Pass], model: ErrorModel, count_sh
                 continue
             start, end = max(tract.start - _ANCHOR, 0), min(tract.end + _ANCHOR, len(draft))
             pieces, kept = cut_pieces(best_passes(passes), len(draft), start, end), kept_strand(passes)
-            lacking, doubt = _count(draft, pieces, tract, end - start, kept, model)
+            lacking, uncertainty = _count(draft, pieces, tract, end - start, kept, model)
             if tract.is_short_period and abs(lacking) * len(tract.unit) < 12 + 0.02 * (tract.end - tract.start):
                 continue
             if lacking:
                 places = _places(passes, len(draft), tract, lacking)
                 after = _resized(draft, tract, places, lacking > 0)[start : end + lacking * len(tract.unit)]
-                voters = pieces.only(pieces.reverse == kept) if doubt.difference else pieces
-                if tract.is_short_period or _is_preferred(after, draft[start:end], voters, model):
+                deciding = pieces.only(pieces.reverse == kept) if uncertainty.difference else pieces
+                if tract.is_short_period or _is_preferred(after, draft[start:end], deciding, model):
                     resized = _resized(resized, tract, places, lacking > 0)
-                elif not doubt.difference:
+                elif not uncertainty.difference:
                     # Several units may only have been put in the wrong places, which the pieces' lengths would show.
                     miss = abs(np.median(pieces.lengths) / _USUAL_STRETCH - (end - start)) if abs(lacking) > 1 else 0
-                    doubt = doubt._replace(errors=float(np.clip(miss, _OVERRULED * doubt.errors, doubt.errors)))
-            uncertainties += [] if tract.is_short_period else [doubt]
+                    uncertainty = uncertainty._replace(
+                        errors=float(np.clip(miss, _OVERRULED * uncertainty.errors, uncertainty.errors))
+                    )
+            uncertainties += [] if tract.is_short_period else [uncertainty]
         if resized is draft or not rounds_left or not (aligned := align_all(resized, subreads_of(passes))):
             break
         draft, passes, tracts = resized, aligned, find_tracts(resized)
     return Settled(draft, passes, tracts, uncertainties)
 
 
-def _has_slipped(one: Pass, length: int, tract: Tract) -> bool:
-    """Whether the pass skips a long unit in or near the tract, as it does if another aligner took the wrong copy."""
+def _has_slipped(pass_: Pass, length: int, tract: Tract) -> bool:
+    """Returns whether the pass skips a long unit in or near the tract, as when an aligner took the wrong copy."""
     if tract.is_short_period:
         return False
-    moves, runs = one.cigar.T
-    ends = one.start + np.cumsum(runs * (moves != INSERT))
+    moves, runs = pass_.cigar.T
+    ends = pass_.start + np.cumsum(runs * (moves != INSERT))
     skips = ends[(moves == DELETE) & (runs > 0.7 * len(tract.unit))]
-    from_middle = (length - skips if one.reverse else skips) - (tract.start + tract.end) / 2
+    from_middle = (length - skips if pass_.reverse else skips) - (tract.start + tract.end) / 2
     return bool((np.abs(from_middle) < tract.end - tract.start).any())
 
 
 def _is_preferred(new: Bases, old: Bases, pieces: Pieces, model: ErrorModel) -> bool:
-    """Whether the passes favour one version of a tract. Unlike a count, this knows where its interruptions are."""
+    """Returns whether the passes favour the new version of a tract. Unlike a count, this sees interruptions."""
     if len(old) > MAX_SHORT_LENGTH:
         return True
     tables = tabulate(model)
@@ -105,59 +109,65 @@ def _is_preferred(new: Bases, old: Bases, pieces: Pieces, model: ErrorModel) -> 
 def _count(
     draft: Bases, pieces: Pieces, tract: Tract, length: int, kept_reverse: bool, model: ErrorModel
 ) -> tuple[int, Uncertainty]:
-    """How many units the tract lacks, and the errors expected of it as it stands. The pieces span `length` bases."""
+    """Returns how many units the tract lacks, and the errors expected of it as it stands.
+
+    The pieces span `length` bases of the draft.
+    """
     period = len(tract.unit)
     if not len(pieces.reverse):
         return 0, Uncertainty(tract.start, tract.end, UNSPANNED * (tract.end - tract.start))
     if _is_plainly_right(pieces, length, period):
         return 0, Uncertainty(tract.start, tract.end, 0.0)
     counts, variance = lengths = count_bases(pieces, tract.unit, model)
-    own = float(tract.end - tract.start)
-    if period > 2:  # Counted in the same way, so that its interruptions weigh as they do in the passes.
+    in_draft = float(tract.end - tract.start)
+    if period > 2:  # Counted in the same way, so that its interruptions count as they do in the passes.
         unmeasured = np.zeros(tract.end - tract.start, np.uint8)
         as_piece = pieces_of([Subread(draft[tract.start : tract.end], unmeasured, unmeasured)], [False])
-        own = count_bases(as_piece, tract.unit, model).counts[0]
-    excess = (counts - own) / period
+        in_draft = count_bases(as_piece, tract.unit, model).counts[0]
+    excess = (counts - in_draft) / period
     options = np.arange(min(np.floor(excess.min()), 0) - 1, max(np.ceil(excess.max()), 0) + 2)
     misses = excess[:, None, None] - _DRAFT_OFFSETS[:, None] / period - options
     fits, kept = _log_fits(misses, np.sqrt(variance + _LEAST_VARIANCE) / period), pieces.reverse == kept_reverse
     joint, by_kept, by_other = (
-        np.logaddexp.reduce(own.sum(0) + _OFFSET_PRIOR[:, None]) for own in (fits, fits[kept], fits[~kept])
+        np.logaddexp.reduce(some.sum(0) + _OFFSET_PRIOR[:, None]) for some in (fits, fits[kept], fits[~kept])
     )
     apart = abs(options[by_kept.argmax()] - options[by_other.argmax()]) * period
     odds = by_kept.max() + by_other.max() - joint.max() + _HETERODUPLEX
     if odds > 0 and apart > WORST_RATE_ERROR * variance and period > 2:
         return int(options[by_kept.argmax()]), Uncertainty(tract.start, tract.end, apart / 2, int(apart))
-    chances = np.exp(joint - joint.max())
-    expected = period * np.abs(options) @ chances / chances.sum() + np.exp(min(odds, 0)) * apart / 4
+    weights = np.exp(joint - joint.max())
+    expected = period * np.abs(options) @ weights / weights.sum() + np.exp(min(odds, 0)) * apart / 4
     bias = length_bias(lengths, pieces.reverse) if variance > period * period / 4 else 0.0
     return int(options[joint.argmax()]), Uncertainty(tract.start, tract.end, expected + bias)
 
 
 def _is_plainly_right(pieces: Pieces, length: int, period: int) -> bool:
-    """Whether each strand's pieces are so near the draft's length that no unit can be lacking. Counting is slow."""
+    """Returns whether each strand's pieces are so near the draft's length that no unit can be lacking.
+
+    That saves counting, which is slow.
+    """
     strands = [pieces.lengths[pieces.reverse == strand] for strand in np.unique(pieces.reverse)]
-    miss = max(abs(np.median(own) - _USUAL_STRETCH * length) for own in strands)
+    miss = max(abs(np.median(lengths) - _USUAL_STRETCH * length) for lengths in strands)
     return len(pieces.reverse) >= 4 and bool(miss + _STRETCH_ERROR * length < 0.45 * period)
 
 
 def _log_fits(misses: Float[np.ndarray, "*shape"], spread: float) -> Float[np.ndarray, "*shape"]:
-    """The log-likelihood of a count that misses the truth by so many units: normal, with a share of outliers."""
+    """Returns the log-likelihood of a count that misses the truth by so many units: normal, with some outliers."""
     near = np.exp(-0.5 * (misses / spread) ** 2) / (1 + 2.5 * spread)
     return np.log(near + _MISCOUNTED / (1 + np.abs(misses) / (1 + spread)) ** 2 / (1 + spread))
 
 
 def _places(passes: Sequence[Pass], length: int, tract: Tract, lacking: int) -> list[int]:
-    """A place for each unit that the tract lacks, or has too many: where the passes have their long gaps."""
-    period, shares = len(tract.unit), (np.arange(abs(lacking)) + 0.5) / abs(lacking)
+    """Returns a place for each unit that the tract lacks, or has too many: where the passes have their long gaps."""
+    period, fractions = len(tract.unit), (np.arange(abs(lacking)) + 0.5) / abs(lacking)
     start, end = max(tract.start - _ANCHOR, 0), min(tract.end + _ANCHOR, length)
     grid = np.linspace(start, end, (end - start) // 12).astype(int)
-    excess = np.sign(lacking) * (np.abs(np.diff([one.cursors(grid, length) for one in passes])) - np.diff(grid))
+    excess = np.sign(lacking) * (np.abs(np.diff([pass_.cursors(grid, length) for pass_ in passes])) - np.diff(grid))
     gaps = np.cumsum(np.nan_to_num(excess) * (np.abs(excess) >= 5), axis=1)[np.isfinite(excess).mean(1) > 0.9]
     agreed = np.maximum.accumulate(np.median(gaps, axis=0)) if len(gaps) else np.zeros(1)
     if agreed[-1] < period / 2:
-        return (tract.start + shares * (tract.end - tract.start)).astype(int).tolist()
-    return grid[1 + np.searchsorted(agreed, shares * agreed[-1])].tolist()
+        return (tract.start + fractions * (tract.end - tract.start)).astype(int).tolist()
+    return grid[1 + np.searchsorted(agreed, fractions * agreed[-1])].tolist()
 
 
 def _resized(draft: Bases, tract: Tract, places: list[int], grow: bool) -> Bases:

@@ -1,1 +1,21 @@
-"""The pair-HMM: its error model, its forward and backward tables, and the edits that it scores."""
+"""The pair-HMM, which says how likely the passes are under a draft and under each edit to it.
+
+Most of a draft is scored in a narrow band round each pass's alignment. `evidence` takes these steps in order:
+
+    error_model        the HMM's parameters, and their fit to one ZMW
+    paths              the passes and their alignments, as flat arrays
+    forward_backward   the recurrence, and new paths traced through its tables
+    edits              the kinds of edit, which ones to score, and how to apply them
+    edit_scores        each pass's log-likelihood ratio for each edit
+
+`pileup` shows the paths by draft position, and `multi_base_edits` uses it to propose longer edits.
+
+Tandem repeats, and sites where the strands differ, are scored stretch by stretch:
+
+    pieces      cuts out what each pass read over the stretch
+    counting    counts a repeat's bases in each piece
+    wide_band   scores edits in a band that depends on no alignment
+    climbing    applies the best of those edits until none helps
+    strands     judges whether the two strands differ
+    patches     the records that hold the results
+"""

@@ -1,4 +1,4 @@
-"""Edits a stretch of a draft, in the wide band and with a prior that expects repeats, until no edit helps."""
+"""Improves a stretch of a draft by hill climbing, in the wide band and with a prior that expects repeats."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,52 +13,56 @@ from gatejax.consensus.align.tracts import runs_of
 from gatejax.consensus.hmm.error_model import Tables
 from gatejax.consensus.hmm.pieces import Pieces
 from gatejax.consensus.hmm.wide_band import Edits, log_likelihoods, strand_llrs
+from gatejax.consensus.molecule import END, START
 from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled
 
 _MAX_ROUNDS = 30
 _LEAST_GAIN = 0.05
 _SPACING = 6
-_HOPELESS = -8.0  # For each strand's votes.
+_HOPELESS = -8.0  # An edit is given up once each strand's log-likelihood ratio is under this.
 # A tract is expected to hold this many imperfections in this many bases more than it shows, each of one of 7 kinds.
 _UNSEEN, _UNSEEN_BASES, _KINDS = 0.3, 100, 7
 
 
 class Scored(NamedTuple):
-    """A template, and the edits to it."""
+    """A template, and the scores of all the edits to it."""
 
     template: Bases
     edits: Edits
     run: Int64[np.ndarray, "edits"]  # For an edit that adds or removes whole units, which pure run it is in; else -1.
-    llrs: Float[np.ndarray, "strand edits"]
+    llrs: Float[np.ndarray, "strand edits"]  # Each strand's log-likelihood ratio.
     gains: Float[np.ndarray, "edits"]  # Posterior log-odds.
 
 
 @dataclass(frozen=True)
 class Climber:
-    """Finds the best template for the pieces over one stretch."""
+    """Finds the likeliest template for the pieces that the passes read over one stretch."""
 
     pieces: Pieces
     tables: Tables
     units: Sequence[Bases]  # Of the repeats in the stretch, if any.
     fixed: tuple[int, int]  # How many bases at each end are only context.
-    toll: float = 0.0  # What every edit must gain besides.
+    toll: float = 0.0  # A further cost, in nats, of every edit.
 
     @cached_property
     def _cycles(self) -> Cycles:
         return cycles_of(self.units)
 
     def best_start(self, templates: Sequence[Bases]) -> Bases:
-        """The likeliest of the templates. Each pays for its imperfections at its own rate."""
+        """Returns the likeliest of the templates. Each pays for its imperfections at its own rate."""
         return max(templates, key=lambda template: self.log_posterior(template, self._penalty(template)))
 
     def log_posterior(self, template: Bases, penalty: float = 0.0) -> float:
-        """Up to a constant, with `penalty` nats for each imperfection."""
+        """Returns the template's log posterior, up to a constant, at `penalty` nats an imperfection."""
         prior = prefix_costs(self._cycles, template, penalty)[-1].min()
         return float(log_likelihoods(template, self.pieces, self.tables).sum() - prior)
 
     def climb(self, template: Bases) -> Scored:
-        """Applies winning edits together, or fewer of them if together they do worse than the best alone."""
+        """Edits the template until no edit helps, and returns it with the scores of its edits.
+
+        Each round applies the winning edits together, or fewer of them if together they do worse than the best alone.
+        """
         for _ in range(_MAX_ROUNDS):
             penalty = self._penalty(template)
             scored = self.score(template, penalty)
@@ -75,8 +79,9 @@ class Climber:
         return scored
 
     def _penalty(self, template: Bases) -> float:
-        """Minus the log of the rate at which the template has any one kind of imperfection."""
-        inner = template[2 * self.fixed[0] : len(template) - 2 * self.fixed[1]]
+        """Returns minus the log of the rate at which the template has any one kind of imperfection."""
+        left, right = self.fixed
+        inner = template[2 * left : len(template) - 2 * right]
         # An imperfection breaks the period twice: where it is, and a period on.
         breaks = min((np.count_nonzero(inner[len(unit) :] != inner[: -len(unit)]) for unit in self.units), default=0)
         return float(np.log(_KINDS * (len(inner) + _UNSEEN_BASES) / (breaks / 2 + _UNSEEN)))
@@ -92,13 +97,14 @@ class Climber:
         return Scored(template, edits, run, llrs, llrs.sum(0) + priors - self.toll)
 
     def _edits(self, template: Bases) -> tuple[Edits, Int64[np.ndarray, "edits"]]:
-        """Every edit of one base, then those of whole units; and the run that each is in."""
-        low, high, periods = self.fixed[0], len(template) - self.fixed[1], {len(unit) for unit in self.units}
+        """Returns every edit of one base, then those of whole units; and `Scored.run` for each."""
+        low, right = self.fixed
+        high, periods = len(template) - right, {len(unit) for unit in self.units}
         pool, size, rows, number = [np.arange(4, dtype=np.uint8)], 4, [], 0
         resized = np.zeros(len(template), bool)  # In a homopolymer, a base is a unit.
         for period in sorted(periods):
             runs = low + runs_of(template[low : high - period] == template[low + period : high])
-            runs = (runs[runs[:, 1] - runs[:, 0] >= max(period, 3)] + [0, period]).tolist()
+            runs = (runs[runs[:, END] - runs[:, START] >= max(period, 3)] + [0, period]).tolist()
             for start, end in runs:
                 most = 1 + int(np.sqrt(end - start) / 2 / period)
                 rows += [(start, 0, count * period, size, number) for count in range(1, most + 1)]
@@ -123,16 +129,19 @@ class Climber:
 def _single_edits(
     template: Bases, low: int, high: int, resized: Bool[np.ndarray, "length"]
 ) -> Int64[np.ndarray, "edits 5"]:
-    """Rows as `Climber._edits` makes them. Of equivalent edits, only the leftmost."""
+    """Returns the edits of one base in [low, high), as rows of (position, removed, added, source, run).
+
+    Of equivalent edits, only the leftmost is given.
+    """
     rows, count = np.empty((8 * (high - low) + 4, 5), np.int64), 0
     for position in range(low, high):
-        own, previous = template[position], template[position - 1] if position > low else 4
-        if own != previous and not resized[position] and high - low > 1:
+        current, previous = template[position], template[position - 1] if position > low else 4
+        if current != previous and not resized[position] and high - low > 1:
             rows[count], count = (position, 1, 0, 0, -1), count + 1
         for base in range(4):
-            if base != own:
+            if base != current:
                 rows[count], count = (position, 1, 1, base, -1), count + 1
-            if base != previous and position > 0 and not (base == own and resized[position]):
+            if base != previous and position > 0 and not (base == current and resized[position]):
                 rows[count], count = (position, 0, 1, base, -1), count + 1
     return rows[:count]
 
@@ -145,7 +154,7 @@ def _edited_costs(
     edits: Edits,
     penalty: float,
 ) -> Float[np.ndarray, "edits"]:
-    """The prior's cost of the template under each edit, from those of its prefixes and suffixes."""
+    """Returns the prior's cost of the template under each edit, from those of its prefixes and suffixes."""
     costs, states, spare = np.empty(len(edits.position)), np.empty(before.shape[1]), np.empty(before.shape[1])
     for index, position in enumerate(edits.position):
         states[:] = before[position]
@@ -159,7 +168,7 @@ def _edited_costs(
 
 
 def _winners(scored: Scored) -> list[int]:
-    """The edits that gain and lie apart, best first."""
+    """Returns the indices of the edits that gain and lie apart, best first."""
     edits, taken, winners = scored.edits, np.zeros(len(scored.template) + 1, bool), []
     gaining = np.flatnonzero(scored.gains > _LEAST_GAIN)
     for index in gaining[np.argsort(-scored.gains[gaining], kind="stable")].tolist():
@@ -171,6 +180,7 @@ def _winners(scored: Scored) -> list[int]:
 
 
 def _applied(scored: Scored, winners: list[int]) -> Bases:
+    """Returns the template with the winning edits applied."""
     template, edits, parts, done = scored.template, scored.edits, [], 0
     for index in sorted(winners, key=edits.position.__getitem__):
         parts += [template[done : edits.position[index]], edits.pool[edits.source[index] :][: edits.added[index]]]

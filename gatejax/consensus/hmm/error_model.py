@@ -1,7 +1,8 @@
-"""The pair-HMM's parameters.
+"""The pair-HMM's parameters, and the steps that fit them to counts.
 
 The polymerase walks along a template. Before each template base it may insert bases; then it matches that base
-(perhaps wrongly) or deletes it. Every distribution depends on the base's *context*, in the direction of reading.
+(perhaps wrongly) or deletes it. Every distribution depends on the base's *context*, in the direction of reading:
+the base itself, the one before it, and its place in its homopolymer.
 """
 
 from typing import NamedTuple
@@ -9,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Float32, UInt8
 
-from gatejax.consensus.molecule import MATCH, Subread
-from gatejax.dna.sequences import Bases
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH, Subread
+from gatejax.dna.sequences import Bases, reverse_complement
 from gatejax.kernels.compiled import compiled, inlined, widen
 
 
 def binning(cuts: tuple[int, ...]) -> UInt8[np.ndarray, "256"]:
-    """A bin for each level. A cut is the first code of a bin; "not measured" gets an extra, last bin."""
+    """Returns the bin of each kinetic level. A cut is the first code of a bin; "not measured" gets a last one."""
     return np.append(len(cuts) + 1, np.searchsorted(cuts, np.arange(255), side="right")).astype(np.uint8)
 
 
@@ -29,12 +30,19 @@ OBSERVATIONS = 4 * PER_BASE
 PSEUDO_COUNTS = 300.0  # How far a ZMW's own fit is pulled towards the one that it starts from.
 _RESCALING_COUNTS = 100.0
 _STRENGTHS = np.linspace(0, 1, 5).reshape(-1, 1, 1, 1, 1)
+# `Tables.moves` holds six weights for each context: of MATCH, INSERT and DELETE, and then of each after an insertion.
+MOVES_PER_CONTEXT, AFTER_INSERTION = 6, 3
+THEN_MATCH, THEN_INSERT, THEN_DELETE = AFTER_INSERTION + MATCH, AFTER_INSERTION + INSERT, AFTER_INSERTION + DELETE
 # A burst is a run of bases that read no template. The narrow band cuts them out; the others give them a state.
 BURST_STARTS, BURST_GOES_ON = 5e-5, 0.92
 
 
 class ErrorModel(NamedTuple):
-    """Probabilities over the last axis. `state` is MATCH or INSERT; for `moves` it says which came last."""
+    """The probabilities of the HMM's moves and emissions. Each table sums to 1 over its last axis.
+
+    `state` is MATCH or INSERT. For `moves` it is INSERT if the last move was an insertion; for the rest it is the move
+    that emits.
+    """
 
     moves: Float[np.ndarray, "context state move"]
     bases: Float[np.ndarray, "context state base"]
@@ -57,12 +65,13 @@ class Counts(NamedTuple):
 
 
 def no_counts() -> Counts:
+    """Returns counts that are all zero."""
     return Counts(np.zeros((CONTEXTS, 2, 3)), np.zeros((CONTEXTS, 2, OBSERVATIONS)))
 
 
 @inlined
 def context_at(template: Bases, position: int) -> int:
-    """The previous base, this one, and this one's place in its homopolymer."""
+    """Returns the context of a template base: the base, the one before it, and its place in its homopolymer."""
     base = widen(template[position])
     if position == 0:
         return 4 * (3 - base) + base
@@ -74,13 +83,20 @@ def context_at(template: Bases, position: int) -> int:
 
 @compiled
 def contexts_of(template: Bases) -> UInt8[np.ndarray, "length"]:
+    """Returns the context of each base of a template."""
     contexts = np.empty(len(template), np.uint8)
     for position in range(len(template)):
         contexts[position] = context_at(template, position)
     return contexts
 
 
+def strand_contexts(draft: Bases) -> UInt8[np.ndarray, "strand length"]:
+    """Returns the contexts of the draft and of its reverse complement, each in its direction of reading."""
+    return np.stack([contexts_of(draft), contexts_of(reverse_complement(draft))])
+
+
 def observations_of(subread: Subread) -> UInt8[np.ndarray, "length"]:
+    """Returns what the HMM observes of each base of a subread: the base, packed with its kinetic bins."""
     # An unknown base in a subread, which instruments do not call, reads as A.
     return (
         (subread.bases & 3) * np.uint8(PER_BASE)
@@ -90,30 +106,30 @@ def observations_of(subread: Subread) -> UInt8[np.ndarray, "length"]:
 
 
 def plain_model() -> ErrorModel:
-    """Typical error rates, with no effect of context or kinetics: where a fit from nothing starts."""
-    own_base = np.eye(4)[np.arange(CONTEXTS) % 4]
+    """Returns typical error rates, with no effect of context or kinetics. A fit from nothing starts here."""
+    same_base = np.eye(4)[np.arange(CONTEXTS) % 4]
     return ErrorModel(
         moves=np.tile([[0.91, 0.055, 0.035], [0.72, 0.25, 0.03]], (CONTEXTS, 1, 1)),
-        bases=np.stack([0.98 * own_base + 0.005, 0.32 * own_base + 0.17], axis=1),
+        bases=np.stack([0.98 * same_base + 0.005, 0.32 * same_base + 0.17], axis=1),
         pw=np.full((CONTEXTS, 2, 4, PW_BINS), 1 / PW_BINS),
         ip=np.full((CONTEXTS, 2, 4, IP_BINS), 1 / IP_BINS),
     )
 
 
 def _observed(counts: Counts) -> ErrorModel:
-    """The counts, in the shapes of a model's tables."""
+    """Returns the counts in the shapes of a model's tables."""
     seen = counts.emissions.reshape(CONTEXTS, 2, 4, PW_BINS + 1, IP_BINS + 1)
     return ErrorModel(counts.moves, seen.sum((3, 4)), seen.sum(4)[..., :PW_BINS], seen.sum(3)[..., :IP_BINS])
 
 
 def reestimate(prior: ErrorModel, counts: Counts, pseudo_counts: float) -> ErrorModel:
-    """The M step of EM, with each distribution pulled towards `prior`."""
+    """Returns the model that fits the counts, with each distribution pulled towards `prior`: EM's M step."""
     sums = [count + pseudo_counts * old for count, old in zip(_observed(counts), prior, strict=True)]
     return ErrorModel(*(table / table.sum(-1, keepdims=True) for table in sums))
 
 
 def rescaled(prior: ErrorModel, counts: Counts) -> ErrorModel:
-    """The prior, moved as a whole to suit the counts, so that rare contexts learn from common ones.
+    """Returns the prior moved as a whole to suit the counts, so that rare contexts learn from common ones.
 
     Each table becomes `prior ** strength * weights`, normalised. The weights set each outcome's overall rate, and the
     strength says how much of the prior's dependence on context this chemistry shows.
@@ -132,6 +148,7 @@ def rescaled(prior: ErrorModel, counts: Counts) -> ErrorModel:
 def _rescaled(
     table: Float[np.ndarray, "context state group outcome"], seen: Float[np.ndarray, "context state group outcome"]
 ) -> Float[np.ndarray, "context state group outcome"]:
+    """Rescales one table, and averages over the strengths by how well each fits what was `seen`."""
     counts = seen + _RESCALING_COUNTS * table / (table.shape[0] * table.shape[2])
     options, totals = table[None] ** _STRENGTHS, counts.sum(-1, keepdims=True)
     for _ in range(3):  # Iterative proportional fitting.
@@ -143,6 +160,7 @@ def _rescaled(
 
 
 def tabulate(model: ErrorModel) -> Tables:
+    """Flattens an error model for the kernels, with each emission as odds against its background rate."""
     pw, ip = (np.concatenate([table, np.ones((CONTEXTS, 2, 4, 1))], -1) for table in (model.pw, model.ip))
     joint = (model.bases[..., None, None] * pw[..., :, None] * ip[..., None, :]).reshape(CONTEXTS, 2, OBSERVATIONS)
     # Every path emits each observation once, so dividing by its background rate changes no ratio.

@@ -1,31 +1,30 @@
-"""The evidence: fit the error model to one molecule, then edit its draft until no edit helps."""
+"""Gathers the evidence on one ZMW: fits the error model to it, then edits its draft until no edit helps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Float32, Int32, Int64, UInt8
+from jaxtyping import Bool, Float32, Int32, Int64
 
 from gatejax.consensus.align.tracts import runs_of
 from gatejax.consensus.hmm import edits as editing
 from gatejax.consensus.hmm.edit_scores import as_replacements, score_edits
-from gatejax.consensus.hmm.edits import ADDED, KINDS, REMOVED, UNSCORED
+from gatejax.consensus.hmm.edits import ADDED, KIND, KINDS, POSITION, REMOVED, UNSCORED
 from gatejax.consensus.hmm.error_model import (
     PSEUDO_COUNTS,
     Counts,
     ErrorModel,
-    contexts_of,
     no_counts,
     reestimate,
     rescaled,
+    strand_contexts,
     tabulate,
 )
 from gatejax.consensus.hmm.forward_backward import count_paths, new_band, retrace
 from gatejax.consensus.hmm.patches import Patch, Uncertainty
 from gatejax.consensus.hmm.paths import Paths, coverage_of
 from gatejax.consensus.hmm.strands import conflict_of
-from gatejax.dna.sequences import Bases, reverse_complement
 from gatejax.kernels.compiled import compiled, indices_of
 
 # The bases that each round of a fit reads. Only the last sets its precision.
@@ -41,12 +40,12 @@ _LENGTH_PRIOR = (np.log(4) * (REMOVED - ADDED)).astype(np.float32)  # Every base
 
 @dataclass(frozen=True)
 class Evidence:
-    """A converged draft (in `tracks`) and the edits that were scored against it."""
+    """A draft that no edit improves (in `paths`), and the scores of the edits that were tried against it."""
 
     paths: Paths
-    rows: Int32[np.ndarray, "length kind"]  # Each edit's index in `scores` and `votes`, or UNSCORED.
+    rows: Int32[np.ndarray, "length kind"]  # Each edit's index in `scores` and `llrs`, or UNSCORED.
     scores: Float32[np.ndarray, "edits"]  # Posterior log-odds of the edit.
-    llrs: Float32[np.ndarray, "passes edits"]
+    llrs: Float32[np.ndarray, "passes edits"]  # Each pass's log-likelihood ratio for the edit.
     origin: Int64[np.ndarray, "length"]  # Where each base lay in the draft before its edits.
     patches: Sequence[Patch] = ()  # In order, and apart.
     uncertainties: Sequence[Uncertainty] = ()
@@ -57,12 +56,8 @@ class Evidence:
         return conflict_of(np.stack([self.llrs[self.paths.reverse == strand].sum(0) for strand in (False, True)]))
 
 
-def strand_contexts(draft: Bases) -> UInt8[np.ndarray, "strand length"]:
-    return np.stack([contexts_of(draft), contexts_of(reverse_complement(draft))])
-
-
 def sample_paths(paths: Paths, model: ErrorModel, ranges: Int64[np.ndarray, "ranges 2"], seed: int) -> Counts:
-    """The E step of stochastic EM: redraws the paths from their posterior, and counts what they do."""
+    """Redraws the paths in the ranges from their posterior and counts what they do: stochastic EM's E step."""
     contexts, counts = strand_contexts(paths.draft), no_counts()
     retrace(paths, contexts, tabulate(model), new_band(len(paths.draft)), ranges, 2 * seed + 1)
     count_paths(paths, contexts, ranges, counts)
@@ -72,7 +67,7 @@ def sample_paths(paths: Paths, model: ErrorModel, ranges: Int64[np.ndarray, "ran
 def refit(
     paths: Paths, prior: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None, thorough: bool = False
 ) -> ErrorModel:
-    """The error model of one ZMW, fitted with no truth on blocks spread along its draft.
+    """Returns the error model of one ZMW, fitted with no truth on blocks spread along its draft.
 
     `frozen` bases are left out: a repeat of the wrong length would bend the rates to fit it. A `thorough` fit also
     moves the prior as a whole. The length of a long repeat needs that, while elsewhere the network makes up for it.
@@ -91,13 +86,14 @@ def refit(
 
 
 def no_evidence(paths: Paths) -> Evidence:
+    """Returns evidence in which no edit is scored, for a draft that is to stay as it is."""
     rows = np.full((len(paths.draft), KINDS), UNSCORED, np.int32)
     llrs = np.empty((len(paths.reverse), 0), np.float32)
     return Evidence(paths, rows, np.empty(0, np.float32), llrs, np.arange(len(paths.draft)))
 
 
 def converge(paths: Paths, model: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None) -> tuple[Evidence, int]:
-    """Applies winning edits and rescores near them until none is left. Also returns how many it applied.
+    """Applies winning edits and rescores near them until none is left. Returns the evidence and their number.
 
     No edit starts at a `frozen` base.
     """
@@ -109,12 +105,12 @@ def converge(paths: Paths, model: ErrorModel, frozen: Bool[np.ndarray, "length"]
         contexts, band = strand_contexts(paths.draft), new_band(len(paths.draft))
         retrace(paths, contexts, tables, band, stale, 0)
         new = editing.nominate(paths, coverage_of(paths) * editable[first_origin], rows, stale)
-        near = editing.surroundings(paths.draft, new[:, 0].copy(), 16)
+        near = editing.surroundings(paths.draft, new[:, POSITION].copy(), 16)
         llrs.append(score_edits(paths, contexts, tables, band, as_replacements(paths.draft, new), near, -np.inf))
-        rows[new[:, 0], new[:, 1]] = len(scores) + np.arange(len(new))
-        scores = np.append(scores, llrs[-1].sum(0) + _LENGTH_PRIOR[new[:, 1]])
+        rows[new[:, POSITION], new[:, KIND]] = len(scores) + np.arange(len(new))
+        scores = np.append(scores, llrs[-1].sum(0) + _LENGTH_PRIOR[new[:, KIND]])
         winners = _winners(rows, scores, stale)
-        if not len(winners) or not rounds_left or len(paths.draft) <= REMOVED[winners[:, 1]].sum():
+        if not len(winners) or not rounds_left or len(paths.draft) <= REMOVED[winners[:, KIND]].sum():
             break
         applied += len(winners)
         paths, origin, edited = editing.apply(paths, winners)
@@ -129,7 +125,7 @@ def converge(paths: Paths, model: ErrorModel, frozen: Bool[np.ndarray, "length"]
 def _winners(
     rows: Int32[np.ndarray, "length kind"], scores: Float32[np.ndarray, "edits"], ranges: Int64[np.ndarray, "ranges 2"]
 ) -> Int64[np.ndarray, "winners 2"]:
-    """The best edits in the ranges that gain and lie apart, by position."""
+    """Returns the best edits in the ranges that gain and lie apart, by position."""
     gains, kinds = np.zeros(len(rows), np.float32), np.zeros(len(rows), np.int64)
     for start, end in ranges:
         for position in range(start, end):
@@ -142,6 +138,6 @@ def _winners(
     for position in positions:
         left = max(position - _SPACING, 0)
         if left + gains[left : position + _SPACING + 1].argmax() == position:
-            winners[count, 0], winners[count, 1] = position, kinds[position]
+            winners[count, POSITION], winners[count, KIND] = position, kinds[position]
             count += 1
     return winners[:count]

@@ -1,4 +1,4 @@
-"""Banded forward and backward tables of the pair-HMM, and paths traced through them.
+"""Fills the pair-HMM's forward and backward tables in a narrow band, and traces paths through them.
 
 With `A[j, i]` the weight of entering column `j` after `i` observations, and `I[j, i]` that of having just
 inserted in it, moves `t` (which depend on whether the last move was an insertion) and emissions `e`:
@@ -7,8 +7,10 @@ inserted in it, moves `t` (which depend on whether the last move was an insertio
     A[j + 1, i + 1] += (A[j, i] t_match  + I[j, i] t'_match)  e_match[i]
     A[j + 1, i]     +=  A[j, i] t_delete + I[j, i] t'_delete
 
-A column holds the 16 values of `i` round the pass's current path. Tables cover a range of columns, and are pinned
-to the path at both of its ends.
+The backward table `B[j, i]`, the weight of all that follows `A[j, i]`, is the transpose of this.
+
+A column is a template base. It holds the 16 values of `i` round the pass's current path, so each table is
+[length + 1, 16], flattened. Tables cover a range of columns, and are pinned to the path at both of its ends.
 """
 
 from typing import NamedTuple
@@ -16,9 +18,17 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8
 
-from gatejax.consensus.hmm.error_model import OBSERVATIONS, Counts, Tables
+from gatejax.consensus.hmm.error_model import (
+    MOVES_PER_CONTEXT,
+    OBSERVATIONS,
+    THEN_DELETE,
+    THEN_INSERT,
+    THEN_MATCH,
+    Counts,
+    Tables,
+)
 from gatejax.consensus.hmm.paths import Paths
-from gatejax.consensus.molecule import DELETE, INSERT, MATCH
+from gatejax.consensus.molecule import DELETE, END, INSERT, MATCH, START
 from gatejax.kernels.compiled import compiled, inlined, widen
 from gatejax.kernels.lanes import (
     WIDTH,
@@ -46,7 +56,7 @@ _FLOOR = np.float32(1e-17)
 
 
 class Band(NamedTuple):
-    """Work space for one pass. Column `j`, lane `k` stands for `i = low[j] + k`."""
+    """The tables of one pass, as work space. Column `j`, lane `k` stands for `i = low[j] + k`."""
 
     low: Int32[np.ndarray, "length+1"]
     scale: Float32[np.ndarray, "length+1"]  # What `entered` was multiplied by, on entering the column.
@@ -56,6 +66,7 @@ class Band(NamedTuple):
 
 
 def new_band(length: int) -> Band:
+    """Allocates the tables for a draft of `length` bases."""
     tables = (np.empty((length + 1) * WIDTH, np.float32) for _ in range(3))
     return Band(np.empty(length + 1, np.int32), np.empty(length + 1, np.float32), *tables)
 
@@ -69,23 +80,26 @@ def advance(
     low: int,
     entered: Lanes,
 ) -> tuple[Lanes, Lanes]:
-    """From `A[j]` to `I[j]` and `A[j + 1]`, all in the lanes of column `j`."""
+    """Takes one step of the recurrence: returns `I[j]` and `A[j + 1]` from `A[j]`, in the lanes of column `j`."""
     match, insert = gather_pairs(emissions, context * 2 * OBSERVATIONS, observations, low)
-    at = np.uint64(6 * context)
+    at = np.uint64(MOVES_PER_CONTEXT * context)
     # A prefix scan, for runs of up to 8 insertions.
-    inserted = up1(mul(mul(insert, splat(moves[at + np.uint64(1)])), entered))
-    carry = up1(mul(insert, splat(moves[at + np.uint64(4)])))
+    inserted = up1(mul(mul(insert, splat(moves[at + np.uint64(INSERT)])), entered))
+    carry = up1(mul(insert, splat(moves[at + np.uint64(THEN_INSERT)])))
     inserted = fma(carry, up1(inserted), inserted)
     carry = mul(carry, up1(carry))
     inserted = fma(carry, up2(inserted), inserted)
     inserted = fma(mul(carry, up2(carry)), up4(inserted), inserted)
-    matched = fma(inserted, splat(moves[at + np.uint64(3)]), mul(entered, splat(moves[at])))
-    deleted = fma(inserted, splat(moves[at + np.uint64(5)]), mul(entered, splat(moves[at + np.uint64(2)])))
+    matched = fma(inserted, splat(moves[at + np.uint64(THEN_MATCH)]), mul(entered, splat(moves[at + np.uint64(MATCH)])))
+    deleted = fma(
+        inserted, splat(moves[at + np.uint64(THEN_DELETE)]), mul(entered, splat(moves[at + np.uint64(DELETE)]))
+    )
     return inserted, fma(up1(matched), up1(match), deleted)
 
 
 @inlined
 def _pin(table: Float32[np.ndarray, "cells"], column: int, lane: int) -> Lanes:
+    """Puts all of a column's weight in one lane, and returns the column."""
     store(table, column * WIDTH, splat(_FLOOR))
     table[column * WIDTH + min(max(lane, 0), WIDTH - 1)] = 1
     return load(table, column * WIDTH)
@@ -95,6 +109,7 @@ def _pin(table: Float32[np.ndarray, "cells"], column: int, lane: int) -> Lanes:
 def forward(
     paths: Paths, row: int, contexts: UInt8[np.ndarray, "length"], tables: Tables, band: Band, start: int, end: int
 ) -> None:
+    """Fills the band's forward tables for pass `row`, over columns [start, end) of its strand."""
     entry, observations, (moves, emissions) = paths.entry[row], paths.observations, tables
     low, scale, entered_table, inserted_table, _ = band
     for column in range(start, end):
@@ -117,22 +132,22 @@ def forward(
 def backward(
     paths: Paths, row: int, contexts: UInt8[np.ndarray, "length"], tables: Tables, band: Band, start: int, end: int
 ) -> None:
-    """The transpose of `forward`, which must have run on the same range."""
+    """Fills the band's backward table for pass `row`. `forward` must have run on the same range."""
     observations, (moves, emissions), low, table = paths.observations, tables, band.low, band.remaining
     remaining = _pin(table, end, _CENTRE)
     for column in range(end - 1, start - 1, -1):
         match, insert = gather_pairs(emissions, contexts[column] * 2 * OBSERVATIONS, observations, low[column])
-        at = 6 * contexts[column]
+        at = MOVES_PER_CONTEXT * contexts[column]
         deleted = slide(remaining, low[column] - low[column + 1])
         matched = mul(down1(deleted), match)
-        inserted = fma(matched, splat(moves[at + 3]), mul(deleted, splat(moves[at + 5])))
-        carry = mul(insert, splat(moves[at + 4]))
+        inserted = fma(matched, splat(moves[at + THEN_MATCH]), mul(deleted, splat(moves[at + THEN_DELETE])))
+        carry = mul(insert, splat(moves[at + THEN_INSERT]))
         inserted = fma(carry, down1(inserted), inserted)
         carry = mul(carry, down1(carry))
         inserted = fma(carry, down2(inserted), inserted)
         inserted = fma(mul(carry, down2(carry)), down4(inserted), inserted)
-        direct = fma(matched, splat(moves[at]), fma(deleted, splat(moves[at + 2]), splat(_FLOOR)))
-        remaining = fma(down1(inserted), mul(insert, splat(moves[at + 1])), direct)
+        direct = fma(matched, splat(moves[at + MATCH]), fma(deleted, splat(moves[at + DELETE]), splat(_FLOOR)))
+        remaining = fma(down1(inserted), mul(insert, splat(moves[at + INSERT])), direct)
         if column % _RESCALE_EVERY == 0:
             remaining = mul(remaining, splat(np.float32(1) / total(remaining)))
         store(table, column * WIDTH, remaining)
@@ -140,7 +155,10 @@ def backward(
 
 @inlined
 def choose_second(first: float, second: float, seed: int) -> tuple[bool, int]:
-    """Chooses between two weights: the larger if the seed is 0, else at random. Returns the next seed too."""
+    """Returns whether the second of two weights is chosen, and the next seed.
+
+    The larger is chosen if the seed is 0. Otherwise the choice is random, in proportion to the weights.
+    """
     if seed == 0:
         return second > first, 0
     seed = (seed * 6364136223846793005 + 1442695040888963407) | 1
@@ -158,6 +176,7 @@ def _trace(
     end: int,
     seed: int,
 ) -> int:
+    """Rewrites the path of pass `row` by walking back through its forward tables, and returns the next seed."""
     entry, deleted, observations, (moves, emissions) = (
         paths.entry[row],
         paths.deleted[row],
@@ -167,22 +186,25 @@ def _trace(
     lows, _, entered, inserted, _ = band
     first, here = entry[start], widen(entry[end])
     for column in range(end - 1, start - 1, -1):
-        low, at = lows[column], 6 * contexts[column]
+        low, at = lows[column], MOVES_PER_CONTEXT * contexts[column]
         lane = min(max(here - low, 0), WIDTH - 1)
         cell = column * WIDTH + lane
-        plain, after_insert = entered[cell] * moves[at + 2], inserted[cell] * moves[at + 5]
+        plain, after_insert = entered[cell] * moves[at + DELETE], inserted[cell] * moves[at + THEN_DELETE]
         is_deleted = True
         if lane > 0 and here > first:
             match = emissions[2 * (contexts[column] * OBSERVATIONS + observations[here - 1])]
-            matched = entered[cell - 1] * moves[at] * match, inserted[cell - 1] * moves[at + 3] * match
-            is_deleted, seed = choose_second(matched[0] + matched[1], plain + after_insert, seed)
+            direct = entered[cell - 1] * moves[at + MATCH] * match
+            via_insert = inserted[cell - 1] * moves[at + THEN_MATCH] * match
+            is_deleted, seed = choose_second(direct + via_insert, plain + after_insert, seed)
             if not is_deleted:
-                plain, after_insert = matched
+                plain, after_insert = direct, via_insert
                 here, lane, cell = here - 1, lane - 1, cell - 1
         inserting, seed = choose_second(plain, after_insert, seed)
         while inserting and lane > 0 and here > first:
             here, lane, cell = here - 1, lane - 1, cell - 1
-            inserting, seed = choose_second(entered[cell] * moves[at + 1], inserted[cell] * moves[at + 4], seed)
+            inserting, seed = choose_second(
+                entered[cell] * moves[at + INSERT], inserted[cell] * moves[at + THEN_INSERT], seed
+            )
         deleted[column], entry[column] = is_deleted, here
     entry[start] = first
     return seed
@@ -190,10 +212,10 @@ def _trace(
 
 @inlined
 def strand_range(paths: Paths, row: int, start: int, end: int) -> tuple[int, int]:
-    """A range of the draft in a pass's own columns, cut to its span. It is empty if start >= end."""
+    """Returns a range of the draft as columns of a pass's strand, cut to its span: empty if start >= end."""
     if paths.reverse[row]:
         start, end = len(paths.draft) - end, len(paths.draft) - start
-    return max(start, paths.span[row, 0]), min(end, paths.span[row, 1])
+    return max(start, paths.span[row, START]), min(end, paths.span[row, END])
 
 
 @compiled
@@ -207,12 +229,12 @@ def retrace(
 ) -> None:
     """Replaces the paths within the ranges: by likely ones if `seed` is 0, else by samples of the posterior."""
     for row in range(len(paths.reverse)):
-        own = contexts[int(paths.reverse[row])]
+        on_strand = contexts[int(paths.reverse[row])]
         for first, last in ranges:
             start, end = strand_range(paths, row, first, last)
             if start < end:
-                forward(paths, row, own, tables, band, start, end)
-                seed = _trace(paths, row, own, tables, band, start, end, seed)
+                forward(paths, row, on_strand, tables, band, start, end)
+                seed = _trace(paths, row, on_strand, tables, band, start, end, seed)
 
 
 @compiled
@@ -222,11 +244,11 @@ def count_paths(
     """Adds the moves and observations of the paths within the ranges to `counts`."""
     observations, (moves, emissions) = paths.observations, counts
     for row in range(len(paths.reverse)):
-        entry, deleted, own = paths.entry[row], paths.deleted[row], contexts[int(paths.reverse[row])]
+        entry, deleted, on_strand = paths.entry[row], paths.deleted[row], contexts[int(paths.reverse[row])]
         for first, last in ranges:
             start, end = strand_range(paths, row, first, last)
             for column in range(start, end):
-                context, state = own[column], MATCH
+                context, state = on_strand[column], MATCH
                 closing = entry[column + 1] - 1 + deleted[column]
                 for index in range(entry[column], closing):
                     moves[context, state, INSERT] += 1

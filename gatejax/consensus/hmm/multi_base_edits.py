@@ -1,4 +1,4 @@
-"""Edits of several bases at once, which the passes themselves propose.
+"""Finds and applies edits of several bases at once, which the passes themselves propose.
 
 A draft that lacks one unit of a short repeat can be a local optimum: every single step towards the truth makes it
 worse. But some pass reads the place without error, so each pass's own version of a short stretch is scored.
@@ -7,41 +7,51 @@ worse. But some pass reads the place without error, so each pass's own version o
 import numpy as np
 from jaxtyping import Bool, Int64
 
-from gatejax.consensus.hmm.edit_scores import score_edits
+from gatejax.consensus.hmm.edit_scores import Replacements, score_edits
 from gatejax.consensus.hmm.edits import surroundings
-from gatejax.consensus.hmm.error_model import ErrorModel, tabulate
-from gatejax.consensus.hmm.evidence import strand_contexts
+from gatejax.consensus.hmm.error_model import ErrorModel, strand_contexts, tabulate
 from gatejax.consensus.hmm.forward_backward import new_band
 from gatejax.consensus.hmm.paths import MAX_INSERTION, Paths, coverage_of
 from gatejax.consensus.hmm.pileup import Pileup, base_at, pile_up
+from gatejax.consensus.molecule import END, START
 from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled, widen
 
-_WIDTH, _STRIDE = 10, 3  # Of the stretches. With a pass's insertions, one must fit in `votes.MAX_ADDED`.
+_WIDTH, _STRIDE = 10, 3  # Of the stretches. With a pass's insertions, one must fit in `MAX_ADDED` bases.
 _PASSES_A_SUPPORTER = 24  # With fewer passes than this, one is enough to propose an edit.
 _LEAST_GAIN = 0.5
 _HOPELESS = -13.0  # More than two passes can take away.
 _SPACING = 12
+# A proposal is packed in one integer, so that equal ones can be counted. Its bases take the lowest bits.
+_ADDED_SHIFT, _REMOVED_SHIFT, _POSITION_SHIFT, _LENGTH_MASK = 32, 37, 42, 31
 
 
 def apply_multi_base_edits(paths: Paths, model: ErrorModel, frozen: Bool[np.ndarray, "length"]) -> tuple[Bases, int]:
-    """The draft with the winning proposals applied, and how many there were. None starts at a `frozen` base."""
+    """Returns the draft with the winning proposals applied, and their number.
+
+    No edit starts at a `frozen` base.
+    """
     draft = paths.draft
     keys, support = np.unique(_proposals(paths, pile_up(paths)), return_counts=True)
-    edits = np.stack([keys >> 42, keys >> 37 & 31, keys >> 32 & 31, keys & 2**32 - 1], axis=1)
-    edits = edits[(support > coverage_of(paths)[edits[:, 0]] / _PASSES_A_SUPPORTER) & ~frozen[edits[:, 0]]]
-    near = surroundings(draft, edits[:, 0].copy(), 16 + _WIDTH)
+    edits = Replacements(
+        position=keys >> _POSITION_SHIFT,
+        removed=keys >> _REMOVED_SHIFT & _LENGTH_MASK,
+        added=keys >> _ADDED_SHIFT & _LENGTH_MASK,
+        packed=keys & 2**_ADDED_SHIFT - 1,
+    )
+    edits = edits.only((support > coverage_of(paths)[edits.position] / _PASSES_A_SUPPORTER) & ~frozen[edits.position])
+    near = surroundings(draft, edits.position, 16 + _WIDTH)
     llrs = score_edits(paths, strand_contexts(draft), tabulate(model), new_band(len(draft)), edits, near, _HOPELESS)
-    gains = llrs.sum(0) + np.log(4) * (edits[:, 1] - edits[:, 2])
+    gains = llrs.sum(0) + np.log(4) * (edits.removed - edits.added)
     taken, winners = np.zeros(len(draft), bool), []
     for index in np.argsort(-gains, kind="stable")[: (gains > _LEAST_GAIN).sum()]:
-        position, removed = edits[index, :2]
+        position, removed = edits.position[index], edits.removed[index]
         if not taken[position : position + removed + 1].any():
-            ((start, end),) = surroundings(draft, edits[index, :1].copy(), _SPACING + removed)
+            ((start, end),) = surroundings(draft, np.array([position]), _SPACING + removed)
             taken[start:end] = True
             winners.append(index)
     pieces, done = [], 0
-    for position, removed, added, packed in edits[sorted(winners)]:
+    for position, removed, added, packed in zip(*edits.only(np.array(sorted(winners), np.int64)), strict=True):
         pieces += [draft[done:position], (packed >> 2 * np.arange(added) & 3).astype(np.uint8)]
         done = position + removed
     return np.concatenate([*pieces, draft[done:]]), len(winners)
@@ -49,12 +59,12 @@ def apply_multi_base_edits(paths: Paths, model: ErrorModel, frozen: Bool[np.ndar
 
 @compiled
 def _proposals(paths: Paths, pileup: Pileup) -> Int64[np.ndarray, "proposals"]:
-    """What each pass shows in place of each stretch, if that takes several bases: a row of `Replacements`, packed."""
+    """Returns what each pass shows in place of each stretch, where that differs by several bases, packed."""
     draft, observations = paths.draft, paths.observations
     keys, count = np.empty(len(paths.reverse) * (len(draft) // _STRIDE + 1), np.int64), 0
     for row, reverse in enumerate(paths.reverse):
-        cursor, own = pileup.cursor[row], count
-        for start in range(pileup.spans[row, 0] + 1, pileup.spans[row, 1] - _WIDTH - 1, _STRIDE):
+        cursor, first_of_pass = pileup.cursor[row], count
+        for start in range(pileup.spans[row, START] + 1, pileup.spans[row, END] - _WIDTH - 1, _STRIDE):
             end = start + _WIDTH
             first, last = widen(cursor[start]), widen(cursor[end])
             if abs(last - first - _WIDTH) > MAX_INSERTION:
@@ -73,9 +83,9 @@ def _proposals(paths: Paths, pileup: Pileup) -> Int64[np.ndarray, "proposals"]:
                 start -= 1
             while start > 1 and not removed and draft[start - 1] == packed >> 2 * (added - 1):
                 start, packed = start - 1, (packed << 2 | draft[start - 1]) & 4**added - 1
-            key = start << 42 | removed << 37 | added << 32 | packed
+            key = start << _POSITION_SHIFT | removed << _REMOVED_SHIFT | added << _ADDED_SHIFT | packed
             repeated = False
-            for earlier in range(max(own, count - 4), count):
+            for earlier in range(max(first_of_pass, count - 4), count):
                 repeated |= keys[earlier] == key
             keys[count], count = key, count + (not repeated)
     return keys[:count]

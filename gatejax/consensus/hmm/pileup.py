@@ -1,4 +1,4 @@
-"""The passes' paths seen from the draft's side, with gaps moved to the left end of homopolymers."""
+"""Lines the passes up by draft position, with gaps moved to the left end of homopolymers."""
 
 from typing import Any, NamedTuple
 
@@ -7,32 +7,40 @@ from jaxtyping import Float32, Int32, Int64, UInt8
 
 from gatejax.consensus.hmm.error_model import PER_BASE
 from gatejax.consensus.hmm.paths import Paths, draft_spans
+from gatejax.consensus.molecule import END, START
 from gatejax.kernels.compiled import compiled, inlined
 
 _LOG_LEVEL = np.log(np.maximum(np.arange(256), 1)).astype(np.float32)
 
 
 class Pileup(NamedTuple):
-    """A *cursor* counts a pass's bases in the draft's direction; `index_of` finds one in the tracks."""
+    """What each pass shows at each draft position.
+
+    A *cursor* counts a pass's bases in the draft's direction. `index_of` turns one into an index of
+    `Paths.observations`.
+    """
 
     cursor: Int32[np.ndarray, "passes length"]  # Of the base that matches this position, or else of the next base.
     inserted: UInt8[np.ndarray, "passes length"]  # How many bases come just before it, matching nothing.
-    missing: UInt8[np.ndarray, "passes length"]
+    missing: UInt8[np.ndarray, "passes length"]  # Whether the pass deletes the base at this position.
     spans: Int64[np.ndarray, "passes 2"]
-    habits: Float32[np.ndarray, "passes 4"]  # As in `Windows`.
+    habits: Float32[np.ndarray, "passes 4"]  # Insertions and deletions a base, mean log pw and ip, as in `Windows`.
 
 
 @inlined
 def index_of(cursor: int, reverse: bool) -> int:
+    """Returns the index, in the arrays of `Paths`, of the base at a cursor."""
     return -1 - cursor if reverse else cursor
 
 
 @inlined
 def base_at(observations: UInt8[np.ndarray, "emitted"], cursor: int, reverse: bool) -> int:
+    """Returns the base at a cursor, on the draft's strand."""
     return (observations[index_of(cursor, reverse)] // PER_BASE) ^ (3 * reverse)
 
 
 def pile_up(paths: Paths) -> Pileup:
+    """Returns the pileup of the passes along their paths."""
     shape = len(paths.reverse), len(paths.draft)
     pileup = Pileup(
         np.zeros(shape, np.int32),
@@ -71,12 +79,20 @@ def _fill(paths: Paths, pileup: Pileup) -> None:
                     cursor[position] -= 1
             inserted[position] = min(extra, 255)
 
-        first, last = entry[paths.span[row, 0]], entry[paths.span[row, 1]]
+        first, last = entry[paths.span[row, START]], entry[paths.span[row, END]]
         deletions, covered = int(missing.sum()), max(end - start, 1)
-        pileup.habits[row, 0] = (last - first - (end - start) + deletions) / covered
-        pileup.habits[row, 1] = deletions / covered
-        for which, levels in enumerate((paths.pw, paths.ip)):
-            total: Any = np.float32(0)
-            for level in levels[first:last:4]:
-                total += _LOG_LEVEL[level]
-            pileup.habits[row, 2 + which] = total / max((last - first + 3) // 4, 1)
+        pileup.habits[row] = (
+            np.float32((last - first - (end - start) + deletions) / covered),
+            np.float32(deletions / covered),
+            _mean_log(paths.pw[first:last:4]),
+            _mean_log(paths.ip[first:last:4]),
+        )
+
+
+@inlined
+def _mean_log(levels: UInt8[np.ndarray, "levels"]) -> np.float32:
+    """Returns the mean logarithm of kinetic levels, or 0 if there are none."""
+    total: Any = np.float32(0)
+    for level in levels:
+        total += _LOG_LEVEL[level]
+    return np.float32(total / max(len(levels), 1))

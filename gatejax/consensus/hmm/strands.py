@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float
 
 from gatejax.consensus.hmm.patches import charge
 from gatejax.consensus.hmm.paths import Paths
-from gatejax.consensus.molecule import Pass
+from gatejax.consensus.molecule import END, START, Pass
 from gatejax.dna.sequences import Bases, decode
 from gatejax.evaluation.concordance import compare
 
@@ -22,12 +22,12 @@ _LENGTH_VARIANCE, _LEAST_DEVIATIONS = 4.0, 4.5
 
 
 def kept_strand(passes: Sequence[Pass]) -> bool:
-    """Whether the read follows the reverse strand where the two differ: it follows the one that was read more."""
-    return sum(one.span if one.reverse else -one.span for one in passes) > 0
+    """Returns whether the read follows the reverse strand where the two differ. It follows the one read more."""
+    return sum(pass_.span if pass_.reverse else -pass_.span for pass_ in passes) > 0
 
 
 def conflict_of(llrs: Float[np.ndarray, "2 *edits"]) -> Float[np.ndarray, "*edits"]:
-    """The lesser of one strand's total vote for an edit and the other's against it.
+    """Returns the lesser of one strand's log-likelihood ratio for an edit and the other's against it.
 
     That is the log-likelihood ratio of a heteroduplex to the better of the two homoduplexes.
     """
@@ -35,25 +35,28 @@ def conflict_of(llrs: Float[np.ndarray, "2 *edits"]) -> Float[np.ndarray, "*edit
 
 
 def suspect_conflict(passes: int) -> float:
-    """The conflict on a single edit for which a site is looked at strand by strand."""
+    """Returns the conflict on a single edit above which its site is called strand by strand."""
     return _EVEN_CONFLICT - 1 + _FOR_FEW_PASSES / passes
 
 
 def unequal_lengths(paths: Paths) -> Bool[np.ndarray, "length"]:
-    """Where the passes of one strand hold several bases more than those of the other."""
+    """Marks the draft bases where the passes of one strand hold several bases more than the other's."""
     length = len(paths.draft)
     grid, marked = np.arange(0, length + 1, _STEP), np.zeros(length, bool)
     means, depths = [], []
     for reverse, columns in [(False, grid), (True, length - grid)]:
         rows = np.flatnonzero(paths.reverse == reverse)
         cursors = paths.entry[rows[:, None], columns]
-        reached = (paths.span[rows, :1] <= columns) & (columns <= paths.span[rows, 1:])
+        reached = (paths.span[rows, START, None] <= columns) & (columns <= paths.span[rows, END, None])
         spanned = reached[:, _REACH:] & reached[:, :-_REACH]
         excess = np.clip(np.abs(cursors[:, _REACH:] - cursors[:, :-_REACH]) - _STEP * _REACH, -8, 8) * spanned
         depths.append(np.maximum(spanned.sum(0), 1))
         means.append(excess.sum(0) / depths[-1])
-    deviation = np.sqrt(_LENGTH_VARIANCE * (1 / depths[0] + 1 / depths[1]))
-    differ = (np.abs(means[0] - means[1]) > np.maximum(_LEAST_DEVIATIONS * deviation, 3)) & (np.min(depths, 0) > 2)
+    (forward_mean, reverse_mean), (forward_depth, reverse_depth) = means, depths
+    deviation = np.sqrt(_LENGTH_VARIANCE * (1 / forward_depth + 1 / reverse_depth))
+    differ = (np.abs(forward_mean - reverse_mean) > np.maximum(_LEAST_DEVIATIONS * deviation, 3)) & (
+        np.min(depths, 0) > 2
+    )
     for start in grid[:-_REACH][differ]:
         marked[start : start + _STEP * _REACH] = True
     return marked
@@ -62,20 +65,24 @@ def unequal_lengths(paths: Paths) -> Bool[np.ndarray, "length"]:
 def heteroduplex_probability(
     llrs: Float[np.ndarray, "pieces"], is_kept: Bool[np.ndarray, "pieces"], kept_bases: Bases, other_bases: Bases
 ) -> float:
-    """The probability that the strands differ, given each pass's vote for the kept strand's version of a stretch."""
+    """Returns the probability that the two strands truly differ over a stretch.
+
+    `llrs` holds each pass's log-likelihood ratio of the kept strand's version to the other strand's.
+    """
     gap = abs(len(kept_bases) - len(other_bases))
     positions = compare(decode(kept_bases), decode(other_bases)).error_positions()
     edits = 1 + int(np.count_nonzero(np.diff(positions) > 1))  # A gap of several bases is one.
     limit = _LONG_GAP_LLR_LIMIT if gap > 2 else _LLR_LIMIT
     kept, other = (
-        llrs[own].clip(-limit, limit).sum() / (1 + (own.sum() - 1) * _SHARED_MISFIT) for own in (is_kept, ~is_kept)
+        llrs[strand].clip(-limit, limit).sum() / (1 + (strand.sum() - 1) * _SHARED_MISFIT)
+        for strand in (is_kept, ~is_kept)
     )
     even = _EVEN_CONFLICT + _FOR_FEW_PASSES / len(llrs) + _FOR_FURTHER_EDITS * (min(edits, 3) - 1)
     return float(1 / (1 + np.exp(even - min(kept, -other))))
 
 
 def errors_against(bases: Bases, other: Bases) -> Float[np.ndarray, "length"]:
-    """Each base's share of the differences from `other`. A gap in a repeat is charged half at each of its ends."""
+    """Returns the differences from `other` at each base. A gap in a repeat counts half at each of its ends."""
     errors = np.zeros(len(bases))
     for step in (1, -1):
         positions = compare(decode(bases[::step]), decode(other[::step])).error_positions()

@@ -1,6 +1,7 @@
-"""The pair-HMM over a stretch of a draft, in a band wide enough to sum over all the ways of reading a repeat.
+"""Runs the pair-HMM over a stretch of a draft, in a band wide enough to sum over all ways of reading a repeat.
 
-The recurrence is that of `hmm`. Before each column there may also be a burst, of bases at the background rate:
+The recurrence is that of `forward_backward`, with tables of [length + 1, lanes]. Before each column there may also be
+a burst, of bases at the background rate:
 
     U[j, i + 1] = A[j, i] starts + U[j, i] goes_on,    and U[j, i] (1 - goes_on) is added to A[j, i].
 
@@ -14,16 +15,19 @@ import numpy as np
 from jaxtyping import Float, Int64, UInt8
 
 from gatejax.consensus.hmm.error_model import (
+    AFTER_INSERTION,
     BURST_GOES_ON,
     BURST_STARTS,
     MAX_RUN,
+    MOVES_PER_CONTEXT,
     OBSERVATIONS,
     Tables,
     context_at,
     contexts_of,
+    strand_contexts,
 )
 from gatejax.consensus.hmm.pieces import Pieces
-from gatejax.consensus.molecule import INSERT, MATCH
+from gatejax.consensus.molecule import DELETE, END, INSERT, MATCH, START
 from gatejax.dna.sequences import Bases, reverse_complement
 from gatejax.kernels.compiled import compiled, inlined
 
@@ -37,10 +41,14 @@ _TINY = 1e-300
 # would span more than a float can.
 _MOST_DRIFT = 250
 _LEAST_LLR = -600.0
+_FIRST, _LAST, _NEW_START, _NEW_END = range(4)  # The columns of the places that `_splices` returns.
 
 
 class Edits(NamedTuple):
-    """Edit `k` puts `pool[source[k] : source[k] + added[k]]` in place of `removed[k]` bases from `position[k]` on."""
+    """Edits of any length to one template.
+
+    Edit `k` puts `pool[source[k] : source[k] + added[k]]` in place of `removed[k]` bases from `position[k]` on.
+    """
 
     position: Int64[np.ndarray, "edits"]
     removed: Int64[np.ndarray, "edits"]
@@ -50,7 +58,10 @@ class Edits(NamedTuple):
 
 
 class _Table(NamedTuple):
-    """Row `j`, lane `k` stands for column `j` after `low[j] + k` observations, in units of `exp(log_scale[j])`."""
+    """A forward or backward table.
+
+    Row `j`, lane `k` stands for column `j` after `low[j] + k` observations, in units of `exp(log_scale[j])`.
+    """
 
     weights: Float[np.ndarray, "length+1 lane"]
     log_scale: Float[np.ndarray, "length+1"]
@@ -58,23 +69,23 @@ class _Table(NamedTuple):
 
 @inlined
 def _tilted_moves(tables: Tables, context: int, state: int) -> tuple[float, float, float]:
-    """The weights of a match, an insertion and a deletion from a state. Those that emit a base are tilted."""
-    moves, at = tables.moves, 6 * context + 3 * state
-    return moves[at] * _TILT, moves[at + 1] * _TILT, np.float64(moves[at + 2])
+    """Returns the weights of a match, an insertion and a deletion from a state. Those that emit are tilted."""
+    moves, at = tables.moves, MOVES_PER_CONTEXT * context + AFTER_INSERTION * state
+    return moves[at + MATCH] * _TILT, moves[at + INSERT] * _TILT, np.float64(moves[at + DELETE])
 
 
 @inlined
 def _advance(
     weights: Float[np.ndarray, "cells"], seen: UInt8[np.ndarray, "cells"], tables: Tables, context: int
 ) -> None:
-    """From `A[j]` to `A[j + 1]`, in place. The last cell only receives."""
+    """Takes one step of the recurrence, from `A[j]` to `A[j + 1]`, in place. The last cell only receives."""
     emissions, row = tables.emissions, 2 * context * OBSERVATIONS
     match, insert, delete = _tilted_moves(tables, context, MATCH)
     then_match, then_insert, then_delete = _tilted_moves(tables, context, INSERT)
     matched = inserted = burst = 0.0
     for cell in range(len(weights) - 1):
         emitted, direct = np.uint64(row + 2 * seen[cell]), weights[cell]
-        entered, odds = direct + burst * (1 - BURST_GOES_ON), emissions[emitted + np.uint64(1)]
+        entered, odds = direct + burst * (1 - BURST_GOES_ON), emissions[emitted + np.uint64(INSERT)]
         weights[cell] = matched + entered * delete + inserted * then_delete
         matched = (entered * match + inserted * then_match) * emissions[emitted]
         inserted = entered * (insert * odds) + inserted * (then_insert * odds)
@@ -86,14 +97,14 @@ def _advance(
 def _retreat(
     weights: Float[np.ndarray, "cells"], seen: UInt8[np.ndarray, "cells"], tables: Tables, context: int
 ) -> None:
-    """The transpose of `_advance`."""
+    """Takes one step of the backward recurrence, in place: the transpose of `_advance`."""
     emissions, row = tables.emissions, 2 * context * OBSERVATIONS
     match, insert, delete = _tilted_moves(tables, context, MATCH)
     then_match, then_insert, then_delete = _tilted_moves(tables, context, INSERT)
     further, inserted, burst = weights[-1], 0.0, 0.0
     for cell in range(len(weights) - 2, -1, -1):
         emitted, deleted = np.uint64(row + 2 * seen[cell]), weights[cell]
-        matched, odds = further * emissions[emitted], emissions[emitted + np.uint64(1)]
+        matched, odds = further * emissions[emitted], emissions[emitted + np.uint64(INSERT)]
         entered = matched * match + deleted * delete + inserted * (insert * odds)
         weights[cell] = entered + burst * (BURST_STARTS * _TILT)
         inserted = matched * then_match + deleted * then_delete + inserted * (then_insert * odds)
@@ -103,7 +114,7 @@ def _retreat(
 
 @compiled
 def _band(length: int, size: int) -> tuple[Int64[np.ndarray, "length+1"], int]:
-    """Each column's first cell, and the number of lanes, for `size` observations over `length` columns."""
+    """Returns each column's first cell, and the number of lanes, for `size` observations over `length` columns."""
     reach = 12 + int(0.8 * np.sqrt(length)) + min(abs(size - length - length // 32), _MOST_DRIFT)
     lanes = min(2 * reach + 1, size + 1)
     return np.minimum(np.maximum(np.arange(length + 1) * size // length - reach, 0), size + 1 - lanes), lanes
@@ -113,7 +124,7 @@ def _band(length: int, size: int) -> tuple[Int64[np.ndarray, "length+1"], int]:
 def _fill(
     seen: UInt8[np.ndarray, "size+1"], contexts: UInt8[np.ndarray, "length"], tables: Tables, backwards: bool
 ) -> _Table:
-    """The forward table, or the backward one."""
+    """Returns the forward table of one piece, or its backward table."""
     length, size = len(contexts), len(seen) - 1
     low, lanes = _band(length, size)
     table = _Table(np.empty((length + 1, lanes)), np.empty(length + 1))
@@ -137,10 +148,10 @@ def _fill(
 
 
 def log_likelihoods(template: Bases, pieces: Pieces, tables: Tables) -> Float[np.ndarray, "pieces"]:
-    """Each piece's log-likelihood under the template, up to a constant of its own."""
-    contexts, results = [contexts_of(template), contexts_of(reverse_complement(template))], []
+    """Returns each piece's log-likelihood under the template, up to a constant of its own."""
+    contexts, results = strand_contexts(template), []
     for (start, end), reverse in zip(pieces.bounds.tolist(), pieces.reverse.tolist(), strict=True):
-        weights, log_scale = _fill(pieces.observations[start : end + 1], contexts[reverse], tables, False)
+        weights, log_scale = _fill(pieces.observations[start : end + 1], contexts[int(reverse)], tables, False)
         results.append(np.log(weights[-1, -1] + _TINY) + log_scale[-1])
     return np.array(results)
 
@@ -148,7 +159,10 @@ def log_likelihoods(template: Bases, pieces: Pieces, tables: Tables) -> Float[np
 def strand_llrs(
     template: Bases, pieces: Pieces, tables: Tables, edits: Edits, hopeless: Float[np.ndarray, "edits"]
 ) -> Float[np.ndarray, "strand edits"]:
-    """Each strand's log-likelihood ratio for each edit. Once both have fallen under `hopeless`, no more passes vote."""
+    """Returns each strand's log-likelihood ratio for each edit.
+
+    Once both strands' ratios for an edit have fallen under `hopeless`, no more passes are scored for it.
+    """
     mirrored = Edits(
         len(template) - edits.position - edits.removed,
         edits.removed,
@@ -157,7 +171,7 @@ def strand_llrs(
         reverse_complement(edits.pool),
     )
     strands = [(template, edits), (reverse_complement(template), mirrored)]
-    splices = [(contexts_of(bases), *_splices(bases, own)) for bases, own in strands]
+    splices = [(contexts_of(bases), *_splices(bases, on_strand)) for bases, on_strand in strands]
     llrs = np.zeros((2, len(edits.position)))
     # The strands take turns, so that neither gives up on what only the other has.
     turns = np.where(pieces.reverse, np.cumsum(pieces.reverse), np.cumsum(~pieces.reverse))
@@ -171,7 +185,10 @@ def strand_llrs(
 
 @compiled
 def _splices(template: Bases, edits: Edits) -> tuple[Int64[np.ndarray, "edits 4"], UInt8[np.ndarray, "contexts"]]:
-    """Rows of (first, last, start, end): columns [first, last) give way to those of `contexts[start:end]`."""
+    """Returns each edit as the HMM sees it, and the contexts of the new columns.
+
+    In each row of (first, last, start, end), columns [first, last) give way to those of `contexts[start:end]`.
+    """
     places = np.empty((len(edits.position), 4), np.int64)
     contexts, size = np.empty(edits.added.sum() + MAX_RUN * len(places), np.uint8), 0
     local = np.empty(edits.added.max() + 2 * MAX_RUN, np.uint8)
@@ -185,10 +202,10 @@ def _splices(template: Bases, edits: Edits) -> tuple[Int64[np.ndarray, "edits 4"
             )
         while after and context_at(local, before + added + after - 1) == context_at(template, kept + after - 1):
             after -= 1
-        places[index, 0], places[index, 1], places[index, 2] = first, kept + after, size
+        places[index, _FIRST], places[index, _LAST], places[index, _NEW_START] = first, kept + after, size
         for at in range(added + after):
             contexts[size + at] = context_at(local, before + at)
-        places[index, 3] = size = size + added + after
+        places[index, _NEW_END] = size = size + added + after
     return places, contexts
 
 
@@ -202,7 +219,7 @@ def _add_llrs(
     live: Int64[np.ndarray, "live"],
     llrs: Float[np.ndarray, "edits"],
 ) -> None:
-    """Adds one piece's vote on each live edit."""
+    """Adds one piece's log-likelihood ratio for each live edit to `llrs`, as `edit_scores` computes it."""
     size, (low, lanes) = len(seen) - 1, _band(len(contexts), len(seen) - 1)
     forward, backward = _fill(seen, contexts, tables, False), _fill(seen, contexts, tables, True)
     current = np.log(forward.weights[-1, -1] + _TINY) + forward.log_scale[-1]
@@ -216,12 +233,17 @@ def _add_llrs(
             first += 1
         while first < last and forward.weights[column, last] * backward.weights[column, last] < least:
             last -= 1
-        likely[column, 0], likely[column, 1] = first, last + 1
+        likely[column, START], likely[column, END] = first, last + 1
     weights = np.empty(size + 2)
     for index in live:
-        first, last, start, end = places[index, 0], places[index, 1], places[index, 2], places[index, 3]
+        first, last, start, end = (
+            places[index, _FIRST],
+            places[index, _LAST],
+            places[index, _NEW_START],
+            places[index, _NEW_END],
+        )
         slack = abs(end - start - last + first) + 1
-        lowest, highest = max(likely[first, 0] - slack, 0), min(likely[first, 1] + slack, lanes)
+        lowest, highest = max(likely[first, START] - slack, 0), min(likely[first, END] + slack, lanes)
         origin, count = low[first] + lowest, highest - lowest
         room = min(count + end - start + 2, size + 2 - origin)
         for cell in range(room):

@@ -4,7 +4,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Integer
 
-GAP = 0
+from gatejax.nn.gate.windows import GAP
+
 _LEAST_PROBABILITY = 1e-7
 # Stands in for the cost of an impossible cell: infinity would make the soft minimum's gradient NaN.
 _IMPOSSIBLE = 1e9
@@ -16,14 +17,15 @@ def alignment_loss(
     gamma: float = 10.0,
     epsilon: float = 0.1,
 ) -> Float[Array, "batch"]:
-    """The cost of the best alignments of predicted columns to a label, for each example.
+    """Returns the cost of the best alignments of predicted columns to a label, for each example.
 
     A column either predicts the next label symbol or a gap, at the cross-entropy of that choice. A label symbol
     that no column predicts costs `gamma`. After `i` columns and `j` label symbols,
 
         cost[i, j] = softmin(cost[i-1, j-1] - log p[i, label[j]],  cost[i-1, j] - log p[i, gap],  cost[i, j-1] + gamma)
 
-    where softmin(x) = -epsilon log sum exp(-x / epsilon), and the plain minimum if `epsilon` is 0.
+    where softmin(x) = -epsilon log sum exp(-x / epsilon), and the plain minimum if `epsilon` is 0. The table is
+    [column + 1, label + 1] for each example. It starts from cost[0, 0] = 0, and the loss is its last cell.
 
     Args:
       probabilities: a distribution for each column, with the gap as symbol 0. Each is renormalised, then clipped
@@ -49,11 +51,12 @@ def alignment_loss_from_logits(
     gamma: float = 10.0,
     epsilon: float = 0.1,
 ) -> Float[Array, "batch"]:
-    """`alignment_loss` of `softmax(logits)`, with no clipping, so that a confident mistake still has a gradient."""
+    """Returns `alignment_loss` of `softmax(logits)`, unclipped, so a confident mistake has a gradient."""
     return _align(-jax.nn.log_softmax(jnp.asarray(logits, jnp.float32)), jnp.asarray(labels), gamma, epsilon)
 
 
 def _align(costs: Array, labels: Array, gamma: float, epsilon: float) -> Float[Array, "batch"]:
+    """Runs the recurrence of `alignment_loss` over `costs`, which are -log p, one anti-diagonal at a time."""
     if costs.ndim != 3 or labels.ndim != 2 or len(costs) != len(labels):
         raise ValueError(f"expected [batch, column, symbol] and [batch, label], not {costs.shape} and {labels.shape}")
     if epsilon < 0:
@@ -92,6 +95,7 @@ def _anti_diagonals(cells: Float[Array, "i j batch"]) -> Float[Array, "diagonal 
 
 
 def _soft_minimum(a: Array, b: Array, c: Array, epsilon: float) -> Array:
+    """Returns -epsilon log sum exp(-x / epsilon) over the three costs, or their minimum if `epsilon` is 0."""
     least = jnp.minimum(jnp.minimum(a, b), c)
     if epsilon == 0:
         return least

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class GateConfig:
+    """The sizes of a GATE network, and which inputs it reads."""
+
     layers: int
     width: int
     heads: int
@@ -12,10 +14,10 @@ class GateConfig:
     dropout: float
     columns: int  # In a window, before padding.
     padding: int  # Empty columns added to each window, in which the network can call bases that no pass shows.
-    passes: int  # The most that it reads.
+    passes: int  # The most passes that it reads.
     pass_width: int  # Features a pass, before they are pooled. 0 stacks the passes side by side, as the paper does.
-    evidence: bool
-    conflict: bool = False  # Whether it reads how far the strands' votes disagree. It needs `evidence`.
+    evidence: bool  # Whether it reads the pair-HMM's scores, and corrects them.
+    conflict: bool = False  # Whether it reads how far the strands' scores disagree. It needs `evidence`.
 
 
 _SMALL = GateConfig(

@@ -16,7 +16,10 @@ _Embed = partial(nn.Embed, embedding_init=nn.initializers.normal(1.0))
 
 
 class StackedEmbedding(nn.Module):
-    """For 20 passes: 20 x (8 base + 8 pw + 8 ip + 2 strand) + 8 draft + 4 x 8 sn = 560 features."""
+    """Embeds each feature of each pass, and joins them all into one vector for each column.
+
+    For 20 passes: 20 x (8 base + 8 pw + 8 ip + 2 strand) + 8 draft + 4 x 8 sn = 560 features.
+    """
 
     passes: int
 

@@ -9,11 +9,14 @@ from gatejax.nn.gate.config import GateConfig
 
 
 def sinusoidal_positions(columns: int, width: int) -> Float[np.ndarray, "column width"]:
+    """Returns the transformer's fixed encoding of each column's position: sines, then cosines."""
     angles = np.arange(columns)[:, None] * np.geomspace(1, 1e-4, width // 2)[None]
     return np.concatenate([np.sin(angles), np.cos(angles)], -1).astype(np.float32)
 
 
 class SelfAttention(nn.Module):
+    """Multi-head attention of each column of a window to all of them."""
+
     config: GateConfig
 
     @nn.compact
@@ -28,6 +31,8 @@ class SelfAttention(nn.Module):
 
 
 class Layer(nn.Module):
+    """One transformer layer: self-attention and then a feed-forward block, each added to its input."""
+
     config: GateConfig
 
     @nn.compact
@@ -39,6 +44,8 @@ class Layer(nn.Module):
 
 
 class Encoder(nn.Module):
+    """Adds positions to the embedded columns, and runs them through the transformer's layers."""
+
     config: GateConfig
 
     @nn.compact

@@ -17,8 +17,10 @@ _TRUST_IN_DRAFT = 6.0
 
 
 def add_padding_columns(windows: Windows, count: int) -> Windows:
+    """Returns the windows with `count` empty columns at their ends, where the evidence favours a gap."""
+
     def pad(values: AnyArray, axis: int, fill: int | float = 0) -> Array:
-        widths = [(0, count * (index == axis)) for index in range(values.ndim)]
+        widths = [(0, count if index == axis else 0) for index in range(values.ndim)]
         return jnp.pad(values, widths, constant_values=fill)
 
     return windows._replace(
@@ -30,7 +32,10 @@ def add_padding_columns(windows: Windows, count: int) -> Windows:
 
 
 class Gate(nn.Module):
-    """Gives logits over gap, A, C, G, T for each column of each window, and for its padding columns."""
+    """The polishing network, which gives logits over gap, A, C, G and T for each column of each window.
+
+    The result also holds the padding columns that it adds to each window.
+    """
 
     config: GateConfig
 

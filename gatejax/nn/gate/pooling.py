@@ -8,27 +8,45 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from gatejax.nn.gate.windows import ABSENT, FORWARD, REVERSE, SYMBOLS, UNLIKELY, VOTE_UNIT, AnyArray, Windows
+from gatejax.nn.gate.windows import (
+    ABSENT,
+    DELETION_RATE,
+    GAP,
+    INSERTION_RATE,
+    MEAN_LOG_IP,
+    MEAN_LOG_PW,
+    REVERSE,
+    SYMBOLS,
+    UNLIKELY,
+    VOTE_UNIT,
+    AnyArray,
+    Windows,
+    strand_masks,
+)
 
 
 def neighbourhoods(x: Array, offsets: tuple[int, ...]) -> Array:
-    """Joins each column's features with its neighbours'. With a dense layer this is a convolution, and on CPUs
-    a faster one than XLA's own."""
+    """Joins each column's features with those of the columns at these offsets from it.
+
+    With a dense layer this is a convolution, and on CPUs a faster one than XLA's own.
+    """
     reach, columns = max(map(abs, offsets)), x.shape[-2]
     padded = jnp.pad(x, [(0, 0)] * (x.ndim - 2) + [(reach, reach), (0, 0)])
     return jnp.concatenate([padded[..., reach + offset : reach + offset + columns, :] for offset in offsets], -1)
 
 
 def _complement(symbols: AnyArray) -> Array:
-    return jnp.where((symbols == 0) | (symbols == ABSENT), symbols, SYMBOLS - symbols)
+    return jnp.where((symbols == GAP) | (symbols == ABSENT), symbols, SYMBOLS - symbols)
 
 
 def _other_strand(by_symbol: AnyArray) -> Array:
-    """Turns [..., column, symbol] round."""
+    """Returns the reverse complement of values that are [..., column, symbol]."""
     return jnp.concatenate([by_symbol[..., ::-1, :1], by_symbol[..., ::-1, :0:-1]], -1)
 
 
 class PooledEmbedding(nn.Module):
+    """Reads each pass with one small network, and embeds each column from the sums over each strand."""
+
     width: int
     pass_width: int
     evidence: bool
@@ -38,7 +56,7 @@ class PooledEmbedding(nn.Module):
         self, windows: Windows
     ) -> tuple[Float[Array, "batch column width"], Float[Array, "batch column sums"]]:
         """Returns each column's embedding, and the plain sums over the passes."""
-        strands = jnp.stack([windows.strand == FORWARD, windows.strand == REVERSE], 1).astype(jnp.float32)
+        strands = strand_masks(windows)
         draft = [jax.nn.one_hot(windows.draft, SYMBOLS)]
         if self.evidence:
             draft += [1 - jnp.divide(windows.evidence, UNLIKELY), 2 * jax.nn.softmax(windows.evidence)]
@@ -62,19 +80,20 @@ class PooledEmbedding(nn.Module):
         return nn.Dense(self.width, name="columns")(neighbourhoods(columns, (-1, 0, 1))), sums
 
     def _in_reading_order(self, windows: Windows) -> Float[Array, "batch passes column feature"]:
-        """Errors and kinetics follow the direction of reading, so reverse passes are turned back to it."""
+        """Returns each pass's features in its direction of reading, which errors and kinetics follow."""
         is_reverse = (windows.strand == REVERSE)[..., None]
         bases = _turn(jnp.where(is_reverse, _complement(windows.bases), windows.bases), windows)
         hidden = _turn(windows.hidden, windows)
         scalars = [_turn(windows.bases == windows.draft[:, None], windows), hidden > 0, jnp.log1p(hidden * 1.0)]
         scalars.append(jnp.broadcast_to(is_reverse, bases.shape))
-        for index, raw in enumerate([windows.pw, windows.ip]):
+        for habit, raw in [(MEAN_LOG_PW, windows.pw), (MEAN_LOG_IP, windows.ip)]:
             levels = _turn(raw, windows).astype(jnp.float32)
             measured, log_level = levels > 0, jnp.log(jnp.maximum(levels, 1))
-            usual = windows.habits[..., 2 + index, None]
+            usual = windows.habits[..., habit, None]
             scalars += [measured, measured * (log_level - usual), measured * 3 / (1 + levels)]
-        scalars += [jnp.broadcast_to(20 * windows.habits[..., index, None] - 1, bases.shape) for index in (0, 1)]
-        features = [jax.nn.one_hot(bases, SYMBOLS), jnp.stack([one.astype(jnp.float32) for one in scalars], -1)]
+        for habit in (INSERTION_RATE, DELETION_RATE):
+            scalars.append(jnp.broadcast_to(20 * windows.habits[..., habit, None] - 1, bases.shape))
+        features = [jax.nn.one_hot(bases, SYMBOLS), jnp.stack([scalar.astype(jnp.float32) for scalar in scalars], -1)]
         if self.evidence:
             votes = jnp.where(is_reverse[..., None], _other_strand(windows.votes), windows.votes)
             features.append(votes * (VOTE_UNIT / 3))

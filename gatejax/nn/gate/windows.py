@@ -2,20 +2,26 @@
 
 from typing import NamedTuple, TypeAlias
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int8, UInt8
 
 AnyArray: TypeAlias = Array | np.ndarray
 
 SYMBOLS = 5  # Gap, A, C, G, T.
+GAP = 0
 ABSENT = 5  # In `bases` and `draft`: the pass does not reach this column, or the column is padding.
 NO_PASS, FORWARD, REVERSE = 0, 1, 2
-VOTE_UNIT = 1 / 20  # Nats.
+INSERTION_RATE, DELETION_RATE, MEAN_LOG_PW, MEAN_LOG_IP = range(4)  # The last axis of `habits`.
+VOTE_UNIT = 1 / 20  # The nats that 1 stands for in `votes`.
 UNLIKELY = -16.0  # The log-odds of a symbol that the evidence ruled out or never scored.
 
 
 class Windows(NamedTuple):
-    """Everything is in the draft's orientation. Rows with strand NO_PASS are padding."""
+    """A batch of windows on a draft and its passes, as GATE reads them.
+
+    Everything is in the draft's orientation. Rows with strand NO_PASS are padding.
+    """
 
     bases: UInt8[AnyArray, "batch passes column"]
     pw: UInt8[AnyArray, "batch passes column"]  # The CodecV1 code plus one; 0 where there is none.
@@ -27,6 +33,11 @@ class Windows(NamedTuple):
     hidden: UInt8[AnyArray, "batch passes column"]  # Bases inserted before this column that got no column.
     habits: Float[AnyArray, "batch passes 4"]  # The whole pass: insertions and deletions a base, mean log pw and ip.
     evidence: Float[AnyArray, "batch column 5"]  # Each symbol's log-odds against the draft's.
-    # Each pass's share of `evidence`. Every base of a homopolymer repeats the votes to shorten it (as the gap's)
-    # and to lengthen it (as its own symbol's).
+    # Each pass's log-likelihood ratio for each symbol: its part of `evidence`. Every base of a homopolymer repeats
+    # the ratios for shortening it (as the gap's) and for lengthening it (as its own symbol's).
     votes: Int8[AnyArray, "batch passes column 5"]
+
+
+def strand_masks(windows: Windows) -> Float[Array, "batch 2 passes"]:
+    """Returns 1 for each forward pass and then 1 for each reverse pass, as weights that sum passes by strand."""
+    return jnp.stack([windows.strand == FORWARD, windows.strand == REVERSE], 1).astype(jnp.float32)

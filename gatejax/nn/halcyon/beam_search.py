@@ -11,10 +11,11 @@ from gatejax.nn.halcyon.network import END, TOKENS, DecoderState
 
 Step = Callable[[DecoderState, Array, Array], tuple[DecoderState, Array]]
 _NEVER = -1e9  # A finite stand-in for log 0.
+_CHOICE, _SCORE, _FRAME = range(3)  # The last axis of `_Search.history`.
 
 
 class Decoded(NamedTuple):
-    """The best hypothesis. Tokens after its end are 0."""
+    """The best hypothesis for each chunk of signal. Tokens after its end are 0."""
 
     tokens: Integer[Array, "batch step"]
     log_probabilities: Float[Array, "batch step"]
@@ -22,6 +23,8 @@ class Decoded(NamedTuple):
 
 
 class _Search(NamedTuple):
+    """The state of a beam search between two steps."""
+
     step: Array
     state: DecoderState
     low: Array  # [batch]: the window's first frame.
@@ -32,7 +35,10 @@ class _Search(NamedTuple):
 
 
 def beam_search(step: Step, start: DecoderState, memory: Float[Array, "batch frame width"], steps: int) -> Decoded:
-    """Keeps as many hypotheses as `start` has, and ends within `steps`.
+    """Returns the decoder's likeliest sequence, of at most `steps` tokens, for each chunk's `memory`.
+
+    It keeps as many hypotheses as `start` has, best first. With `scores` of shape [batch, hypothesis], each step keeps
+    the highest of `scores[parent] + log p(token | parent)`.
 
     Attention is held over a window as long as that of `start`, which follows the best hypothesis. The window's last
     frame always stops it. A hypothesis's score only falls, so the search is over once the best one has ended.
@@ -41,7 +47,7 @@ def beam_search(step: Step, start: DecoderState, memory: Float[Array, "batch fra
     rows = jnp.arange(batch)[:, None]
 
     def extend(search: _Search) -> _Search:
-        visible = jax.vmap(lambda own, low: jax.lax.dynamic_slice_in_dim(own, low, window))(memory, search.low)
+        visible = jax.vmap(lambda frames, low: jax.lax.dynamic_slice_in_dim(frames, low, window))(memory, search.low)
         state, logits = step(search.state, search.tokens, visible)
         only_end = jnp.where(jnp.arange(TOKENS) == END, 0, _NEVER)[None, None]
         gains = jnp.where(search.ended[..., None], only_end, jax.nn.log_softmax(logits))
@@ -62,14 +68,16 @@ def beam_search(step: Step, start: DecoderState, memory: Float[Array, "batch fra
 
     def trace(hypothesis: Array, entries: Array) -> tuple[Array, Array]:
         entry = entries[rows[:, 0], hypothesis]
-        return entry[:, 0].astype(jnp.int32) // TOKENS, entry
+        return entry[:, _CHOICE].astype(jnp.int32) // TOKENS, entry
 
     path = jax.lax.scan(trace, zeros[:, 0], search.history, reverse=True)[1].swapaxes(0, 1)
-    return Decoded(path[..., 0].astype(jnp.int32) % TOKENS, path[..., 1], path[..., 2].astype(jnp.int32))
+    return Decoded(
+        path[..., _CHOICE].astype(jnp.int32) % TOKENS, path[..., _SCORE], path[..., _FRAME].astype(jnp.int32)
+    )
 
 
 def _shift(attention: Float[Array, "hypothesis window"], by: Integer[Array, ""]) -> Float[Array, "hypothesis window"]:
-    """What falls behind the window is moved up to its first frame."""
+    """Moves the attention's window on `by` some frames. What falls behind it is added to its first frame."""
     window = attention.shape[1]
     moved = jax.lax.dynamic_slice_in_dim(jnp.pad(attention, [(0, 0), (0, window)]), by, window, axis=1)
     return moved.at[:, 0].add(attention.sum(1) - moved.sum(1))

@@ -1,4 +1,4 @@
-"""The sizes of Halcyon."""
+"""Halcyon's sizes, and its presets."""
 
 from dataclasses import dataclass
 from math import prod
@@ -6,6 +6,8 @@ from math import prod
 
 @dataclass(frozen=True)
 class HalcyonConfig:
+    """The sizes of a Halcyon network, and which heads it has."""
+
     stem_channels: int
     stem_width: int
     stem_stride: int
@@ -23,7 +25,7 @@ class HalcyonConfig:
 
     @property
     def stride(self) -> int:
-        """Samples for each of the encoder's frames."""
+        """The number of samples for each of the encoder's frames."""
         return self.stem_stride * prod(self.pools)
 
 

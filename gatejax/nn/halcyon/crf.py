@@ -28,6 +28,7 @@ class MoveScores(NamedTuple):
 
     @property
     def k(self) -> int:
+        """The number of bases that name a move."""
         return (len(self.embedding).bit_length() - 1) // 2
 
 
@@ -51,16 +52,20 @@ def crf_loss(scores: MoveScores, labels: Integer[Array, "batch label"]) -> Float
 
 
 def _log_sum_of_labels(scores: MoveScores, labels: Integer[Array, "batch label"]) -> Float[Array, "batch"]:
-    """Sums over the paths that spell the labels. With `a[j]` the log sum of those that have made j of their moves:
+    """Returns the log sum over the paths that spell the labels.
 
-    a'[j] = logaddexp(a[j], a[j - 1] + score[frame, kmer[j - 1]])
+    With `a[j]` the log sum of those that have made j of their moves:
+
+        a'[j] = logaddexp(a[j], a[j - 1] + score[frame, kmer[j - 1]])
+
+    `a` is [moves + 1, batch].
     """
     k, count = scores.k, labels.shape[1] - scores.k + 1
     kmers = sum(jnp.maximum(labels[:, at : at + count] - 1, 0) * 4 ** (k - 1 - at) for at in range(k))
     moves = _capped(jnp.einsum("fbr,blr->flb", scores.features, scores.embedding[kmers]))
 
-    def step(sums: Array, own: Array) -> tuple[Array, None]:
-        return jnp.concatenate([sums[:1], jnp.logaddexp(sums[1:], sums[:-1] + own)]), None
+    def step(sums: Array, frame_scores: Array) -> tuple[Array, None]:
+        return jnp.concatenate([sums[:1], jnp.logaddexp(sums[1:], sums[:-1] + frame_scores)]), None
 
     made = jnp.arange(count + 1)[:, None]
     first = jnp.where(made <= SLACK, jnp.zeros_like(moves[0, :1]), _NEVER)
@@ -69,17 +74,20 @@ def _log_sum_of_labels(scores: MoveScores, labels: Integer[Array, "batch label"]
 
 
 def _capped(scores: Array) -> Array:
-    """The gradient passes the cap, as it does in `_log_sum_of_all`."""
+    """Caps scores at `MOST_SCORE`. The gradient passes the cap, as it does in `_log_sum_of_all`."""
     return scores - jax.lax.stop_gradient(jnp.maximum(scores - MOST_SCORE, 0))
 
 
 def _weights(embedding: Array, features: Float[Array, "rank batch"]) -> Float[Array, "kmer batch"]:
+    """Returns exp(score) of every move at one frame."""
     return jnp.exp(jnp.minimum(embedding @ features, MOST_SCORE))
 
 
 @jax.custom_vjp
 def _log_sum_of_all(features: Array, embedding: Array) -> Float[Array, "batch"]:
-    """Sums over all paths. With `a[state]` the sum of those that end in a state, scaled at each frame to add up to 1:
+    """Returns the log sum over all paths.
+
+    With `a` of shape [state, batch] the sum of those that end in each state, scaled at each frame to add up to 1:
 
         a'[state] = a[state] + sum over the 4 k-mers that end in the state of a[kmer // 4] exp(score[frame, kmer])
 
@@ -89,10 +97,11 @@ def _log_sum_of_all(features: Array, embedding: Array) -> Float[Array, "batch"]:
 
 
 def _forward(features: Array, embedding: Array) -> tuple[Array, tuple[Array, ...]]:
+    """Returns `_log_sum_of_all`, and what its backward pass needs."""
     states, batch = len(embedding) // 4, features.shape[1]
 
-    def step(before: Array, own: Array) -> tuple[Array, tuple[Array, Array]]:
-        flow = (_weights(embedding, own).reshape(states, 4, batch) * before[:, None]).reshape(4, states, batch)
+    def step(before: Array, frame: Array) -> tuple[Array, tuple[Array, Array]]:
+        flow = (_weights(embedding, frame).reshape(states, 4, batch) * before[:, None]).reshape(4, states, batch)
         after = before + (flow[0] + flow[1]) + (flow[2] + flow[3])
         total = after.sum(0, keepdims=True)
         return after / total, (before, total)
@@ -112,12 +121,12 @@ def _step_back(
 
 
 def _backward(kept: tuple[Array, ...], d_result: Array) -> tuple[Array, Array]:
-    """A score's gradient is the probability of its move."""
+    """Returns the gradients of `_log_sum_of_all`. A score's gradient is the probability of its move."""
     features, embedding, sums, totals = kept
     transposed = embedding.T
 
-    def step(carried: tuple[Array, Array], own: tuple[Array, Array, Array]) -> tuple[tuple[Array, Array], Array]:
-        (later, d_embedding), (frame, before, total) = carried, own
+    def step(carried: tuple[Array, Array], at_frame: tuple[Array, Array, Array]) -> tuple[tuple[Array, Array], Array]:
+        (later, d_embedding), (frame, before, total) = carried, at_frame
         earlier, onwards = _step_back(embedding, frame, later / total)
         d_scores = (onwards * before[:, None]).reshape(len(embedding), -1)
         return (earlier, d_embedding + d_scores @ frame.T), transposed @ d_scores
@@ -134,8 +143,10 @@ def path_sums(scores: MoveScores) -> PathSums:
     """Returns the sums that a search needs, by the forward and backward passes of the loss."""
     features, embedding, before, totals = _forward(*scores)[1]
 
-    def step(later: Array, own: tuple[Array, Array]) -> tuple[Array, Array]:
-        return _step_back(embedding, own[0], later / own[1])[0], later / own[1]
+    def step(later: Array, at_frame: tuple[Array, Array]) -> tuple[Array, Array]:
+        frame, total = at_frame
+        earlier, _ = _step_back(embedding, frame, later / total)
+        return earlier, later / total
 
     after = jax.lax.scan(step, jnp.ones_like(before[0]), (features, totals), reverse=True)[1]
     return PathSums(before.transpose(2, 0, 1), after.transpose(2, 0, 1))

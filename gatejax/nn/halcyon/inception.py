@@ -8,14 +8,17 @@ from gatejax.nn.halcyon.config import HalcyonConfig
 
 
 def _shifted(x: Float[Array, "time batch channel"], width: int, stride: int = 1) -> list[Array]:
-    """What each tap of a centred filter sees. Zeros lie beyond the ends."""
+    """Returns what each tap of a centred filter sees. Zeros lie beyond the ends."""
     before, length = (width - stride) // 2, len(x) // stride * stride
     padded = jnp.pad(x, [(before, width - stride - before), (0, 0), (0, 0)])
     return [padded[tap : tap + length - stride + 1 : stride] for tap in range(width)]
 
 
 class Convolution(nn.Module):
-    """One matrix product over shifted copies, whose gradient XLA computes far faster on a CPU than a convolution's."""
+    """A convolution over time, followed by ReLU and batch norm.
+
+    It is one matrix product over shifted copies, whose gradient XLA computes far faster on a CPU than a convolution's.
+    """
 
     channels: int
     width: int = 1
@@ -29,7 +32,10 @@ class Convolution(nn.Module):
 
 
 class InceptionBlock(nn.Module):
-    """With a `unit` of 32: widths 1, 3, 5 and 7 give 64, 96, 128 and 160 channels, and an average pool 32."""
+    """Convolutions of several widths and an average pool, with their outputs side by side.
+
+    With a `unit` of 32: widths 1, 3, 5 and 7 give 64, 96, 128 and 160 channels, and the pool 32.
+    """
 
     unit: int
 
@@ -38,14 +44,16 @@ class InceptionBlock(nn.Module):
         # The four branches' convolutions of width 1, side by side.
         direct, *reduced = jnp.split(Convolution(8 * self.unit, name="width_1")(x, train), 4, axis=-1)
         wide = [
-            Convolution(units * self.unit, width, name=f"width_{width}")(own, train)
-            for own, width, units in zip(reduced, (3, 5, 7), (3, 4, 5), strict=True)
+            Convolution(units * self.unit, width, name=f"width_{width}")(branch, train)
+            for branch, width, units in zip(reduced, (3, 5, 7), (3, 4, 5), strict=True)
         ]
         pooled = Convolution(self.unit, name="pooled")(jnp.stack(_shifted(x, 3)).mean(0), train)
         return jnp.concatenate([direct, *wide, pooled], axis=-1)
 
 
 class FrontEnd(nn.Module):
+    """Turns samples into frames, by a first convolution and then stages of inception blocks and max pooling."""
+
     config: HalcyonConfig
 
     @nn.compact

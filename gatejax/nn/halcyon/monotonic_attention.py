@@ -8,9 +8,9 @@ from jaxtyping import Array, Float
 def monotonic_attention(
     stop: Float[Array, "*batch frame"], previous: Float[Array, "*batch frame"]
 ) -> Float[Array, "*batch frame"]:
-    """Where a walk ends that starts from `previous`, and stops at each frame with the probability `stop`.
+    """Returns the probability that a walk from `previous` ends at each frame, given each one's `stop`.
 
-    With `q[j]` the chance of reaching frame `j`:
+    `stop` is the probability of stopping at a frame once there. With `q[j]` that of reaching frame `j`:
 
         q[j] = (1 - stop[j - 1]) q[j - 1] + previous[j]
         attention[j] = stop[j] q[j]
@@ -26,11 +26,12 @@ def monotonic_attention(
 
 
 def _recur(onwards: Array, added: Array, reverse: bool) -> Array:
-    """Forwards, `q[j + 1] = onwards[j] q[j] + added[j + 1]`. In reverse, its transpose."""
+    """Solves `q[j + 1] = onwards[j] q[j] + added[j + 1]` along the first axis or, in `reverse`, its transpose."""
 
-    def step(carried: Array, own: tuple[Array, Array]) -> tuple[Array, Array]:
-        reached = own[1] + (own[0] * carried if reverse else carried)
-        return reached if reverse else own[0] * reached, reached
+    def step(carried: Array, at_frame: tuple[Array, Array]) -> tuple[Array, Array]:
+        going_on, arriving = at_frame
+        reached = arriving + (going_on * carried if reverse else carried)
+        return reached if reverse else going_on * reached, reached
 
     return jax.lax.scan(step, jnp.zeros_like(added[0]), (onwards, added), reverse=reverse)[1]
 

@@ -24,7 +24,7 @@ CTC_SLOTS = 2  # For each frame. With one, a fast stretch has more bases than sl
 
 
 class DecoderState(NamedTuple):
-    """Every array is [batch, hypothesis, ...]."""
+    """What the attention decoder carries from step to step. Every array is [batch, hypothesis, ...]."""
 
     layers: list[LSTMState]
     attended: Array  # The last step's attentional vector, which is fed to the next.
@@ -32,6 +32,8 @@ class DecoderState(NamedTuple):
 
 
 class Encoder(nn.Module):
+    """The front end and a stack of LSTMs, which turn signal into frames."""
+
     config: HalcyonConfig
     products: Any
 
@@ -66,14 +68,14 @@ def _sum_of_bases(key: Array, shape: tuple[int, ...]) -> Array:
     k, rank = len(shape) - 1, shape[-1]
     spans = [(), *((at,) for at in range(k)), *((at, at + 1) for at in range(k - 1))]
     parts = (
-        jax.random.normal(own, [*(4 if at in span else 1 for at in range(k)), rank])
-        for own, span in zip(jax.random.split(key, len(spans)), spans, strict=True)
+        jax.random.normal(span_key, [*(4 if at in span else 1 for at in range(k)), rank])
+        for span_key, span in zip(jax.random.split(key, len(spans)), spans, strict=True)
     )
     return sum(parts, jnp.zeros(shape)) * 0.5 / len(spans) ** 0.5
 
 
 class Encoded(NamedTuple):
-    """What each decoder reads."""
+    """The encoder's output, in the form that each decoder reads."""
 
     ctc: Float[Array, "batch slot 5"] | MoveScores  # Logits, unless the head is a CRF.
     memory: Float[Array, "batch frame width"]  # Its last frame marks the end of the signal.
@@ -81,7 +83,7 @@ class Encoded(NamedTuple):
 
 
 class Decoder(nn.Module):
-    """One step, for several hypotheses that share a memory."""
+    """One step of the attention decoder, for several hypotheses that share a memory."""
 
     config: HalcyonConfig
 
@@ -95,7 +97,8 @@ class Decoder(nn.Module):
             layers.append(
                 lstm_update(nn.Dense(4 * width, name=f"layer_{number}")(jnp.concatenate([x, output], -1)), cell)
             )
-            x = x + layers[-1][1] if number else layers[-1][1]
+            _, new_output = layers[-1]
+            x = x + new_output if number else new_output
         # Luong's general score, with a learnt offset.
         scores = jnp.einsum("bhw,bfw->bhf", nn.Dense(width, name="query")(x), memory) * width**-0.25
         attention = monotonic_attention(
@@ -107,16 +110,20 @@ class Decoder(nn.Module):
 
 
 def first_state(config: HalcyonConfig, memory: Float[Array, "batch frame width"], hypotheses: int) -> DecoderState:
+    """Returns the decoder's state before its first step, with all attention on the first frame."""
     zeros = jnp.zeros((len(memory), hypotheses, config.decoder_width), memory.dtype)
     attention = jnp.zeros((len(memory), hypotheses, memory.shape[1]), memory.dtype).at[..., 0].set(1)
     return DecoderState([(zeros, zeros)] * config.decoder_layers, zeros, attention)
 
 
 class Halcyon(nn.Module):
+    """The basecalling network: an encoder of signal, its CTC and CRF heads, and an attention decoder."""
+
     config: HalcyonConfig
     products: Any = jnp.float32  # The type in which the encoder's LSTMs multiply.
 
     def setup(self) -> None:
+        """Creates the layers that the config asks for."""
         config = self.config
         self.encoder, self.decoder = Encoder(config, self.products), Decoder(config)
         self.head = CrfHead(config.crf_k - 1, config.crf_rank // 2) if config.crf_k else nn.Dense(CTC_SLOTS * TOKENS)
@@ -138,6 +145,7 @@ class Halcyon(nn.Module):
     def step(
         self, state: DecoderState, token: Integer[Array, "batch hypothesis"], memory: Float[Array, "batch frame width"]
     ) -> tuple[DecoderState, Float[Array, "batch hypothesis 5"]]:
+        """Takes one step of the attention decoder, and returns its new state and the next token's logits."""
         return self.decoder(state, token, memory)
 
     def teach(
@@ -147,7 +155,7 @@ class Halcyon(nn.Module):
         sampling: float = 0.0,
         keys: Array | None = None,
     ) -> tuple[Float[Array, "batch label 5"], Float[Array, "batch label frame"]]:
-        """The logits for each label given those before it, and the attention.
+        """Returns the decoder's logits for each label given those before it, and its attention.
 
         With scheduled `sampling`, that share of the steps read a token drawn from the step before, by a key for each
         example.
@@ -156,8 +164,8 @@ class Halcyon(nn.Module):
         if sampling and keys is not None:
             noise = jax.vmap(lambda key: jax.random.uniform(key, (labels.shape[1], TOKENS + 1)), out_axes=1)(keys)
 
-        def advance(decoder: Decoder, carry: tuple[DecoderState, Array], own: tuple[Array, Any]) -> Any:
-            (token, draws), (state, logits) = own, decoder(*carry, memory)
+        def advance(decoder: Decoder, carry: tuple[DecoderState, Array], at_step: tuple[Array, Any]) -> Any:
+            (token, draws), (state, logits) = at_step, decoder(*carry, memory)
             if draws is not None:
                 drawn = (logits[:, 0] - jnp.log(-jnp.log(draws[:, 1:]))).argmax(-1)
                 token = jnp.where(draws[:, 0] < sampling, drawn.astype(token.dtype), token)
@@ -171,6 +179,6 @@ class Halcyon(nn.Module):
     def __call__(
         self, signal: Float[Array, "batch sample"], labels: Integer[Array, "batch label"], train: bool = False
     ) -> tuple[Float[Array, "batch slot 5"] | MoveScores, Float[Array, "batch label 5"]]:
-        """The logits of the CTC head, and those of the decoder. Labels end with a 0, and are padded with more."""
+        """Returns the CTC head's output and the decoder's logits. Labels end with a 0, and 0 pads them."""
         encoded = self.encode(signal, train)
         return encoded.ctc, self.teach(encoded.memory, labels)[0]

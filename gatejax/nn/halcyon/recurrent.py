@@ -1,4 +1,4 @@
-"""LSTMs. Arrays are [time, channel, batch]: a CPU's products are fastest with the weights on the left."""
+"""Halcyon's LSTMs. Arrays are [time, channel, batch], since a CPU multiplies fastest with the weights on the left."""
 
 from functools import partial
 from typing import Any
@@ -22,7 +22,7 @@ def _sigmoid(x: Array) -> Array:
 
 
 def lstm_update(gates: Array, cell: Array, axis: int = -1) -> LSTMState:
-    """Takes one step, given the four gates' inputs side by side along `axis`."""
+    """Returns an LSTM's next cell and output, given the four gates' inputs side by side along `axis`."""
     write, forget, candidate, read = _open(gates, axis)
     cell = forget * cell + write * candidate
     return cell, read * jnp.tanh(cell)
@@ -39,14 +39,15 @@ def _sweep(x: Array, weights: Array, bias: Array, reverse: bool, products: Any) 
     """Returns the outputs, and each step's inputs and derivatives for the backward pass."""
     weights = weights.astype(products)
 
-    def step(state: LSTMState, own: Array) -> tuple[LSTMState, tuple[Array, tuple[Array, ...]]]:
-        inputs = jnp.concatenate([own, state[1]])
+    def step(state: LSTMState, frame: Array) -> tuple[LSTMState, tuple[Array, tuple[Array, ...]]]:
+        last_cell, last_output = state
+        inputs = jnp.concatenate([frame, last_output])
         gates = _product(weights, inputs, products) + bias[:, None]
-        cell, output = lstm_update(gates, state[0], 0)
+        cell, output = lstm_update(gates, last_cell, 0)
         (write, forget, candidate, read), shown = _open(gates, 0), jnp.tanh(cell)
         slopes = (
             candidate * write * (1 - write),  # These three are the cell's, by its gates.
-            state[0] * forget * (1 - forget),
+            last_cell * forget * (1 - forget),
             write * (1 - candidate**2),
             shown * read * (1 - read),  # The output's by its gate, and by the cell.
             read * (1 - shown**2),
@@ -81,12 +82,15 @@ def _backward(reverse: bool, products: Any, kept: tuple[Any, ...], d_outputs: Ar
     weights, steps = kept
     transposed, width = weights.T.astype(products), len(weights) // 4
 
-    def step(later: tuple[Array, ...], own: tuple[Any, Array]) -> tuple[tuple[Array, ...], Array]:
-        (inputs, forget, *of_cell, by_read, by_cell), d_output = own[0], later[1] + own[1]
-        d_cell = later[0] + d_output * by_cell
+    def step(later: tuple[Array, ...], at_frame: tuple[Any, Array]) -> tuple[tuple[Array, ...], Array]:
+        d_later_cell, d_later_output, d_later_weights, d_later_gates = later
+        (inputs, forget, *of_cell, by_read, by_cell), d_frame = at_frame
+        d_output = d_later_output + d_frame
+        d_cell = d_later_cell + d_output * by_cell
         d_gates = jnp.concatenate([*(d_cell * slope for slope in of_cell), d_output * by_read])
         d_inputs, d_weights = _product(transposed, d_gates, products), _product(d_gates, inputs.T, products)
-        return (d_cell * forget, d_inputs[-width:], later[2] + d_weights, later[3] + d_gates), d_inputs[:-width]
+        carried = d_cell * forget, d_inputs[-width:], d_later_weights + d_weights, d_later_gates + d_gates
+        return carried, d_inputs[:-width]
 
     zeros = jnp.zeros_like(d_outputs[0])
     last: tuple[Array, ...] = zeros, zeros, jnp.zeros_like(weights), jnp.tile(zeros, (4, 1))

@@ -6,8 +6,7 @@ import pytest
 from gatejax.consensus.align.subreads import align_all
 from gatejax.consensus.hmm import edits
 from gatejax.consensus.hmm.edit_scores import LLR_LIMIT, as_replacements, score_edits
-from gatejax.consensus.hmm.error_model import IP_BIN, PW_BIN, contexts_of, tabulate
-from gatejax.consensus.hmm.evidence import strand_contexts
+from gatejax.consensus.hmm.error_model import IP_BIN, PW_BIN, contexts_of, strand_contexts, tabulate
 from gatejax.consensus.hmm.forward_backward import new_band, retrace
 from gatejax.consensus.hmm.paths import lay_out
 from gatejax.consensus.molecule import DELETE, INSERT, MATCH
