@@ -1,1 +1,1 @@
-"""DNA as small integers (`sequences`), and random templates to simulate reads from (`genomes`)."""
+"""DNA as small integers (`sequences`), templates to simulate reads from (`genomes`), and mapping to a reference."""
