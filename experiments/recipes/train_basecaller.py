@@ -52,7 +52,7 @@ class Stage(NamedTuple):
 
 STAGES = {
     "first": Stage(10_000, 2.5e-2, 0, attention=False, copies=3, mosaics=24_000, drawn=40_000),
-    "final": Stage(7_000, 1e-2, 0.15, attention=True, copies=3, mosaics=20_000, drawn=20_000),
+    "final": Stage(4_000, 1e-2, 0.15, attention=True, copies=3, mosaics=20_000, drawn=20_000),
 }
 
 
