@@ -1,3 +1,5 @@
+"""Runs the command line as `python -m gatejax`."""
+
 from gatejax.cli.main import main
 
 main()

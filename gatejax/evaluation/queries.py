@@ -68,7 +68,10 @@ def unstranded_key(key: str) -> str:
 
 @contextmanager
 def open_queries(source: Path | Iterable[Any], role: str) -> Iterator[Queries]:
-    """Yields the reads of a file, or of objects with a `name` and a `sequence`. Messages call those by `role`."""
+    """Opens the reads to score: a file, or objects with a `name` and a `sequence`.
+
+    Objects have no path, so messages name them by their `role`: "the reads" or "the baseline".
+    """
     if not isinstance(source, Path):
         yield Queries(f"the {role}", map(_from_object, source))
     elif (kind := kind_of_reads(source)) == "BAM":

@@ -99,7 +99,7 @@ def _standard_output() -> Iterator[Write]:
 
 @contextmanager
 def open_text(partial: Path, final: Path) -> Iterator[io.BufferedIOBase]:
-    """Opens the file `partial` for writing, gzipped if its `final` name ends in .gz."""
+    """Opens the file `partial` for writing bytes, gzipped if its `final` name ends in .gz."""
     with ExitStack() as files:
         plain = files.enter_context(partial.open("wb"))
         yield (

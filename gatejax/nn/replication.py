@@ -16,7 +16,7 @@ _AXIS = "device"
 
 
 def on_every_device(function: Callable[..., Tree]) -> Callable[..., Tree]:
-    """Returns the function mapped over this host's devices, which lead the axes of arguments and results."""
+    """Returns the function under `jax.pmap`: the first axis of each argument and result is this host's devices."""
     return jax.pmap(function, axis_name=_AXIS)
 
 

@@ -103,7 +103,7 @@ def optional_path(given: PathLike | None) -> Path | None:
 
 
 def run_job(job: Job[Result, Read], files: RunFiles, progress: Progress | None, command: str | None) -> list[Read]:
-    """Runs a job to its end, and fills in its account. Returns the reads if there is no output to write them to.
+    """Runs a job to its end, and counts its results in `job.account`. Returns the reads if there is no output file.
 
     With `files.resume` it goes on from the journal, and does nothing if an earlier start finished the run.
     """

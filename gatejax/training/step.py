@@ -69,8 +69,8 @@ def make_step(
 
     A device with more than `at_once` examples takes them in equal pieces, which bounds its memory.
 
-    An example's key comes from the step and its place in the global batch, so the result does not depend on the
-    number of devices, and a resumed run repeats an unbroken one.
+    An example's random key comes from the step and its place in the global batch, so the result does not depend on
+    the number of devices, and a resumed run repeats an unbroken one.
     """
 
     def differentiate(state: State, batch: Any) -> tuple[tuple[Array, PyTree], PyTree]:

@@ -52,10 +52,14 @@ def call_stretch(
     model: ErrorModel,
     kept_strand: bool,
 ) -> Patch | Uncertainty | None:
-    """Returns a patch for the template, less the `fixed` bases of context at each end, if it needs one.
+    """Calls one stretch of a draft as a whole, from the piece of each pass that covers it.
 
-    `tracts` are the short-period repeats in it. With none, it needs a patch only if its strands differ. If they only
-    may, the result is the errors to expect of that; otherwise it is None.
+    `template` is the stretch with `fixed` bases of context at its two ends, and `tracts` are its short-period repeats.
+    Where the strands differ, the call follows the reverse one if `kept_strand` is true, and otherwise the forward one.
+
+    Returns:
+      A `Patch` of new bases, without the context, if the stretch has a tract or its strands probably differ.
+      Otherwise an `Uncertainty`, the errors to expect, if its strands might differ in a microsatellite. Otherwise None.
     """
     starts, counted = [template], [usual_lengths(pieces, len(tract.unit), tract.end - tract.start) for tract in tracts]
     if len(tracts) == 1:  # Beside another tract, a count would take in some of that too.

@@ -50,7 +50,9 @@ class Settled(NamedTuple):
 
 
 def settle_repeats(draft: Bases, passes: list[Pass], model: ErrorModel, count_short: bool = False) -> Settled:
-    """Adds or removes units until each tract has as many as its passes, which are aligned again if any changed.
+    """Adds or removes units until each tract of the draft has as many units as the passes show.
+
+    The passes are aligned again if the draft changes.
 
     Tracts of a short period are left to `stretches`, unless `count_short` asks to bring them near their length.
     """

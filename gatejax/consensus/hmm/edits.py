@@ -14,9 +14,9 @@ from gatejax.consensus.molecule import END, START
 from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled, inlined, widen
 
-# Kinds. SUBSTITUTE and INSERT_BASE are followed by one kind a base; insertions go before the position.
-# DROP_UNIT and COPY_UNIT are followed by one a period from 2: half a unit scores worse than none, so
-# edits of single bases cannot add or remove one.
+# Kinds. SUBSTITUTE and INSERT_BASE each start four kinds, for A, C, G and T; insertions go before the position.
+# DROP_UNIT and COPY_UNIT each start three, for a repeat's unit of 2, 3 or 4 bases: half a unit scores worse than none,
+# so edits of single bases cannot add or remove one. Kinds are told apart by `<` and `>=`, so their order matters.
 DELETE_BASE, SUBSTITUTE, INSERT_BASE, DROP_UNIT, COPY_UNIT, KINDS = 0, 1, 5, 9, 12, 15
 MAX_PERIOD = 4
 # The number of bases that each kind removes, and that it adds.

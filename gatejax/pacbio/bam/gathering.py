@@ -29,7 +29,7 @@ class Held(NamedTuple):
 
 
 def hold(group: Iterable[pysam.AlignedSegment], keep: Callable[[pysam.AlignedSegment], bool]) -> Held:
-    """Returns those of a ZMW's records that `keep` accepts, and never holds more of them than the limits allow."""
+    """Collects those of a ZMW's records that `keep` accepts. Past a limit it returns none, but still counts them."""
     records, count, bases, longest, any_mapped = [], 0, 0, 0, False
     for record in group:
         any_mapped |= record.is_mapped

@@ -102,7 +102,7 @@ def write_portable(
 
 
 def evenly_spaced(size: int, fraction: float) -> Int64[np.ndarray, "rows"]:
-    """Returns that fraction of `size` rows, rounded up."""
+    """Returns evenly spaced indices of a `fraction` of `size` rows. Their number is rounded up."""
     kept = min(math.ceil(size * fraction), size)
     return np.arange(kept) * size // max(kept, 1)
 

@@ -51,7 +51,7 @@ class Manifest:
 
 
 class Reader(Protocol):
-    """What a dataset needs to know of the preset that reads it."""
+    """A training preset, as a dataset sees it: which examples it wants, and with what features. It does no I/O."""
 
     @property
     def windows(self) -> str:
@@ -157,7 +157,7 @@ def check_siblings(dataset: epath.Path, origin: str, split: str) -> None:
 
 
 def check_disjoint(parts: Sequence[Part]) -> None:
-    """Raises GatejaxError if two chunks hold the same molecule.
+    """Raises GatejaxError if two chunks hold the same molecule, judging by the sample of names in their manifests.
 
     Reads that were prepared twice may have been split differently, and so be both trained and validated on.
     """
