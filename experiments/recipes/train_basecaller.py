@@ -2,7 +2,7 @@
 
     GATEJAX_DATA=... python -m experiments.recipes.train_basecaller pack
     python -m experiments.recipes.train_basecaller train
-    python -m experiments.recipes.train_basecaller export --ship
+    GATEJAX_DATA=... python -m experiments.recipes.train_basecaller export --ship
 
 `pack` labels the real reads, into one file of 25 MB. `train` needs that file alone, and neither TensorFlow nor pysam,
 so it can run on a borrowed GPU: there, give it `--minutes 8` again and again, and `--longer 10` for ten times the steps
@@ -10,9 +10,9 @@ and the synthetic segments. On two cores it takes two hours and 6 GB. Run again,
 new `--work`. The model card gives the scores to expect.
 """
 
-import shutil
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import jax
@@ -20,7 +20,7 @@ import numpy as np
 import typer
 
 from experiments.recipes.synthetic_signal.mixture import mixture
-from gatejax.frozen.format import DEFAULT_BASECALLER, SHIPPED
+from gatejax.frozen.format import DEFAULT_BASECALLER, SHIPPED, save_model
 from gatejax.io.storage import locate
 from gatejax.nanopore.signal.scaling import Scaling
 from gatejax.nanopore.train.labels import Segments
@@ -113,12 +113,14 @@ def train(
 
 @app.command("export")
 def export_model(work: Path = WORK, ship: bool = False) -> None:
-    """Calibrate the last stage's best checkpoint, into WORK/model. `--ship` copies that into the package."""
-    from gatejax.nanopore.train.export import export  # It needs edlib.
+    """Calibrate the last stage's best checkpoint, into WORK/model or, with `--ship`, into the package."""
+    from experiments.recipes.read_calibration import calibrated_on_reads  # These need edlib and mappy.
+    from gatejax.nanopore.train.export import export
 
-    print(export(work / list(STAGES)[-1], work / "model").provenance)
-    if ship:
-        shutil.copytree(work / "model", SHIPPED / DEFAULT_BASECALLER, dirs_exist_ok=True)
+    with TemporaryDirectory() as folder:
+        model = calibrated_on_reads(export(work / list(STAGES)[-1], folder))
+    save_model(model, SHIPPED / DEFAULT_BASECALLER if ship else work / "model")
+    print(model.provenance)
 
 
 if __name__ == "__main__":

@@ -169,7 +169,7 @@ def _foreign_drafts(path: Path, files: list[SubreadFile]) -> GatejaxError:
         first = next(drafts).name
     if not movie_name(first) and not any(file.aligned_to_accessions for file in files):
         return GatejaxError(
-            f"{path}: {first} is not named movie/hole/ccs, so its ZMW is lost and its subreads cannot be found; "
+            f"{path}: {first} is not named movie/zmw/ccs, so its ZMW is lost and its subreads cannot be found; "
             f"leave out --ccs, or {DOWNLOAD}"
         )
     return GatejaxError(f"{path}: has no draft for any ZMW of {names}; is it from another run or shard?")

@@ -7,7 +7,8 @@ import pysam
 import pytest
 
 import gatejax
-from experiments.accuracy.basecalling import guppy_calls, lambda_files
+from experiments.accuracy.basecalling import guppy_calls
+from experiments.common.real_signal import lambda_paths
 from tests.evaluation.planting import bam, fastq, plant, read, turned
 
 
@@ -37,7 +38,7 @@ def test_ccs_and_guppy_score_what_is_known_of_them(data):
     mapped, whole = (gatejax.evaluate(folder / "ccs.bam", folder / "truth.fasta", by_name=own) for own in (False, True))
     assert whole.reads["errors"].tolist() == [56, 9]
     assert abs(mapped.reads["errors"].sum() - 65) <= 2
-    guppy = gatejax.evaluate(guppy_calls(lambda_files()), data / "genomes" / "lambda.fasta").summary["reads"]
+    guppy = gatejax.evaluate(guppy_calls(lambda_paths()[0]), data / "genomes" / "lambda.fasta").summary["reads"]
     assert guppy["reads"]["scored"] == 24 and round(100 * guppy["accuracy"]["median_identity"], 1) == 95.6
 
 

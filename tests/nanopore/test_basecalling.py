@@ -3,6 +3,7 @@
 import json
 import shutil
 from datetime import datetime
+from functools import partial
 
 import h5py
 import numpy as np
@@ -14,10 +15,11 @@ import gatejax
 from gatejax import GatejaxError, ReadOutcome
 from gatejax.evaluation.concordance import count_errors
 from gatejax.nanopore.attention_plot import attend
+from gatejax.nanopore.call.level_fitting import Points, fitted
 from gatejax.nanopore.call.model import from_frozen
 from gatejax.nanopore.readers.files import read_signals
 from gatejax.nanopore.signal import simulation
-from gatejax.nanopore.signal.scaling import Scaling, scale
+from gatejax.nanopore.signal.scaling import Scaled, Scaling, scale
 from gatejax.nanopore.train.calls import read_calls
 from gatejax.pacbio.bam.headers import fields_of
 from tests.helpers import GATEJAX, call, contents, header, records
@@ -58,15 +60,28 @@ def test_a_stall_and_a_blocked_tail_change_a_call_by_little_and_get_no_base(sign
         assert read.qualities[read.positions.searchsorted(7000)] <= 3
 
 
+def test_noise_is_called_at_the_lowest_qualities(signal_run, tmp_path):
+    noises = np.random.default_rng(0).integers(400, 600, (6, 2000))
+    reads = gatejax.basecall(with_signals(signal_run / "reads.fast5", tmp_path / "in.fast5", noises))
+    assert len(reads) == 6 and max(read.qualities.max() for read in reads) <= 3
+
+
+def test_a_miscalled_repeat_does_not_outweigh_the_other_bases_in_the_scaling():
+    levels = np.append(np.linspace(-2, 2, 200), np.tile([0.5, 1.2], 300)).astype(np.float32)
+    points = Points(levels, levels + np.where(np.arange(800) < 200, 0, 0.5).astype(np.float32))
+    scaled = fitted(Scaled(np.zeros(1, np.int16), np.array([[0, 1]]), Scaling.QUANTILE, 0, 1), [points])
+    assert (scaled.scaling, scaled.centre, scaled.spread) == ("levels", *map(partial(pytest.approx, abs=0.01), (0, 1)))
+
+
 def test_a_read_of_skewed_composition_is_scaled_to_its_levels(signal_run, tmp_path, monkeypatch):
     monkeypatch.setattr(simulation, "as_counts", lambda signal, rng: np.rint(500 + 75 * signal))
     rng = np.random.default_rng(0)
     raws = simulation.simulate_signals(rng.choice(4, (6, 1000), p=[0.55, 0.05, 0.35, 0.05]).astype(np.uint8), rng)
     reads = gatejax.basecall(with_signals(signal_run / "reads.fast5", tmp_path / "in.fast5", raws))
-    fitted = np.array([read.scaling for read in reads]) / reads[0].signal.scale - [reads[0].signal.offset, 0]
+    found = np.array([read.scaling for read in reads]) / reads[0].signal.scale - [reads[0].signal.offset, 0]
     first = [(one.centre, one.spread) for one in (scale(read.signal.raw, Scaling.QUANTILE) for read in reads)]
     assert {read.scaled_by for read in reads} == {"levels"}
-    assert np.abs(fitted - [500, 75]).mean() < 0.5 * np.abs(np.array(first) - [500, 75]).mean()
+    assert np.abs(found - [500, 75]).mean() < 0.5 * np.abs(np.array(first) - [500, 75]).mean()
 
 
 def test_real_reads_map_with_honest_qualities_and_no_adapter(data):

@@ -26,13 +26,13 @@ class CrfCall(NamedTuple):
 def search(
     features: Float32[np.ndarray, "frame rank"], embedding: Float32[np.ndarray, "kmer rank"], sums: PathSums, width: int
 ) -> CrfCall:
-    """Calls one chunk, whose `sums` have no batch axis, with a beam of `width` sequences."""
+    """Calls one chunk, with a beam of `width` sequences, guided by its forward and backward `sums`."""
     kmers, frames = _beam_search(features, embedding, sums.after, width)
     missed = 1 - _probabilities(features, embedding, *sums, kmers, frames)
     # A wrong base spoils every k-mer that holds it, so its error is the geometric mean of theirs.
     k = (len(embedding).bit_length() - 1) // 2
     logs = np.convolve(np.log(np.append(missed, 1).clip(_LEAST_ERROR, 1)), np.ones(k) / k)
-    return CrfCall(kmers, frames, np.exp(logs[k // 2 :][: len(kmers)]).astype(np.float32))
+    return CrfCall(kmers, frames, np.exp(logs[(k - 1) // 2 :][: len(kmers)]).astype(np.float32))
 
 
 @compiled

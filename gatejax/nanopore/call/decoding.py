@@ -92,7 +92,8 @@ class ChunkCaller:
             bases, errors, frames = tokens[tokens > 0] - 1, errors[tokens > 0], frames[tokens > 0]
         else:
             scores, (before, after) = result
-            found = search(scores.features[row], scores.embedding, PathSums(before[row], after[row]), self._width)
+            sums = PathSums(before[..., row], after[..., row])
+            found = search(scores.features[row], scores.embedding, sums, self._width)
             bases, errors, frames = found.kmers // 4 ** (scores.k // 2) % 4, found.errors, found.frames
         stride = self._config.stride
         samples = np.minimum(np.maximum.accumulate(frames.astype(np.int64)) * stride + stride // 2, CHUNK - 1)

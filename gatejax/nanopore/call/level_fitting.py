@@ -49,6 +49,9 @@ class Prober:
 def fitted(scaled: Scaled, probes: Sequence[Points]) -> Scaled:
     """Returns the signal on the scale of the levels, or as it is if its chunks fix no sound line."""
     levels, means = map(np.concatenate, zip(*probes, strict=True))
+    # Each k-mer counts once, or a miscalled repeat would outweigh the rest and confirm the scaling that misled it.
+    levels, kmers = np.unique(levels, return_inverse=True)
+    means = (np.bincount(kmers, means) / np.bincount(kmers)).astype(np.float32)
     line = fit_line(levels, means, np.ones(len(levels), bool))
     is_sound = line and 1 / _MOST_SLOPE < line.slope < _MOST_SLOPE and abs(line.intercept) < _MOST_SHIFT
     return scaled.fitted(*line) if line and is_sound else scaled

@@ -13,7 +13,7 @@ from gatejax.nanopore.signal.scaling import Scaled, Scaling
 from gatejax.nanopore.signal.signals import Signal
 
 MAX_QUALITY = 50
-_BESIDE_STALL = 3  # The most quality of the two bases round a stall, which may have hidden others.
+_GUESS = 3  # The most quality in noise, and of the two bases round a stall, which may have hidden others.
 # What the ligation kits' adapters end with, up to and from kit 14.
 _ADAPTERS = ("AATGTACTTCGTTCAGTTACGTATTGCT", "CCTGTACTTCGTTCAGTTACGTATTGCT")
 _ADAPTER_REACH, _ADAPTER_ERRORS = 80, 8
@@ -42,9 +42,11 @@ def finish(signal: Signal, scaled: Scaled, call: Call, curve: Float[np.ndarray, 
     adapter = _adapter_end(decode(call.bases[:_ADAPTER_REACH]))
     trimmed = int(scaled.in_raw(call.samples[adapter - 1 : adapter] if adapter else np.zeros(1, np.int64))[0])
     call = call.part(slice(adapter, None))
-    qualities = np.rint(np.interp(call.raw, KNOTS, curve)).clip(1, MAX_QUALITY).astype(np.uint8)
+    qualities = (
+        np.rint(np.interp(call.raw, KNOTS, curve)).clip(1, _GUESS if scaled.is_noise else MAX_QUALITY).astype(np.uint8)
+    )
     for base in call.samples.searchsorted(scaled.joins):
-        qualities[max(base - 1, 0) : base + 1] = np.minimum(qualities[max(base - 1, 0) : base + 1], _BESIDE_STALL)
+        qualities[max(base - 1, 0) : base + 1] = np.minimum(qualities[max(base - 1, 0) : base + 1], _GUESS)
     quality = float(quality_of(error_of(qualities).mean())) if len(qualities) else 0.0
     scaling = (scaled.centre + signal.offset) * signal.scale, scaled.spread * signal.scale
     positions = scaled.in_raw(call.samples)

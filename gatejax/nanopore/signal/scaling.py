@@ -37,6 +37,7 @@ class Scaled:
     scaling: Scaling
     centre: float
     spread: float
+    is_noise: bool = False  # No strand seems to move anywhere, so nothing was cut out.
 
     def values(self, start: int = 0, end: int | None = None) -> Float32[np.ndarray, "length"]:
         """Returns `start:end` of what the network reads."""
@@ -59,12 +60,12 @@ class Scaled:
 
 
 def scale(raw: Int16[np.ndarray, "samples"], scaling: Scaling) -> Scaled | None:
-    """Cuts out the stalls and scales the rest, as far as that needs no bases. None if the strand never moves.
+    """Cuts out the stalls and scales the rest, as far as that needs no bases. None if it is constant.
 
     The values come from the counts alone, which every format stores exactly.
     """
-    if not len(stretches := moving_stretches(raw)):
-        return None
+    if is_noise := not len(stretches := moving_stretches(raw)):
+        stretches = np.array([[0, len(raw)]])
     counts = np.concatenate([raw[start:end] for start, end in stretches])
     if scaling == Scaling.MED_MAD:
         centre = float(np.median(counts))
@@ -73,4 +74,4 @@ def scale(raw: Int16[np.ndarray, "samples"], scaling: Scaling) -> Scaled | None:
         scaling, (low, high) = Scaling.QUANTILE, np.percentile(counts.astype(np.float32), [10, 90]).tolist()
         spread = (high - low) / (_HIGH_DECILE - _LOW_DECILE)
         centre = low - _LOW_DECILE * spread
-    return Scaled(counts, stretches, scaling, centre, spread) if spread else None
+    return Scaled(counts, stretches, scaling, centre, spread, is_noise) if spread else None

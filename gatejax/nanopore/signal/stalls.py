@@ -9,7 +9,10 @@ _LEAST_BLOCKS = 4  # Of a stall. A shorter flat stretch is more likely a homopol
 # Swing over noise is about 0.55 in a stall, 1.1 in a repeat of As and Gs, whose levels are alike, and 3 elsewhere.
 _ONLY_NOISE, _SURELY_MOVING = 0.75, 1.6
 _FLAT, _DEAD_FLAT = 0.2, 0.1  # Of a moving block's swing. Only the second is too flat for such a repeat.
-_OUT_OF_RANGE = 3.2  # Spreads of the levels, from a moving block's mean. The levels lie within about 2.7.
+# In spreads of the levels from a moving block's mean: they lie within about 2.7, and no run of bases stays as low as 1.7.
+_OUT_OF_RANGE, _BLOCKED = 3.2, 1.7
+_MOST_OUTSIDE = 0.25  # The share of a moving block that spikes may take out of range.
+_FIRST_BLOCKS = 30  # That move, and so show what is usual for the read.
 _LEAST_SPREAD = 4.5  # Of the levels, in units of the noise. A read that is mostly one repeat swings less.
 _FLAT_LEAD = 0.35  # The wait before a read is noisier than a stall.
 _LONGEST_LEAD = 3  # Blocks of open pore and capture that may come before that wait, or interrupt it.
@@ -18,22 +21,21 @@ _LONGEST_LEAD = 3  # Blocks of open pore and capture that may come before that w
 def moving_stretches(raw: Int16[np.ndarray, "samples"]) -> Int64[np.ndarray, "stretch 2"]:
     """Returns the start and the end of each stretch in which the strand moves, in order."""
     blocks = raw[: len(raw) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
-    if len(blocks) < _LEAST_BLOCKS + 2:
+    if not len(blocks):
         return np.array([[0, len(raw)]])
     groups = blocks.reshape(len(blocks), -1, _GROUP).mean(2, dtype=np.float32)
     means, swings = groups.mean(1), groups.std(1)
     noises = np.abs(np.subtract(blocks[:, 1:], blocks[:, :-1], dtype=np.float32)).mean(1)
-    # A stall can fill most of a read, so what is usual comes from the blocks that swing far more than their noise.
-    moving = swings > _SURELY_MOVING * noises
-    if moving.sum() < 2:
-        moving = np.ones(len(blocks), bool)
+    # A stall or a flickering block can fill most of a read, but a read starts with its strand.
+    moving = np.flatnonzero(swings > _SURELY_MOVING * noises)[:_FIRST_BLOCKS]
+    if len(moving) < 2:
+        moving = np.arange(len(blocks))
     swing = np.percentile(swings[moving], 60)
-    moving &= swings > _FLAT * swing
-    if not moving.any():
+    if not len(moving := moving[swings[moving] > _FLAT * swing]):
         return np.empty((0, 2), np.int64)
     centre, spread = np.median(means[moving]), max(swing, _LEAST_SPREAD * np.median(noises[moving]))
-    stalled = (swings <= _DEAD_FLAT * swing) | (swings <= _ONLY_NOISE * noises)
-    stalled |= np.abs(means - centre) > _OUT_OF_RANGE * spread
+    stalled = (swings <= _DEAD_FLAT * swing) | (swings <= _ONLY_NOISE * noises) | (means < centre - _BLOCKED * spread)
+    stalled |= (np.abs(groups - centre) > _OUT_OF_RANGE * spread).mean(1) > _MOST_OUTSIDE
     edges = [_lead(stalled | (swings < _FLAT_LEAD * swing)) * _BLOCK]
     for first, last in _runs(_bridged(stalled | (swings <= _FLAT * swing))):
         if last - first >= _LEAST_BLOCKS and stalled[first:last].mean() > 0.5:
@@ -54,7 +56,7 @@ def _lead(flat: Bool[np.ndarray, "block"]) -> int:
 
 def _bridged(still: Bool[np.ndarray, "block"]) -> Bool[np.ndarray, "block"]:
     """Counts a lone block between two still ones on each side as still: a spike does not end a stall."""
-    return still | (np.convolve(still, [1, 1, 0, 1, 1], "same") == 4)
+    return still | (np.convolve(still, [1, 1, 0, 1, 1])[2:-2] == 4)
 
 
 def _runs(mask: Bool[np.ndarray, "block"]) -> Int64[np.ndarray, "run 2"]:

@@ -89,7 +89,12 @@ def label_read(
     """Cuts a read into segments, labelled by the reference that its call maps to."""
     if len(signal.raw) > LONGEST_READ:
         return Dropped.TOO_LONG
-    if len(signal.raw) < SEGMENT or (scaled := scale(signal.raw, scaling)) is None or len(scaled.counts) < SEGMENT:
+    if (
+        len(signal.raw) < SEGMENT
+        or (scaled := scale(signal.raw, scaling)) is None
+        or scaled.is_noise
+        or len(scaled.counts) < SEGMENT
+    ):
         return Dropped.NO_SIGNAL
     if not call:
         return Dropped.NO_CALL

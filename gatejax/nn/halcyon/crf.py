@@ -38,8 +38,8 @@ class PathSums(NamedTuple):
     They are scaled so that a move's probability is `before[its first state] exp(score) after[its last state]`.
     """
 
-    before: Float[Any, "*batch frame state"]
-    after: Float[Any, "*batch frame state"]
+    before: Float[Any, "frame state *batch"]
+    after: Float[Any, "frame state *batch"]
 
 
 def crf_loss(scores: MoveScores, labels: Integer[Array, "batch label"]) -> Float[Array, "batch"]:
@@ -149,4 +149,4 @@ def path_sums(scores: MoveScores) -> PathSums:
         return earlier, later / total
 
     after = jax.lax.scan(step, jnp.ones_like(before[0]), (features, totals), reverse=True)[1]
-    return PathSums(before.transpose(2, 0, 1), after.transpose(2, 0, 1))
+    return PathSums(before, after)

@@ -65,7 +65,7 @@ def check_subread(path: Path, record: pysam.AlignedSegment, by_zmw: bool, by_dra
         return
     caveat = " and it may not be a PacBio subread at all (nanopore reads cannot be polished)" if by_draft else ""
     raise GatejaxError(
-        f"{path}: read {name} is not named movie/hole/start_end, so its ZMW is lost{caveat}; "
+        f"{path}: read {name} is not named movie/zmw/start_end, so its ZMW is lost{caveat}; "
         f"no tool can group such reads into molecules again: {DOWNLOAD}"
     )
 

@@ -50,9 +50,20 @@ def test_a_tandem_repeat_is_no_stall(unit, length):
     assert np.diff(moving_stretches(raw)).sum() > len(raw) - 1000
 
 
-@pytest.mark.parametrize("raw", [flat(7, 0, 5000), flat(500, 20, 5000), flat(7, 0, 300)])
-def test_a_signal_that_never_moves_is_not_scaled(raw):
-    assert scale(raw, Scaling.QUANTILE) is None
+@pytest.mark.parametrize(("shift", "step"), [(-5, 0.6), (-2.2, 0.6), (2, 7)], ids=["deep", "shallow", "open and shut"])
+def test_a_flickering_tail_is_cut_off_even_if_it_is_most_of_the_read(moving, shift, step):
+    rng = np.random.default_rng(0)
+    tail = shift + step * (np.cumsum(rng.random(30_000) < 1 / 40) % 2 * 2 - 1) + rng.normal(0, 0.15, 30_000)
+    stretches = moving_stretches(np.append(moving, moving.mean() + moving.std() * tail).astype(np.int16))
+    kept = np.diff(stretches.clip(max=len(moving))).sum()
+    assert kept > len(moving) - 200 and np.diff(stretches).sum() - kept < 1000
+
+
+@pytest.mark.parametrize("samples", [300, 5000])
+def test_a_constant_signal_is_not_scaled_and_noise_is_marked(moving, samples):
+    assert scale(flat(7, 0, samples), Scaling.QUANTILE) is None
+    assert scale(flat(500, 20, samples), Scaling.QUANTILE).is_noise
+    assert not scale(moving[:samples], Scaling.QUANTILE).is_noise
 
 
 def test_the_features_of_a_fixed_signal_stay_as_stored_models_learnt_them():

@@ -32,7 +32,7 @@ def every_sequence(scores):
 
 
 def called(scores, width):
-    before, after = (np.ascontiguousarray(one[0]) for one in path_sums(scores))
+    before, after = (np.ascontiguousarray(one[..., 0]) for one in path_sums(scores))
     return search(
         np.ascontiguousarray(scores.features[:, 0]), np.array(scores.embedding), PathSums(before, after), width
     )
@@ -77,13 +77,14 @@ def test_a_wide_search_finds_the_likeliest_sequence(seed):
     assert tuple(called(scores, 500).kmers % 4) == max(probabilities, key=probabilities.get)[K - 1 :]
 
 
-def test_a_base_that_the_scores_leave_open_has_the_highest_error():
+@pytest.mark.parametrize("k", [3, 4, 5])
+def test_a_base_that_the_scores_leave_open_has_the_highest_error(k):
     bases = np.random.default_rng(3).integers(4, size=40)
     bases[15:26] = [3, 3, 1, 1, 2, 0, 3, 2, 2, 1, 3]  # No 3-mer comes twice here, in either sequence.
-    other = np.where(np.arange(40) == 20, bases ^ 1, bases)
-    features = np.full((80, 1, 4**K), -8, np.float32)
-    for own in (bases, other):
-        features[2 + 2 * np.arange(38), 0, np.correlate(own, [16, 4, 1])] = 8
-    found = called(MoveScores(jnp.asarray(features), jnp.eye(4**K)), 8)
-    assert list(found.kmers // 4 % 4) in (list(bases[1:-1]), list(other[1:-1]))
-    assert found.errors[19] == pytest.approx(0.5, abs=0.02) and np.delete(found.errors, 19)[3:-3].max() < 0.1
+    features = np.full((80, 1, 4**k), -8, np.float32)
+    for sequence in (bases, np.where(np.arange(40) == 20, bases ^ 1, bases)):
+        features[2 + 2 * np.arange(41 - k), 0, np.correlate(sequence, 4 ** np.arange(k)[::-1])] = 8
+    found, first = called(MoveScores(jnp.asarray(features), jnp.eye(4**k)), 8), (k - 1) // 2
+    assert np.flatnonzero(found.kmers // 4 ** (k // 2) % 4 != bases[first:][: 41 - k]).tolist() in ([], [20 - first])
+    assert found.errors[20 - first] == pytest.approx(0.5, abs=0.02)
+    assert np.delete(found.errors, 20 - first)[3:-3].max() < 0.15

@@ -33,7 +33,7 @@ def test_a_set_is_its_files_by_relative_path_or_by_uri(run, drafted, tmp_path, e
 
 
 @pytest.mark.parametrize(
-    ("filters", "holes"),
+    ("filters", "zmws"),
     [([[where("zm", "=", "[1, 3]")]], [1, 3]), ([[where("zm", "&gt;", 0), where("zmw", "lte", 2)]], [1, 2]),
      ([[where("zm", "==", 0)], [where("zm", "gt", 2)]], [0, 3]), ([[where("rq", "&gt;=", 0.8)]], [0, 1, 2, 3]),
      ([[where("rq", "gt", 0.8)]], []), ([[where("bc", "=", "[1,1]")]], []), ([[]], [0, 1, 2, 3])],
@@ -55,7 +55,7 @@ def test_a_file_url_may_be_relative(run, tmp_path, url):
 
 
 @pytest.mark.parametrize("brackets", ["{%s}", "[%s]", "(%s)", "%s", "set([%s])"])
-@pytest.mark.parametrize(("sign", "holes"), [("=", [0, 1, 2, 3]), ("!=", [])])
+@pytest.mark.parametrize(("sign", "zmws"), [("=", [0, 1, 2, 3]), ("!=", [])])
 def test_a_list_may_be_in_any_brackets(run, tmp_path, brackets, sign, zmws):
     for name, items in [("movie", f"{MOVIE},other"), ("movie", f"'other', '{MOVIE}'"), ("zm", "0,1,2,3")]:
         xml = subreadset(tmp_path / "set.xml", [run / "subreads.bam"], [[where(name, sign, brackets % items)]])
