@@ -221,7 +221,7 @@ def test_scattered_or_renamed_subreads_stop_the_run(run, tmp_path):
         run / "subreads.bam", tmp_path / "c.bam", lambda line: [line, "@SQ\tSN:chr1\tLN:9"][: 1 + (line[:3] == "@HD")]
     )
     pysam.sort("-o", str(tmp_path / "d.bam"), str(mapped))
-    causes = {scattered: "not together", renamed: "not named movie/hole", tmp_path / "d.bam": "sorted by position"}
+    causes = {scattered: "not together", renamed: "not named movie/zmw", tmp_path / "d.bam": "sorted by position"}
     for path, cause in causes.items():
         with pytest.raises(GatejaxError, match=f"{path.name}: .*{cause}"):
             gatejax.polish(path, None, folder / "out.bam", evidence_only=True, table=folder / "table.tsv")

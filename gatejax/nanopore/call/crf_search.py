@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int64
 
-from gatejax.kernels.compiled import compiled, widen
+from gatejax.kernels.compiled import compiled
 from gatejax.nn.halcyon.crf import MOST_SCORE, PathSums
 
-_NEGLIGIBLE = 1e-3  # Of the best hypothesis's probability.
+_NEGLIGIBLE = 1e-2  # Of the best hypothesis's probability.
 _MEMORY = 2**32 - 1  # Masks a hypothesis's last 16 bases.
 _MIXER = 6364136223846793005  # For a hash of all its bases.
 _LEAST_REACH = 2  # Frames beyond a move's neighbours in which it may also have been made.
@@ -92,18 +92,28 @@ def _beam_search(
                     tails[new, slot], hashes[new, slot], weights[new, slot] = tail, hashed, before + weight
                     if weight >= before:
                         parents[slot], moves[slot] = at, kmer
+        least = 0.0
         for at in range(candidates):
             ranks[at] = weights[new, at] * after[frame, tails[new, at] & (states - 1)]
-        size, least = 0, _NEGLIGIBLE * ranks[:candidates].max()
-        while size < width:
-            best = widen(ranks[:candidates].argmax())
-            if size and not ranks[best] > least:
-                break
-            beam[size], kept_parents[frame, size], kept_moves[frame, size] = best, parents[best], moves[best]
-            size += 1
-            for at in range(candidates):
-                if tails[new, at] == tails[new, best]:
-                    ranks[at] = -1
+            least = max(least, _NEGLIGIBLE * ranks[at])
+        size = 0
+        for at in range(candidates):  # An insertion sort, which few candidates get as far as.
+            if ranks[at] < least:
+                continue
+            place = min(size, width - 1)  # The place that it would take over: the last, or that of its twin.
+            for other in range(size):
+                if tails[new, beam[other]] == tails[new, at]:
+                    place = other
+            if place == size:
+                size += 1
+            elif ranks[at] <= ranks[beam[place]]:
+                continue
+            while place > 0 and ranks[beam[place - 1]] < ranks[at]:
+                beam[place] = beam[place - 1]
+                place -= 1
+            beam[place] = at
+        for at in range(size):
+            kept_parents[frame, at], kept_moves[frame, at] = parents[beam[at]], moves[beam[at]]
     path, at = np.empty(count, np.int64), 0
     for frame in range(count - 1, -1, -1):
         path[frame], at = kept_moves[frame, at], kept_parents[frame, at]

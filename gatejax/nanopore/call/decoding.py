@@ -20,8 +20,11 @@ from gatejax.nn.halcyon.network import CTC_SLOTS, first_state
 from gatejax.streaming.workers import FirstAlone
 
 CHUNK, OVERLAP = 3000, 800  # Samples, as in the paper.
-_SHORT_OVERLAP = 200  # The other decoders are as accurate with it, and the encoder then reads a fifth less.
-BATCH = 32  # It is always full, so that a chunk's call does not depend on those beside it.
+_SHORT_OVERLAP = 150  # The other decoders are as accurate with it, and the encoder then reads a fifth less.
+# A batch is always full, so that a chunk's call does not depend on those beside it. The buffers of a larger one would
+# pass the 32 MB above which the C library maps fresh pages for each call.
+BATCH = 16
+_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}  # XLA keeps to 256 bits, even on a CPU that has more.
 _FAST_BEAM = 3  # Of a CTC head that is a CRF.
 _WINDOW = 240  # Samples that the attention can see at once.
 _LEAST_SAMPLES_A_BASE = 5
@@ -39,11 +42,14 @@ class Call(NamedTuple):
         return Call(self.bases[which], self.raw[which], self.samples[which])
 
 
-@jax.jit(static_argnums=(0, 1, 2))
+_path_sums = jax.jit(path_sums, compiler_options=_WIDE_VECTORS)
+
+
+@jax.jit(static_argnums=(0, 1, 2), compiler_options=_WIDE_VECTORS)
 def _decode(
     config: HalcyonConfig, decoder: str, width: int, variables: PyTree, signal: Float[Array, "batch sample"]
-) -> Decoded | tuple[MoveScores, PathSums]:
-    """Returns each chunk's tokens or, from a CRF, what its search needs."""
+) -> Decoded | MoveScores:
+    """Returns each chunk's tokens or, from a CRF, the scores of its moves."""
     network: Any = Halcyon(config)
     encoded = network.apply(variables, signal, method="encode")
     if decoder == ATTENTION:
@@ -51,7 +57,7 @@ def _decode(
         step = partial(network.apply, variables, method="step")
         return beam_search(step, start, encoded.memory, signal.shape[1] // _LEAST_SAMPLES_A_BASE)
     if isinstance(scores := encoded.ctc if decoder == CTC else encoded.crf, MoveScores):
-        return scores._replace(features=scores.features.swapaxes(0, 1)), path_sums(scores)
+        return scores
     best = scores.argmax(-1)
     frames = jnp.broadcast_to(jnp.arange(best.shape[1]) // CTC_SLOTS, best.shape)
     return Decoded(best, jax.nn.log_softmax(scores).max(-1), frames)
@@ -74,6 +80,7 @@ class ChunkCaller:
         batch, width = np.resize(filled, (BATCH, CHUNK)), self._width if self._decoder == ATTENTION else 0
         with self._dispatching():
             result = _decode(self._config, self._decoder, width, self._variables, batch)
+            result = (result, _path_sums(result)) if isinstance(result, MoveScores) else result
         result = jax.device_get(result)
         calls = (self._call(result, row) for row in range(len(chunks)))
         return [
@@ -93,7 +100,7 @@ class ChunkCaller:
         else:
             scores, (before, after) = result
             sums = PathSums(before[..., row], after[..., row])
-            found = search(scores.features[row], scores.embedding, sums, self._width)
+            found = search(np.ascontiguousarray(scores.features[:, row]), scores.embedding, sums, self._width)
             bases, errors, frames = found.kmers // 4 ** (scores.k // 2) % 4, found.errors, found.frames
         stride = self._config.stride
         samples = np.minimum(np.maximum.accumulate(frames.astype(np.int64)) * stride + stride // 2, CHUNK - 1)

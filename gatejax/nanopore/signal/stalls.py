@@ -9,7 +9,7 @@ _LEAST_BLOCKS = 4  # Of a stall. A shorter flat stretch is more likely a homopol
 # Swing over noise is about 0.55 in a stall, 1.1 in a repeat of As and Gs, whose levels are alike, and 3 elsewhere.
 _ONLY_NOISE, _SURELY_MOVING = 0.75, 1.6
 _FLAT, _DEAD_FLAT = 0.2, 0.1  # Of a moving block's swing. Only the second is too flat for such a repeat.
-# In spreads of the levels from a moving block's mean: they lie within about 2.7, and no run of bases stays as low as 1.7.
+# In spreads of the levels from the usual mean. The levels lie within about 2.7, and no sequence stays 1.7 below.
 _OUT_OF_RANGE, _BLOCKED = 3.2, 1.7
 _MOST_OUTSIDE = 0.25  # The share of a moving block that spikes may take out of range.
 _FIRST_BLOCKS = 30  # That move, and so show what is usual for the read.
