@@ -31,7 +31,7 @@ class Chunks(NamedTuple):
 def crop(segments: Segments, samples: int, rng: np.random.Generator | None = None, guide: float = 0) -> Chunks:
     """Takes a chunk from each segment: at random and disturbed, or with no `rng`, its middle as it is.
 
-    A chunk of too many bases is slowed down until they fit.
+    A chunk of too many bases is slowed down until they fit. `guide` is the weight of the labels' places in the loss.
     """
     count, room = len(segments.signal), int(samples / _LEAST_SAMPLES_A_LABEL)
     chunks = Chunks(
