@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from functools import partial
 
 import jax
@@ -15,6 +16,7 @@ from gatejax.consensus.train.objective import window_errors
 from gatejax.consensus.train.presets import TRAINING_PRESETS
 from gatejax.errors import GatejaxError
 from gatejax.evaluation.concordance import count_errors
+from gatejax.nanopore.signal.scaling import Scaling
 from gatejax.nanopore.train.export import export as export_basecaller
 from gatejax.nanopore.train.presets import SIGNAL_PRESETS
 from gatejax.training.datasets.portable_pipeline import PortablePipeline
@@ -36,7 +38,8 @@ def rows(pipeline, split):
 
 
 @pytest.mark.parametrize(
-    ("data", "preset"), [(WINDOWS, TRAINING_PRESETS["small"]), (SEGMENTS, SIGNAL_PRESETS["small"])]
+    ("data", "preset"),
+    [(WINDOWS, TRAINING_PRESETS["small"]), (SEGMENTS, replace(SIGNAL_PRESETS["small"], scaling=Scaling.MED_MAD))],
 )
 def test_a_file_gives_the_examples_and_the_features_of_its_dataset(data, preset, tmp_path):
     pack([data], tmp_path / "a.zip")
