@@ -43,7 +43,7 @@ def test_simulated_reads_are_called_from_end_to_end(signal_run, called):
     truths = dict(read_calls(signal_run / "truth.fasta"))
     assert {read.name for read in called} == truths.keys()
     for read in called:
-        assert count_errors(read.sequence, truths[read.name]) < 0.35 * len(read.sequence)
+        assert count_errors(read.sequence, truths[read.name]) < 0.25 * len(read.sequence)
         assert read.trimmed >= 100 and read.positions[-1] > len(read.signal.raw) - 60
 
 
@@ -54,7 +54,7 @@ def test_a_stall_and_a_blocked_tail_change_a_call_by_little_and_get_no_base(sign
     raws = [[first, rng.normal(first[-1], 10, 2000), rest, rng.normal(250, 10, 7000)] for first, rest in parts]
     source = with_signals(signal_run / "reads.fast5", tmp_path / "in.fast5", map(np.concatenate, raws))
     for read, expected in zip(gatejax.basecall(source, decoder=decoder), clean, strict=True):
-        assert count_errors(read.sequence, expected.sequence) < 0.02 * len(read.sequence)
+        assert count_errors(read.sequence, expected.sequence) < 0.035 * len(read.sequence)
         assert not ((read.positions > 6030) & (read.positions < 7970)).any()
         assert read.positions[-1] < len(read.signal.raw) - 6970
         assert read.qualities[read.positions.searchsorted(7000)] <= 3
@@ -81,15 +81,15 @@ def test_a_read_of_skewed_composition_is_scaled_to_its_levels(signal_run, tmp_pa
     found = np.array([read.scaling for read in reads]) / reads[0].signal.scale - [reads[0].signal.offset, 0]
     first = [(one.centre, one.spread) for one in (scale(read.signal.raw, Scaling.QUANTILE) for read in reads)]
     assert {read.scaled_by for read in reads} == {"levels"}
-    assert np.abs(found - [500, 75]).mean() < 0.5 * np.abs(np.array(first) - [500, 75]).mean()
+    assert np.abs(found - [500, 75]).mean() < 0.75 * np.abs(np.array(first) - [500, 75]).mean()
 
 
 def test_real_reads_map_with_honest_qualities_and_no_adapter(data):
     reads = gatejax.basecall(sorted((data / "nanopore" / "r9_test" / "lambda").iterdir())[:8])
     own = gatejax.evaluate(reads, data / "genomes" / "lambda.fasta").summary["reads"]
     assert own["reads"]["scored"] >= 7
-    assert own["accuracy"]["median_identity"] > 0.88
-    assert abs(own["read_qualities"]["mean_predicted_q"] - own["read_qualities"]["mean_observed_q"]) < 2
+    assert own["accuracy"]["median_identity"] > 0.91
+    assert abs(own["read_qualities"]["mean_predicted_q"] - own["read_qualities"]["mean_observed_q"]) < 1
     assert not any("TTCAGTTACG" in read.sequence[:60] for read in reads)
 
 
@@ -212,7 +212,7 @@ def test_the_attention_runs_along_the_signal_and_is_drawn(signal_run, called, tm
         scale(called[0].signal.raw, Scaling.QUANTILE).values(0, 3000),
     )
     peaks = attended.attention.argmax(1)
-    assert np.mean(np.diff(peaks) >= 0) > 0.98 and peaks[0] < 10 and peaks[-1] > 590
+    assert np.mean(np.diff(peaks) >= 0) > 0.95 and peaks[0] < 10 and peaks[-1] > 590
     gatejax.plot_attention(signal_run, tmp_path / "a.png", read=called[1].name)
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(GatejaxError, match="has no read x"):

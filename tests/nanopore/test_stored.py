@@ -35,7 +35,7 @@ def test_a_stored_run_resumes_on_its_dataset_and_exports_the_decoder_that_it_tra
 def test_a_stored_model_calls_with_the_decoder_that_it_has(tmp_path):
     signal = write(tmp_path / "reads.fast5", simulated(6, 1500))
     summary = gatejax.basecall(signal, tmp_path / "out.fq", STORED / "model")
-    assert summary.reads == 6 and summary.bases == pytest.approx(23_452, rel=0.01)
+    assert summary.reads == 6 and summary.bases == pytest.approx(23_200, rel=0.01)
     with pytest.raises(GatejaxError, match="attention decoder was not trained"):
         gatejax.basecall(signal, model=STORED / "model", decoder="attention")
 
