@@ -25,7 +25,7 @@ def basecall(
     min_quality: Annotated[float, Option(min=0, help="Filter reads of a lower predicted quality (Phred).")] = 0,
     decoder: Annotated[
         str | None,
-        Option(help="crf, attention, or ctc, which is the fastest.", show_default="the model's most accurate"),
+        Option(help="crf, attention, or ctc, which is the fastest.", show_default="crf, if the model has it"),
     ] = None,
     beam_width: Annotated[
         int | None, Option(help="The beam width of the crf or attention decoder.", show_default="the model's")

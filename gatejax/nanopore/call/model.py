@@ -17,7 +17,7 @@ from gatejax.nn import Halcyon, HalcyonConfig
 TASK = "basecall"
 _MOST_SAMPLES = 200
 _MOST_K = 7
-CRF, ATTENTION, CTC = DECODERS = "crf", "attention", "ctc"  # The most accurate first.
+CRF, ATTENTION, CTC = DECODERS = "crf", "attention", "ctc"  # In order of preference.
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class BasecallingModel:
 
     @property
     def decoders(self) -> list[str]:
-        """The decoders that were trained, the most accurate first."""
+        """The decoders that were trained, in order of preference."""
         return [decoder for decoder in DECODERS if decoder in self.curves]
 
 
