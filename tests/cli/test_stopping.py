@@ -126,7 +126,7 @@ def test_basecalling_resumes_too(signal_run, tmp_path):
     [folder.mkdir() for folder in folders]
     command = "basecall", signal_run, "-o", "out.bam", "--sequencing-summary", "rows.tsv", "-j", "1"
     assert stopped(command, folders[0], signal.SIGKILL, random.Random(0).randrange(1, 4000))[0] == -signal.SIGKILL
-    with pytest.raises(gatejax.GatejaxError, match="decoder attention, not ctc"):
+    with pytest.raises(gatejax.GatejaxError, match="decoder crf, not ctc"):
         gatejax.basecall(signal_run, folders[0] / "out.bam", decoder="ctc", resume=True)
     for folder in folders:
         gatejax.basecall(signal_run, folder / "out.bam", sequencing_summary=folder / "rows.tsv", resume=True)
