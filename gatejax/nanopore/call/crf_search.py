@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float32, Int64
 
 from gatejax.kernels.compiled import compiled
-from gatejax.nn.halcyon.crf import MOST_SCORE, PathSums
+from gatejax.nn.halcyon.crf import MOST_SCORE, PathSums, kmer_length
 
 _NEGLIGIBLE = 1e-2  # Of the best hypothesis's probability.
 _MEMORY = 2**32 - 1  # Masks a hypothesis's last 16 bases.
@@ -30,7 +30,7 @@ def search(
     kmers, frames = _beam_search(features, embedding, sums.after, width)
     missed = 1 - _probabilities(features, embedding, *sums, kmers, frames)
     # A wrong base spoils every k-mer that holds it, so its error is the geometric mean of theirs.
-    k = (len(embedding).bit_length() - 1) // 2
+    k = kmer_length(len(embedding))
     logs = np.convolve(np.log(np.append(missed, 1).clip(_LEAST_ERROR, 1)), np.ones(k) / k)
     return CrfCall(kmers, frames, np.exp(logs[(k - 1) // 2 :][: len(kmers)]).astype(np.float32))
 

@@ -20,6 +20,11 @@ SLACK = 2  # A chunk cuts through bases, so its sequence may leave out this many
 _NEVER = -1e9  # A finite stand-in for log 0.
 
 
+def kmer_length(moves: int) -> int:
+    """Returns k for a CRF of `moves` moves, which is one for each k-mer."""
+    return (moves.bit_length() - 1) // 2
+
+
 class MoveScores(NamedTuple):
     """The scores of every move at every frame, as two factors."""
 
@@ -29,7 +34,7 @@ class MoveScores(NamedTuple):
     @property
     def k(self) -> int:
         """The number of bases that name a move."""
-        return (len(self.embedding).bit_length() - 1) // 2
+        return kmer_length(len(self.embedding))
 
 
 class PathSums(NamedTuple):
