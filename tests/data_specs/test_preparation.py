@@ -14,8 +14,8 @@ import data_specs
 import gatejax
 from data_specs.builders import SimulatedPacbioWindows
 from data_specs.preparation import prepare
-from gatejax.consensus.call import caller
 from gatejax.consensus.call.model import initial_params, to_frozen
+from gatejax.consensus.call.network import Network
 from gatejax.consensus.train.presets import TRAINING_PRESETS
 from gatejax.consensus.train.validation_molecules import ValidationMolecules, read_validation_molecules
 from gatejax.errors import GatejaxError
@@ -39,11 +39,11 @@ def test_training_and_polishing_give_the_network_the_same_windows(name, subreads
     folder, preset, given = data / "pacbio" / "hg002_train", TRAINING_PRESETS[name], []
     manifest = prepare_real(folder, tmp_path, subreads=subreads)
 
-    def listen(config, params, windows):
-        given.extend(jax.tree.map(lambda values, row=row: values[row], windows)._asdict() for row in range(16))
-        return np.ones((16, config.columns + config.padding, 5), np.float32)
+    def listen(network, zmws):
+        given.extend(dict(zip(zmw._fields, window, strict=True)) for zmw in zmws for window in zip(*zmw, strict=True))
+        return [np.ones((len(zmw.draft), config.columns + config.padding, 5), np.float32) for zmw in zmws]
 
-    monkeypatch.setattr(caller, "_probabilities", listen)
+    monkeypatch.setattr(Network, "__call__", listen)
     config = replace(preset.config, layers=0)
     shapes = jax.eval_shape(lambda: initial_params(config, 0))
     params = jax.tree.map(lambda leaf: np.zeros(leaf.shape, np.float32), shapes)

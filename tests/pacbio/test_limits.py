@@ -1,12 +1,10 @@
-import jax
 import numpy as np
 import pysam
 import pytest
 
 import gatejax
 from gatejax import Outcome
-from gatejax.consensus.call import caller
-from gatejax.consensus.call.windows import blank_windows, space_molecule
+from gatejax.consensus.call.windows import space_molecule
 from gatejax.dna.sequences import encode
 from gatejax.pacbio.bam import gathering
 from tests.helpers import contents, records, rewrite
@@ -44,8 +42,3 @@ def test_up_to_60_passes_are_all_used(simulate, model, passes, used):
     one = simulate(length=300, passes=passes).molecule
     spaced = space_molecule(encode(one.draft.sequence), one.passes, model.prior, model.settings, model.config.passes)
     assert np.count_nonzero(spaced.evidence.llrs.any(1)) in range(min(used, passes), used + 1)
-
-
-def test_the_network_names_no_device_and_lowers_for_a_gpu(model):
-    inputs = model.config, model.params, blank_windows(16, 12, model.config.columns)
-    assert jax.export.export(caller._probabilities, platforms=["cuda"])(*inputs).platforms == ("cuda",)

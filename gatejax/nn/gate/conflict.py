@@ -3,10 +3,15 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from gatejax.nn.gate.windows import ABSENT, SYMBOLS, VOTE_UNIT, Windows, strand_masks
+from gatejax.nn.gate.windows import ABSENT, FORWARD, REVERSE, SYMBOLS, VOTE_UNIT, Windows
 
 CONFLICT_FEATURES = 4 * SYMBOLS
 _SCALE = 8.0  # Nats: about the conflict at which a heteroduplex becomes likely.
+
+
+def strand_masks(windows: Windows) -> Float[Array, "batch 2 passes"]:
+    """Returns 1 for each forward pass and then 1 for each reverse pass, as weights that sum passes by strand."""
+    return jnp.stack([windows.strand == FORWARD, windows.strand == REVERSE], 1).astype(jnp.float32)
 
 
 def strand_conflict(windows: Windows) -> Float[Array, "batch column feature"]:

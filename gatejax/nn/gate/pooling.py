@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from gatejax.nn.gate.conflict import strand_masks
 from gatejax.nn.gate.windows import (
     ABSENT,
     DELETION_RATE,
@@ -21,7 +22,6 @@ from gatejax.nn.gate.windows import (
     VOTE_UNIT,
     AnyArray,
     Windows,
-    strand_masks,
 )
 
 

@@ -1,12 +1,10 @@
 """What GATE reads: a batch of windows on the passes of a molecule, spaced so that their columns line up."""
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Float, Int8, UInt8
+from jaxtyping import Float, Int8, UInt8
 
-AnyArray: TypeAlias = Array | np.ndarray
+AnyArray: TypeAlias = Any  # Of NumPy or of JAX. Naming JAX's would import it, which those who cut windows do not need.
 
 SYMBOLS = 5  # Gap, A, C, G, T.
 GAP = 0
@@ -36,8 +34,3 @@ class Windows(NamedTuple):
     # Each pass's log-likelihood ratio for each symbol: its part of `evidence`. Every base of a homopolymer repeats
     # the ratios for shortening it (as the gap's) and for lengthening it (as its own symbol's).
     votes: Int8[AnyArray, "batch passes column 5"]
-
-
-def strand_masks(windows: Windows) -> Float[Array, "batch 2 passes"]:
-    """Returns 1 for each forward pass and then 1 for each reverse pass, as weights that sum passes by strand."""
-    return jnp.stack([windows.strand == FORWARD, windows.strand == REVERSE], 1).astype(jnp.float32)
