@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from gatejax.consensus.call.caller import Caller
-from gatejax.consensus.call.model import from_frozen
+from gatejax.consensus.call.caller import Caller, RunNetwork, Steps
+from gatejax.consensus.call.model import PolishingModel, from_frozen
 from gatejax.consensus.call.qualities import MAX_QUALITY
 from gatejax.consensus.draft.artefacts import MOST_DIFFERENCE
 from gatejax.consensus.draft.backbone import usual_length
@@ -14,7 +14,7 @@ from gatejax.frozen.format import FrozenModel
 from gatejax.pacbio.drafting import MIN_PASSES, Drafter
 from gatejax.pacbio.inputs import Item
 from gatejax.pacbio.outcomes import Outcome, ZmwResult
-from gatejax.pacbio.reads import Finished, Read, finish
+from gatejax.pacbio.reads import Finished, Read, finishing
 from gatejax.pacbio.settings import Settings
 
 Result: TypeAlias = tuple[ZmwResult, Read | None]
@@ -22,27 +22,34 @@ _SUBREAD_EXCESS = 1.25  # Insertions make a subread longer than its insert, but 
 
 
 class Polisher:
-    """Drafts, polishes and filters one ZMW at a time. Safe to share between threads."""
+    """Drafts, polishes and filters ZMWs. Safe to share between threads. `network` is as for `Caller`."""
 
-    def __init__(self, model: FrozenModel, settings: Settings) -> None:
-        self.settings, self._caller = settings, Caller(from_frozen(model), settings.evidence_only)
+    def __init__(
+        self, model: FrozenModel | PolishingModel, settings: Settings, network: RunNetwork | None = None
+    ) -> None:
+        model = from_frozen(model) if isinstance(model, FrozenModel) else model
+        self.settings, self.caller = settings, Caller(model, settings.evidence_only, network)
         least = MIN_PASSES if settings.min_passes is None else settings.min_passes
-        self._drafter = Drafter(self._caller.model.prior, least, settings.by_strand)
+        self._drafter = Drafter(model.prior, least, settings.by_strand)
 
     def __call__(self, item: Item) -> list[Result]:
         """Returns what happened to the ZMW, with its read if it has one. By strand there are two such pairs."""
+        return self.caller.run([self.steps(item)])[0]
+
+    def steps(self, item: Item) -> Steps[list[Result]]:
+        """Returns the steps to one ZMW's results, which `caller.run` takes together with those of other ZMWs."""
         if isinstance(item, ZmwResult):
             return [(item, None)]
         subreads = len(item.subreads) if isinstance(item, Undrafted) else len(item.passes) + len(item.unaligned)
-        finished = self._finished(item, self._drafter)
+        finished = yield from self._finished(item, self._drafter)
         if self.settings.hd_finder and any(_strand_difference(strand) for strand in finished):
-            finished = self._finished(item, replace(self._drafter, by_strand=True))
+            finished = yield from self._finished(item, replace(self._drafter, by_strand=True))
         elif isinstance(item, Undrafted) and _strand_difference(finished[0]) > MOST_DIFFERENCE:
             finished = [ZmwResult(f"{item.name}/ccs", Outcome.HETERODUPLEX)]
         results = ((strand, None) if isinstance(strand, ZmwResult) else self._filtered(strand) for strand in finished)
         return [(replace(zmw_result, subreads=subreads), read) for zmw_result, read in results]
 
-    def _finished(self, item: Molecule | Undrafted, drafter: Drafter) -> list[Finished | ZmwResult]:
+    def _finished(self, item: Molecule | Undrafted, drafter: Drafter) -> Steps[list[Finished | ZmwResult]]:
         """Returns the read of each of the ZMW's drafts, or the reason that there is none."""
         longest = self.settings.longest_draft
         drafted: Sequence[Molecule | ZmwResult]
@@ -51,12 +58,15 @@ class Polisher:
             drafted = [ZmwResult(f"{item.name}/ccs", Outcome.TOO_LONG)] if too_long else drafter(item)
         else:
             drafted = [item] if len(item.draft.sequence) > longest else drafter.split(item)
-        return [strand if isinstance(strand, ZmwResult) else self._finish(strand) for strand in drafted]
-
-    def _finish(self, zmw: Molecule) -> Finished | ZmwResult:
-        if len(zmw.draft.sequence) > self.settings.longest_draft:
-            return ZmwResult(zmw.draft.name, Outcome.TOO_LONG)
-        return finish(zmw, self._caller, self.settings.hifi_kinetics)
+        finished: list[Finished | ZmwResult] = []
+        for strand in drafted:
+            if isinstance(strand, ZmwResult):
+                finished.append(strand)
+            elif len(strand.draft.sequence) > longest:
+                finished.append(ZmwResult(strand.draft.name, Outcome.TOO_LONG))
+            else:
+                finished.append((yield from finishing(strand, self.caller, self.settings.hifi_kinetics)))
+        return finished
 
     def _filtered(self, finished: Finished) -> Result:
         """Returns a polished read's outcome, with the read if it passes the user's filters."""

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import UInt8
 
 from gatejax.consensus.align.subreads import aligned_passes
-from gatejax.consensus.call.caller import Caller
+from gatejax.consensus.call.caller import Caller, Steps
 from gatejax.consensus.call.qualities import MAX_QUALITY, calibrate, read_quality, with_ambiguity
 from gatejax.consensus.call.stitch import restore_draft
 from gatejax.consensus.call.windows import LEAST_COVERAGE
@@ -55,14 +55,20 @@ class Finished(NamedTuple):
 
 
 def finish(zmw: Molecule, caller: Caller, kinetics: bool = False) -> Finished:
-    """Polishes a ZMW's draft, or passes it through if the subreads cannot better it."""
+    """Polishes one ZMW's draft, or passes it through if the subreads cannot better it."""
+    return caller.run([finishing(zmw, caller, kinetics)])[0]
+
+
+def finishing(zmw: Molecule, caller: Caller, kinetics: bool = False) -> Steps[Finished]:
+    """Returns the steps of `finish`, which `Caller.run` takes together with those of other ZMWs."""
     draft, bases = zmw.draft, encode(zmw.draft.sequence)
     passes = aligned_passes(zmw)
     if not passes:
         return Finished(Outcome.NO_SUBREADS, _unchanged(draft))
 
     is_polished = draft.tag("rq", 0) >= 0  # ccs marks with rq -1 the drafts that it did not polish.
-    calls = caller(bases, passes, zmw.sn, is_polished)
+    spaced = caller.space(bases, passes, is_polished)
+    calls = yield from caller.calling(spaced, zmw.sn)
     if not len(calls.bases):
         return Finished(Outcome.MISSING_SUBREADS, _unchanged(draft))
     least = LEAST_COVERAGE if is_polished else 1  # Any pass is as good as an unpolished draft.
