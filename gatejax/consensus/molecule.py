@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +9,7 @@ from jaxtyping import Float, Int32, Int64, UInt8
 
 from gatejax.dna.sequences import Bases
 from gatejax.io.tags import Tag
+from gatejax.kernels.compiled import compiled, unsigned
 
 # Pulse widths or inter-pulse durations: PacBio's 8-bit CodecV1 code plus one, so that 0 can mean "not measured".
 Levels: TypeAlias = UInt8[np.ndarray, "_length"]
@@ -59,30 +59,65 @@ class Pass:
     start: int  # The first aligned base of that strand.
     offset: int  # The first aligned base of the subread.
     cigar: Int32[np.ndarray, "runs 2"]  # Rows of (MATCH, INSERT or DELETE; length). MATCH includes mismatches.
+    span: int = field(init=False)  # The number of draft bases that the pass covers.
+    size: int = field(init=False)  # The number of subread bases that it takes.
+    gaps: int = field(init=False)  # The number of bases that it inserts or deletes.
 
-    @cached_property
-    def span(self) -> int:
-        """The number of draft bases that the pass covers."""
-        return int(self.cigar[self.cigar[:, MOVE] != INSERT, LENGTH].sum())
+    def __post_init__(self) -> None:
+        matched, inserted, deleted = _move_totals(self.cigar)
+        vars(self).update(span=matched + deleted, size=matched + inserted, gaps=inserted + deleted)
 
     @property
     def piece(self) -> Subread:
         """The part of the subread that is aligned."""
-        return self.subread[self.offset : self.offset + int(self.cigar[self.cigar[:, MOVE] != DELETE, LENGTH].sum())]
+        return self.subread[self.offset : self.offset + self.size]
 
     def cursors(self, places: Int64[np.ndarray, "places"], length: int) -> Float[np.ndarray, "places"]:
         """Returns the subread position that aligns to each of the `places` on a draft of `length` bases.
 
-        It is NaN where the pass does not reach.
+        It is NaN where the pass does not reach. At an insertion, it is the position after it.
         """
-        moves, runs = np.concatenate([[[0, 0]], self.cigar]).T
-        in_draft = self.start + np.cumsum(runs * (moves != INSERT))
-        in_read = self.offset + np.cumsum(runs * (moves != DELETE))
-        return np.interp(length - places if self.reverse else places, in_draft, in_read, np.nan, np.nan)
+        return _cursors(
+            self.cigar, length - self.start if self.reverse else self.start, self.offset, self.reverse, places
+        )
 
     def flipped(self) -> "Pass":
         """Returns the same alignment as a pass of the draft's reverse complement."""
         return replace(self, reverse=not self.reverse)
+
+
+@compiled
+def _move_totals(cigar: Int32[np.ndarray, "runs 2"]) -> tuple[int, int, int]:
+    """Returns how many bases a CIGAR matches, inserts and deletes."""
+    matched = inserted = deleted = 0
+    for run in range(len(cigar)):
+        move, length = cigar[run, MOVE], cigar[run, LENGTH]
+        matched += length * (move == MATCH)
+        inserted += length * (move == INSERT)
+        deleted += length * (move == DELETE)
+    return matched, inserted, deleted
+
+
+@compiled
+def _cursors(
+    cigar: Int32[np.ndarray, "runs 2"], origin: int, offset: int, reverse: bool, places: Int64[np.ndarray, "places"]
+) -> Float[np.ndarray, "places"]:
+    """Does the work of `Pass.cursors`, for a pass whose first base lies at `origin` on the draft."""
+    cursors, run, column, base = np.empty(len(places)), 0, 0, offset
+    for number in range(len(places)):
+        at = len(places) - 1 - number if reverse else number
+        wanted = origin - places[at] if reverse else places[at] - origin
+        if wanted < column:  # Places are mostly in order.
+            run, column, base = 0, 0, offset
+        move = DELETE
+        while run < len(cigar):
+            move, length = cigar[unsigned(run), MOVE], cigar[unsigned(run), LENGTH]
+            if column + length * (move != INSERT) > wanted:
+                break
+            run, column, base = run + 1, column + length * (move != INSERT), base + length * (move != DELETE)
+        is_reached = wanted >= 0 and (run < len(cigar) or wanted == column)
+        cursors[at] = base + (wanted - column) * (move == MATCH) if is_reached else np.nan
+    return cursors
 
 
 def subreads_of(passes: Sequence[Pass]) -> list[Subread]:

@@ -13,17 +13,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled(function: Function) -> Function:
     """Compiles a kernel on first use. Indices are not checked, so callers validate what comes from files."""
-    kernel = numba.njit(nogil=True, error_model="numpy")(function)
+    kernel = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     cache_on_disk(kernel, function)
     return cast(Function, kernel)
 
 
 def inlined(function: Function) -> Function:
-    """Compiles a step of an inner loop into its callers."""
-    return cast(Function, numba.njit(nogil=True, error_model="numpy", forceinline=True)(function))
+    """Compiles a step of an inner loop into its callers, which must be kernels: Python cannot call it."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(nogil=True, error_model="numpy", **options)(function))
 
 
 # In a kernel every integer is a machine integer, and `int(x)` keeps a small one small. These are NumPy's own
 # functions, typed as they act there.
 widen = cast(Callable[[Any], int], np.int64)
+# An index that cannot be negative. In an inner loop, it saves the test for one that counts from the end.
+unsigned = cast(Callable[[Any], int], np.uint64)
 indices_of = cast(Callable[[Any], Sequence[int]], np.flatnonzero)

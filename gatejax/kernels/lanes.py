@@ -10,9 +10,11 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 from numba.extending import models, register_model
 
 WIDTH = 16
+PAIRS = 128  # In a row of a table for `look_up_pairs`.
 Lanes: TypeAlias = Any
 # Callers leave out an intrinsic's first parameter, which numba's own annotations do not show.
 intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
@@ -20,7 +22,12 @@ intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 _INT = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _ZEROS = ir.Constant(_VECTOR, None)
+_WORDS = ir.VectorType(_INT, WIDTH)
 _FUSE = ("contract",)
+
+
+def _words(value: int) -> Any:
+    return ir.Constant(_WORDS, [value] * WIDTH)
 
 
 class _VectorType(types.Type):
@@ -87,23 +94,54 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, types.intp, _LANES), emit
 
 
+def _permuted_words(builder: Any, table: Any, codes: Any) -> Any:
+    """Emits `table[codes]` for a table of 128 words, with AVX-512's permutes, which each choose among 32."""
+    signature = ir.FunctionType(_WORDS, [_WORDS] * 3)
+    permute = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx512.vpermi2var.d.512")
+    vectors = builder.bitcast(table, _WORDS.as_pointer())
+    parts = [builder.load(builder.gep(vectors, [_INT(part)]), align=4) for part in range(PAIRS // WIDTH)]
+    indices = builder.zext(
+        builder.load(builder.bitcast(codes, ir.VectorType(ir.IntType(8), WIDTH).as_pointer()), align=1), _WORDS
+    )
+    found = [builder.call(permute, [parts[part], indices, parts[part + 1]]) for part in range(0, len(parts), 2)]
+    for bit in (32, 64):
+        is_set = builder.icmp_unsigned("!=", builder.and_(indices, _words(bit)), _words(0))
+        found = [builder.select(is_set, high, low) for low, high in zip(found[::2], found[1::2], strict=True)]
+    return found[0]
+
+
+def _loaded_words(builder: Any, table: Any, codes: Any) -> Any:
+    """Emits `table[codes]`, a lane at a time."""
+    words = _words(0)
+    for lane in range(WIDTH):
+        code = builder.zext(builder.load(builder.gep(codes, [_INT(lane)])), ir.IntType(64))
+        words = builder.insert_element(words, builder.load(builder.gep(table, [code])), _INT(lane))
+    return words
+
+
 @intrinsic
-def gather_pairs(_: Any, table: Any, row: Any, codes: Any, index: Any) -> Any:
-    """Returns `table[row + 2 * c]` and `table[row + 2 * c + 1]` for the 16 codes `c` from `codes[index]` on."""
+def look_up_pairs(_: Any, table: Any, row: Any, codes: Any, index: Any) -> Any:
+    """Returns the two floats in `table[row + c]`, for the 16 codes `c` from `codes[index]` on.
+
+    Codes are bytes under `PAIRS`. A word of the table is itself the first float, and its low half is the high half
+    of the second. Every processor gets the same result, and one with AVX-512 gets it sooner.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word = ir.IntType(64)
-        pairs = builder.bitcast(address(context, builder, table, args[0], args[1]), word.as_pointer())
-        first_code = address(context, builder, codes, args[2], args[3])
-        words = ir.Constant(ir.VectorType(word, WIDTH), None)
-        for lane in range(WIDTH):
-            code = builder.zext(builder.load(builder.gep(first_code, [_INT(lane)])), word)
-            words = builder.insert_element(words, builder.load(builder.gep(pairs, [code]), align=4), _INT(lane))
-        both = builder.bitcast(words, ir.VectorType(ir.FloatType(), 2 * WIDTH))
-        halves = [shuffle(builder, both, both, list(range(half, 2 * WIDTH, 2))) for half in (0, 1)]
+        _, _, features = context.codegen().magic_tuple()
+        words = (_permuted_words if "+avx512f" in features.split(",") else _loaded_words)(
+            builder, address(context, builder, table, *args[:2]), address(context, builder, codes, *args[2:])
+        )
+        halves = [builder.bitcast(half, _VECTOR) for half in (words, builder.shl(words, _words(16)))]
         return context.make_tuple(builder, signature.return_type, halves)
 
     return types.UniTuple(_LANES, 2)(table, types.intp, codes, types.intp), emit
+
+
+@intrinsic
+def add(_: Any, a: Any, b: Any) -> Any:
+    """Returns `a + b`, lane by lane."""
+    return _LANES(_LANES, _LANES), lambda context, builder, signature, args: builder.fadd(*args)
 
 
 @intrinsic

@@ -7,10 +7,11 @@ import numpy as np
 from jaxtyping import UInt8
 
 from gatejax.consensus.align.subreads import align_all
-from gatejax.consensus.hmm.error_model import ErrorModel, strand_contexts, tabulate
+from gatejax.consensus.hmm.error_model import ErrorModel, strand_contexts
 from gatejax.consensus.hmm.evidence import refit
-from gatejax.consensus.hmm.forward_backward import new_band, retrace
+from gatejax.consensus.hmm.forward_backward import weights_of
 from gatejax.consensus.hmm.paths import Paths, best_passes, lay_out
+from gatejax.consensus.hmm.tracing import retrace
 from gatejax.consensus.molecule import END_SLACK, FULL_PASS, Levels, Pass, subreads_of
 from gatejax.dna.sequences import Bases, reverse_complement
 from gatejax.io.tags import Tag
@@ -26,8 +27,8 @@ def kinetics_tags(read: Bases, passes: Sequence[Pass], prior: ErrorModel, single
     paths = lay_out(read, best_passes(aligned))[0] if aligned else None
     if paths is not None:
         # The HMM knows from their kinetics which bases of a run were the inserted ones.
-        tables, whole = tabulate(refit(paths, prior)), np.array([[0, len(read)]])
-        retrace(paths, strand_contexts(paths.draft), tables, new_band(len(read)), whole, 0)
+        weights, whole = weights_of(refit(paths, prior)), np.array([[0, len(read)]])
+        retrace(paths, strand_contexts(paths.draft), weights, whole)
     if single_strand:
         ip, pw, _ = _strand(paths, False)
         return [("ip", ip, None), ("pw", pw, None)]

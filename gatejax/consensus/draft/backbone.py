@@ -67,7 +67,7 @@ def refine(current: Consensus, prior: ErrorModel) -> Consensus:
         paths, _ = lay_out(settled.draft, best_passes(settled.passes))
         frozen = settled.frozen()
         model = refit(paths, prior, frozen)
-        evidence, _ = converge(paths, model, frozen)
+        evidence, _ = converge(paths, model, frozen, hasty=True)
         draft, applied = apply_multi_base_edits(evidence.paths, model, frozen[evidence.origin])
         current = _aligned(draft, subreads)
         if applied <= _SETTLED * len(draft):

@@ -32,8 +32,8 @@ from gatejax.consensus.hmm.error_model import (
     reestimate,
     tabulate,
 )
-from gatejax.consensus.hmm.forward_backward import choose_second
 from gatejax.consensus.hmm.pieces import Pieces
+from gatejax.consensus.hmm.tracing import choose_second
 from gatejax.consensus.molecule import DELETE, INSERT, MATCH
 from gatejax.dna.sequences import Bases, reverse_complement
 from gatejax.kernels.compiled import compiled, inlined

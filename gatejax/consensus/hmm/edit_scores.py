@@ -9,24 +9,40 @@ An edit replaces columns [first, last) of the HMM. With the forward table `A` an
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float32, Int64, UInt8
+from jaxtyping import Bool, Float32, Int32, Int64, UInt8
 
-from gatejax.consensus.hmm.edits import ADDED, REMOVED, added_base
-from gatejax.consensus.hmm.error_model import MAX_RUN, Tables, context_at
-from gatejax.consensus.hmm.forward_backward import Band, advance, backward, forward, strand_range
+from gatejax.consensus.hmm.edits import ADDED, KIND, POSITION, REMOVED, added_base, repeats_round
+from gatejax.consensus.hmm.error_model import CONTEXT_OF_HISTORY, MAX_RUN
+from gatejax.consensus.hmm.forward_backward import (
+    FIRST,
+    MAX_COLUMNS,
+    PART,
+    ROOM,
+    ROW,
+    SIZE,
+    SLOTS,
+    Band,
+    Jobs,
+    Weights,
+    advance,
+    backward,
+    forward,
+    jobs_of,
+    own_band,
+)
 from gatejax.consensus.hmm.paths import Paths
 from gatejax.consensus.molecule import END, START
 from gatejax.dna.sequences import Bases
-from gatejax.kernels.compiled import compiled, indices_of, widen
+from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 from gatejax.kernels.lanes import WIDTH, load, mul, slide, total
 
 # No pass is trusted further than this: the model misses rare events.
 LLR_LIMIT = 6.0
-_FLANK = MAX_RUN + 1
 MAX_ADDED = 16
-_LONGEST = 2 * _FLANK + MAX_ADDED
-
-_FIRST, _LAST, _COUNT = range(3)  # The columns of the places that `_splices` returns.
+_MOST_RATIO = float(np.exp(LLR_LIMIT))
+_MARGIN = 14  # Columns between an edit, with any repeat that it lies in, and the place where its tables are pinned.
+_CLUSTER = 220  # The most bases that the edits of one job lie over, which leaves room for margins and repeats.
+_FIRST, _LAST, _NEW_START, _NEW_END = range(4)  # The columns of the places that `_splices` returns.
 
 
 class Replacements(NamedTuple):
@@ -45,94 +61,132 @@ class Replacements(NamedTuple):
 @compiled
 def as_replacements(draft: Bases, edits: Int64[np.ndarray, "edits 2"]) -> Replacements:
     """Spells out the bases that edits, given as rows of a position and a kind, remove and add."""
-    count = len(edits)
-    spelt = Replacements(
-        np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int64), np.zeros(count, np.int64)
-    )
-    for index, (position, kind) in enumerate(edits):
-        spelt.position[index], spelt.removed[index], spelt.added[index] = position, REMOVED[kind], ADDED[kind]
-        for at in range(ADDED[kind]):
-            spelt.packed[index] |= added_base(draft, position, kind, at) << 2 * at
-    return spelt
+    spelt = np.empty((4, len(edits)), np.int64)
+    for index in range(len(edits)):
+        position, kind = edits[index, POSITION], edits[index, KIND]
+        packed = added_base(draft, position, kind, 0) * (ADDED[kind] > 0)
+        for at in range(1, ADDED[kind]):
+            packed |= added_base(draft, position, kind, at) << 2 * at
+        spelt[0, index], spelt[1, index], spelt[2, index], spelt[3, index] = (
+            position,
+            REMOVED[kind],
+            ADDED[kind],
+            packed,
+        )
+    return Replacements(spelt[0], spelt[1], spelt[2], spelt[3])
+
+
+def score_edits(
+    paths: Paths,
+    contexts: UInt8[np.ndarray, "strand length"],
+    weights: Weights,
+    edits: Replacements,
+    hopeless: float = -np.inf,
+) -> Float32[np.ndarray, "passes edits"]:
+    """Returns each pass's log-likelihood ratio for each edit. Edits must be sorted by position.
+
+    A pass that does not span an edit gives 0, as do all further passes once its ratios add up to less than `hopeless`.
+    """
+    ratios = np.ones((len(paths.reverse), len(edits.position)), np.float32)
+    if ratios.size:
+        ranges, members = _clusters(paths.draft, edits)
+        jobs, splices = jobs_of(paths, ranges), _splices(paths.draft, contexts, edits)
+        _fill_ratios(paths, contexts, weights, own_band(), jobs, members, *splices, float(np.exp(hopeless)), ratios)
+    return np.log(ratios, out=ratios)
+
+
+@compiled
+def _clusters(draft: Bases, edits: Replacements) -> tuple[Int64[np.ndarray, "parts 2"], Int64[np.ndarray, "parts 2"]]:
+    """Groups edits that lie near each other. Returns the range of the draft to fill tables over, and that of the edits."""
+    positions, count, index = edits.position, 0, 0
+    ranges, members = np.empty((len(positions), 2), np.int64), np.empty((len(positions), 2), np.int64)
+    while index < len(positions):
+        members[count, START], start, end = index, positions[index], positions[index]
+        while index < len(positions) and positions[index] <= min(end + 2 * _MARGIN, start + _CLUSTER):
+            index, end = index + 1, max(end, positions[index] + edits.removed[index])
+        low, high = repeats_round(draft, start, end, MAX_COLUMNS)
+        # Edits lie at the left ends of their repeats, so there the tables need less room.
+        low = max(low - _MARGIN, start - 2 * _MARGIN, 0)
+        ranges[count, START], ranges[count, END] = low, min(high + _MARGIN, low + MAX_COLUMNS, len(draft))
+        members[count, END], count = index, count + 1
+    return ranges[:count], members[:count]
+
+
+@inlined
+def _strand_base(draft: Bases, strand: int, column: int) -> int:
+    """Returns the base in a column of the draft, or of its reverse complement."""
+    return widen(draft[unsigned(len(draft) - 1 - column if strand else column)]) ^ 3 * strand
 
 
 @compiled
 def _splices(
-    draft: Bases, contexts: UInt8[np.ndarray, "length"], edits: Replacements, reverse: bool
-) -> tuple[Int64[np.ndarray, "edits 3"], UInt8[np.ndarray, "edits longest"]]:
-    """Returns each edit as one strand's HMM sees it: columns [first, last) give way to `count` new ones.
+    draft: Bases, contexts: UInt8[np.ndarray, "strand length"], edits: Replacements
+) -> tuple[Int32[np.ndarray, "strand edits 4"], UInt8[np.ndarray, "columns"]]:
+    """Returns each edit as each strand's HMM sees it, and the contexts of all the new columns.
 
-    The first result has rows of (first, last, count), and the second the contexts of the new columns.
+    In each row of (first, last, start, end), columns [first, last) give way to those of the contexts [start, end).
     """
-    count = len(edits.position)
-    places, replacements = np.empty((count, 3), np.int64), np.empty((count, _LONGEST), np.uint8)
-    local = np.empty(_LONGEST, np.uint8)
-    for index, position in enumerate(edits.position):
-        removed, added, packed = edits.removed[index], edits.added[index], edits.packed[index]
-        left, right = max(position - _FLANK, 0), min(position + removed + _FLANK, len(draft))
-        before, size = position - left, right - left + added - removed
-        for at in range(size):
-            if at < before:
-                base = widen(draft[left + at])
-            elif at < before + added:
-                base = packed >> 2 * (at - before) & 3
-            else:
-                base = widen(draft[right - size + at])
-            local[size - 1 - at if reverse else at] = 3 - base if reverse else base
-        if reverse:
-            left, right, before = len(draft) - right, len(draft) - left, size - before - added
-        first = left + before
-        while before < size and first < right and context_at(local, before) == contexts[first]:
-            before, first = before + 1, first + 1
-        while before < size and first < right and context_at(local, size - 1) == contexts[right - 1]:
-            size, right = size - 1, right - 1
-        places[index, _FIRST], places[index, _LAST], places[index, _COUNT] = first, right, size - before
-        for at in range(before, size):
-            replacements[index, at - before] = context_at(local, at)
-    return places, replacements
+    count, length, room, size = len(edits.position), len(draft), 0, 0
+    for index in range(count):
+        room += 2 * (edits.added[index] + MAX_RUN)
+    places, spliced = np.empty((2, count, 4), np.int32), np.empty(room, np.uint8)
+    for strand in range(2):
+        for index in range(count):
+            removed, added, packed = edits.removed[index], edits.added[index], edits.packed[index]
+            first = length - edits.position[index] - removed if strand else edits.position[index]
+            history, start, after = 3 - _strand_base(draft, strand, 0), size, min(MAX_RUN - 1, length - first - removed)
+            for column in range(max(first - MAX_RUN + 1, 0), first):
+                history = history << 2 | _strand_base(draft, strand, column)
+            changed = 0  # How many of the bases after the edit get a new context.
+            for at in range(added + after):
+                column = first + removed + at - added
+                new = (packed >> 2 * max(added - 1 - at if strand else at, 0) & 3) ^ 3 * strand
+                base = new if at < added else _strand_base(draft, strand, column)
+                history = ((history if first + at else 3 - base) << 2 | base) & 255
+                spliced[unsigned(size + at)] = context = CONTEXT_OF_HISTORY[unsigned(history)]
+                changed = at - added + 1 if at >= added and context != contexts[strand, unsigned(column)] else changed
+            last, size = first + removed + changed, size + added + changed
+            while start < size and first < last and spliced[unsigned(start)] == contexts[strand, unsigned(first)]:
+                start, first = start + 1, first + 1
+            places[strand, index, _FIRST], places[strand, index, _LAST] = first, last
+            places[strand, index, _NEW_START], places[strand, index, _NEW_END] = start, size
+    return places, spliced
 
 
 @compiled
-def score_edits(
+def _fill_ratios(
     paths: Paths,
     contexts: UInt8[np.ndarray, "strand length"],
-    tables: Tables,
+    weights: Weights,
     band: Band,
-    edits: Replacements,
-    ranges: Int64[np.ndarray, "ranges 2"],
+    jobs: Jobs,
+    members: Int64[np.ndarray, "parts 2"],
+    places: Int32[np.ndarray, "strand edits 4"],
+    spliced: UInt8[np.ndarray, "columns"],
     hopeless: float,
-) -> Float32[np.ndarray, "passes edits"]:
-    """Returns each pass's log-likelihood ratio for each edit. Edits must be sorted, and within the ranges.
-
-    A pass that does not span an edit gives 0, as do all further passes once its ratios add up to less than `hopeless`.
-    """
-    llrs, sums = np.zeros((len(paths.reverse), len(edits.position)), np.float32), np.zeros(len(edits.position))
-    bounds = np.searchsorted(edits.position, ranges)
-    observations, (moves, emissions), (low, scale, entered, _, remaining) = paths.observations, tables, band
-    for strand in range(2):
-        on_strand = contexts[strand]
-        places, replacements = _splices(paths.draft, on_strand, edits, strand == 1)
-        for row in indices_of(paths.reverse == strand):
-            for part in range(len(ranges)):
-                start, end = strand_range(paths, row, ranges[part, START], ranges[part, END])
-                if start >= end:
-                    continue
-                forward(paths, row, on_strand, tables, band, start, end)
-                backward(paths, row, on_strand, tables, band, start, end)
-                for index in range(bounds[part, START], bounds[part, END]):
-                    first, last = places[index, _FIRST], places[index, _LAST]
-                    if first < start or last > end or sums[index] < hopeless:
-                        continue
-                    weights, frame = load(entered, first * WIDTH), low[first]
-                    for step in range(places[index, _COUNT]):
-                        target = low[min(first + step, last)]
-                        weights, frame = slide(weights, target - frame), target
-                        _, weights = advance(moves, emissions, observations, replacements[index, step], frame, weights)
-                    rest = load(remaining, last * WIDTH)
-                    ratio = np.float64(total(mul(slide(weights, low[last] - frame), rest)))
-                    for column in range(first, last):
-                        ratio *= scale[column + 1]
-                    current = total(mul(load(entered, last * WIDTH), rest))
-                    llrs[row, index] = min(max(np.log((ratio + 1e-60) / (current + 1e-60)), -LLR_LIMIT), LLR_LIMIT)
-                    sums[index] += llrs[row, index]
-    return llrs
+    ratios: Float32[np.ndarray, "passes edits"],
+) -> None:
+    """Writes each job's likelihood ratio for each edit of its cluster, while their product is above `hopeless`."""
+    observations, low, exponent, products = paths.observations, band.low, band.exponent, np.ones(ratios.shape[1])
+    for job in range(len(jobs)):
+        if job % SLOTS == 0:
+            forward(paths, contexts, weights, band, jobs[job : job + SLOTS])
+            backward(observations, weights, band, jobs[job : job + SLOTS])
+        row, start, size, part = unsigned(jobs[job, ROW]), jobs[job, FIRST], jobs[job, SIZE], jobs[job, PART]
+        strand, origin = unsigned(paths.reverse[row]), job % SLOTS * ROOM - start
+        for number in range(members[part, START], members[part, END]):
+            index = unsigned(number)
+            first, last = origin + places[strand, index, _FIRST], origin + places[strand, index, _LAST]
+            if first < origin + start or last > origin + start + size or products[index] < hopeless:
+                continue
+            entered, frame, column = load(band.entered, first * WIDTH), low[unsigned(first)], first
+            for at in range(places[strand, index, _NEW_START], places[strand, index, _NEW_END]):
+                _, entered = advance(weights, observations, widen(spliced[unsigned(at)]), widen(frame), entered)
+                column = min(column + 1, last)
+                entered, frame = slide(entered, low[unsigned(column)] - frame), low[unsigned(column)]
+            rest = load(band.other, last * WIDTH)
+            edited = np.float64(total(mul(slide(entered, low[unsigned(last)] - frame), rest)))
+            edited *= np.int64(1023 + exponent[unsigned(first)] - exponent[unsigned(last)] << 52).view(np.float64)
+            ratio = (edited + 1e-60) / (total(mul(load(band.entered, last * WIDTH), rest)) + 1e-60)
+            ratios[row, index] = ratio = min(max(ratio, 1 / _MOST_RATIO), _MOST_RATIO)
+            products[index] *= ratio

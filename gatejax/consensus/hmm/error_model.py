@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Float32, UInt8
 
-from gatejax.consensus.molecule import DELETE, INSERT, MATCH, Subread
-from gatejax.dna.sequences import Bases, reverse_complement
-from gatejax.kernels.compiled import compiled, inlined, widen
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH, Levels, Subread
+from gatejax.dna.sequences import Bases
+from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 
 
 def binning(cuts: tuple[int, ...]) -> UInt8[np.ndarray, "256"]:
@@ -27,6 +27,11 @@ PW_BINS, IP_BINS = int(PW_BIN[0]), int(IP_BIN[0])
 # An observation packs a base with its two kinetic bins, each of which may be "not measured".
 PER_BASE = (PW_BINS + 1) * (IP_BINS + 1)
 OBSERVATIONS = 4 * PER_BASE
+# Whether each observation counts towards each outcome of a model's `bases`, `pw` and `ip`.
+_EACH = np.eye(OBSERVATIONS).reshape(OBSERVATIONS, 4, PW_BINS + 1, IP_BINS + 1)
+_OUTCOMES = [
+    table.reshape(OBSERVATIONS, -1) for table in (_EACH.sum((2, 3)), _EACH.sum(3)[..., :-1], _EACH.sum(2)[..., :-1])
+]
 PSEUDO_COUNTS = 300.0  # How far a ZMW's own fit is pulled towards the one that it starts from.
 _RESCALING_COUNTS = 100.0
 _STRENGTHS = np.linspace(0, 1, 5).reshape(-1, 1, 1, 1, 1)
@@ -69,40 +74,59 @@ def no_counts() -> Counts:
     return Counts(np.zeros((CONTEXTS, 2, 3)), np.zeros((CONTEXTS, 2, OBSERVATIONS)))
 
 
+def _context_of_last(bases: int) -> int:
+    """Returns the context of the last of four bases, which are packed at two bits each with the last in the lowest."""
+    base, run = bases & 3, 1
+    while run < MAX_RUN and bases >> 2 * run & 3 == base:
+        run += 1
+    return bases & 15 if run <= 2 else 16 + 4 * (run - 3) + base
+
+
+# A base's history is its last four bases, packed. The first base of a template is taken to follow its complement.
+CONTEXT_OF_HISTORY = np.array([_context_of_last(bases) for bases in range(4**MAX_RUN)], np.uint8)
+
+
 @inlined
 def context_at(template: Bases, position: int) -> int:
     """Returns the context of a template base: the base, the one before it, and its place in its homopolymer."""
-    base = widen(template[position])
-    if position == 0:
-        return 4 * (3 - base) + base
-    run = 1
-    while run < MAX_RUN and run <= position and template[position - run] == base:
-        run += 1
-    return 4 * widen(template[position - 1]) + base if run <= 2 else 16 + 4 * (run - 3) + base
+    history = 3 - widen(template[0] & 3)
+    for at in range(max(position - MAX_RUN + 1, 0), position + 1):
+        history = history << 2 | template[at] & 3
+    return widen(CONTEXT_OF_HISTORY[history & 255])
 
 
 @compiled
-def contexts_of(template: Bases) -> UInt8[np.ndarray, "length"]:
-    """Returns the context of each base of a template."""
-    contexts = np.empty(len(template), np.uint8)
-    for position in range(len(template)):
-        contexts[position] = context_at(template, position)
+def strand_contexts(draft: Bases) -> UInt8[np.ndarray, "strand length"]:
+    """Returns the contexts of the draft and of its reverse complement, each in its direction of reading."""
+    length = len(draft)
+    contexts = np.empty((2, length), np.uint8)
+    if length:
+        forward, reverse = 3 - widen(draft[0] & 3), widen(draft[length - 1] & 3)
+        for position in range(length):
+            forward = (forward << 2 | draft[position] & 3) & 255
+            reverse = (reverse << 2 | 3 - (draft[unsigned(length - 1 - position)] & 3)) & 255
+            contexts[0, position], contexts[1, position] = CONTEXT_OF_HISTORY[forward], CONTEXT_OF_HISTORY[reverse]
     return contexts
 
 
-def strand_contexts(draft: Bases) -> UInt8[np.ndarray, "strand length"]:
-    """Returns the contexts of the draft and of its reverse complement, each in its direction of reading."""
-    return np.stack([contexts_of(draft), contexts_of(reverse_complement(draft))])
+def contexts_of(template: Bases) -> UInt8[np.ndarray, "length"]:
+    """Returns the context of each base of a template."""
+    return strand_contexts(template)[0]
 
 
 def observations_of(subread: Subread) -> UInt8[np.ndarray, "length"]:
-    """Returns what the HMM observes of each base of a subread: the base, packed with its kinetic bins."""
-    # An unknown base in a subread, which instruments do not call, reads as A.
-    return (
-        (subread.bases & 3) * np.uint8(PER_BASE)
-        + PW_BIN.take(subread.pw) * np.uint8(IP_BINS + 1)
-        + IP_BIN.take(subread.ip)
-    )
+    """Returns what the HMM observes of each base of a subread."""
+    return observed(*(np.require(values, requirements="CW") for values in (subread.bases, subread.pw, subread.ip)))
+
+
+@compiled
+def observed(bases: Bases, pw: Levels, ip: Levels) -> UInt8[np.ndarray, "length"]:
+    """Returns what the HMM observes of each of these bases: the base, packed with the bins of its kinetic levels."""
+    observations = np.empty(len(bases), np.uint8)
+    for at in range(len(bases)):
+        # An unknown base in a subread, which instruments do not call, reads as A.
+        observations[at] = (bases[at] & 3) * PER_BASE + PW_BIN[pw[at]] * (IP_BINS + 1) + IP_BIN[ip[at]]
+    return observations
 
 
 def plain_model() -> ErrorModel:
@@ -118,8 +142,8 @@ def plain_model() -> ErrorModel:
 
 def _observed(counts: Counts) -> ErrorModel:
     """Returns the counts in the shapes of a model's tables."""
-    seen = counts.emissions.reshape(CONTEXTS, 2, 4, PW_BINS + 1, IP_BINS + 1)
-    return ErrorModel(counts.moves, seen.sum((3, 4)), seen.sum(4)[..., :PW_BINS], seen.sum(3)[..., :IP_BINS])
+    bases, pw, ip = (np.matmul(counts.emissions, outcomes) for outcomes in _OUTCOMES)
+    return ErrorModel(counts.moves, bases, pw.reshape(CONTEXTS, 2, 4, PW_BINS), ip.reshape(CONTEXTS, 2, 4, IP_BINS))
 
 
 def reestimate(prior: ErrorModel, counts: Counts, pseudo_counts: float) -> ErrorModel:
@@ -161,9 +185,36 @@ def _rescaled(
 
 def tabulate(model: ErrorModel) -> Tables:
     """Flattens an error model for the kernels, with each emission as odds against its background rate."""
-    pw, ip = (np.concatenate([table, np.ones((CONTEXTS, 2, 4, 1))], -1) for table in (model.pw, model.ip))
-    joint = (model.bases[..., None, None] * pw[..., :, None] * ip[..., None, :]).reshape(CONTEXTS, 2, OBSERVATIONS)
-    # Every path emits each observation once, so dividing by its background rate changes no ratio.
-    # It keeps the tables near 1, which lets the kernels rescale rarely.
-    odds = joint / joint[:, MATCH].mean(0)
-    return Tables(model.moves.astype(np.float32).ravel(), odds.transpose(0, 2, 1).astype(np.float32).ravel())
+    return Tables(model.moves.astype(np.float32).ravel(), _odds(*map(np.ascontiguousarray, model[1:])))
+
+
+@compiled
+def _odds(
+    bases: Float[np.ndarray, "context state base"],
+    pw: Float[np.ndarray, "context state base pw_bin"],
+    ip: Float[np.ndarray, "context state base ip_bin"],
+) -> Float32[np.ndarray, "context*observation*state"]:
+    """Returns the probability of each observation, over its mean among the contexts when it is matched.
+
+    Every path emits each observation once, so that division changes no ratio. It keeps the tables near 1, which lets
+    the kernels rescale rarely.
+    """
+    odds = np.empty(CONTEXTS * OBSERVATIONS * 2, np.float32)
+    for observation in range(OBSERVATIONS):
+        base, pw_bin, ip_bin = (
+            observation // PER_BASE,
+            observation % PER_BASE // (IP_BINS + 1),
+            observation % (IP_BINS + 1),
+        )
+        background = 0.0
+        for context in range(CONTEXTS):
+            for state in range(2):
+                joint = bases[context, state, base]
+                joint *= pw[context, state, base, pw_bin] if pw_bin < PW_BINS else 1.0
+                joint *= ip[context, state, base, ip_bin] if ip_bin < IP_BINS else 1.0
+                odds[unsigned(2 * (context * OBSERVATIONS + observation) + state)] = joint
+                background += joint * (state == MATCH)
+        for context in range(CONTEXTS):
+            for state in range(2):
+                odds[unsigned(2 * (context * OBSERVATIONS + observation) + state)] *= CONTEXTS / background
+    return odds

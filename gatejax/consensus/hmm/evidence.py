@@ -19,13 +19,15 @@ from gatejax.consensus.hmm.error_model import (
     reestimate,
     rescaled,
     strand_contexts,
-    tabulate,
 )
-from gatejax.consensus.hmm.forward_backward import count_paths, new_band, retrace
+from gatejax.consensus.hmm.forward_backward import weights_of
+from gatejax.consensus.hmm.nomination import count_support, nominate
 from gatejax.consensus.hmm.patches import Patch, Uncertainty
 from gatejax.consensus.hmm.paths import Paths, coverage_of
 from gatejax.consensus.hmm.strands import conflict_of
-from gatejax.kernels.compiled import compiled, indices_of
+from gatejax.consensus.hmm.tracing import count_paths, retrace
+from gatejax.consensus.molecule import END, START
+from gatejax.kernels.compiled import compiled, unsigned
 
 # The bases that each round of a fit reads. Only the last sets its precision.
 _FIT_SAMPLES, _THOROUGH_SAMPLES = (15_000, 25_000, 60_000), (15_000, 15_000, 15_000, 25_000, 25_000, 60_000)
@@ -34,7 +36,8 @@ _FIT_BLOCK = 250
 _FIT_COVERAGE = 3.5
 _SPACING = 6  # Edits further apart than this are taken to be independent.
 _MAX_ROUNDS = 24
-_LEAST_GAIN = 0.01  # Keeps rounding from undoing and redoing an edit for ever.
+_LOST = -13.0  # More than two passes can take away.
+_LEAST_GAIN = np.float32(0.01)  # Keeps rounding from undoing and redoing an edit for ever.
 _LENGTH_PRIOR = (np.log(4) * (REMOVED - ADDED)).astype(np.float32)  # Every base of a template is one of four.
 
 
@@ -59,8 +62,7 @@ class Evidence:
 def sample_paths(paths: Paths, model: ErrorModel, ranges: Int64[np.ndarray, "ranges 2"], seed: int) -> Counts:
     """Redraws the paths in the ranges from their posterior and counts what they do: stochastic EM's E step."""
     contexts, counts = strand_contexts(paths.draft), no_counts()
-    retrace(paths, contexts, tabulate(model), new_band(len(paths.draft)), ranges, 2 * seed + 1)
-    count_paths(paths, contexts, ranges, counts)
+    count_paths(paths, contexts, retrace(paths, contexts, weights_of(model), ranges, 2 * seed + 1), counts)
     return counts
 
 
@@ -92,33 +94,54 @@ def no_evidence(paths: Paths) -> Evidence:
     return Evidence(paths, rows, np.empty(0, np.float32), llrs, np.arange(len(paths.draft)))
 
 
-def converge(paths: Paths, model: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None) -> tuple[Evidence, int]:
+def converge(
+    paths: Paths, model: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None, hasty: bool = False
+) -> tuple[Evidence, int]:
     """Applies winning edits and rescores near them until none is left. Returns the evidence and their number.
 
-    No edit starts at a `frozen` base.
+    No edit starts at a `frozen` base. A `hasty` search scores only the edits that may win, and only until they have
+    clearly lost, so its draft is of use but its scores are not.
     """
-    tables, empty = tabulate(model), no_evidence(paths)
-    rows, scores, llrs = empty.rows, empty.scores, [empty.llrs]
-    editable, first_origin = np.ones(len(paths.draft), bool) if frozen is None else ~frozen, empty.origin
+    weights, empty = weights_of(model), no_evidence(paths)
+    rows, scores, llrs, first_origin = empty.rows, empty.scores, [empty.llrs], empty.origin
+    editable = None if frozen is None or not frozen.any() else ~frozen
     stale, applied = np.array([[0, len(paths.draft)]]), 0
     for rounds_left in reversed(range(_MAX_ROUNDS)):
-        contexts, band = strand_contexts(paths.draft), new_band(len(paths.draft))
-        retrace(paths, contexts, tables, band, stale, 0)
-        new = editing.nominate(paths, coverage_of(paths) * editable[first_origin], rows, stale)
-        near = editing.surroundings(paths.draft, new[:, POSITION].copy(), 16)
-        llrs.append(score_edits(paths, contexts, tables, band, as_replacements(paths.draft, new), near, -np.inf))
-        rows[new[:, POSITION], new[:, KIND]] = len(scores) + np.arange(len(new))
-        scores = np.append(scores, llrs[-1].sum(0) + _LENGTH_PRIOR[new[:, KIND]])
+        contexts, depths = strand_contexts(paths.draft), coverage_of(paths)
+        support = count_support(paths, retrace(paths, contexts, weights, stale), stale)
+        depths = depths if editable is None else depths * editable[first_origin]
+        new = nominate(paths.draft, support, depths, rows, len(scores), stale, hasty)
+        spelt = as_replacements(paths.draft, new)
+        llrs.append(score_edits(paths, contexts, weights, spelt, _LOST if hasty else -np.inf))
+        scores = np.concatenate([scores, llrs[-1].sum(0) + _LENGTH_PRIOR[new[:, KIND]]])
         winners = _winners(rows, scores, stale)
         if not len(winners) or not rounds_left or len(paths.draft) <= REMOVED[winners[:, KIND]].sum():
             break
         applied += len(winners)
-        paths, origin, edited = editing.apply(paths, winners)
-        rows, first_origin, positions = rows.take(origin, axis=0), first_origin[origin], np.flatnonzero(edited)
-        for start, end in editing.surroundings(paths.draft, positions, 8):
-            rows[start:end] = UNSCORED
-        stale = editing.surroundings(paths.draft, positions, 16)
+        paths, origin, places = editing.apply(paths, winners)
+        rows, first_origin = _moved(rows, origin, editing.surroundings(paths.draft, places, 8)), first_origin[origin]
+        stale = editing.surroundings(paths.draft, places, 16)
     return Evidence(paths, rows, scores, np.concatenate(llrs, axis=1), first_origin), applied
+
+
+@compiled
+def _moved(
+    rows: Int32[np.ndarray, "length kind"],
+    origin: Int64[np.ndarray, "new_length"],
+    stale: Int64[np.ndarray, "ranges 2"],
+) -> Int32[np.ndarray, "new_length kind"]:
+    """Returns the rows of an edited draft: none in the `stale` ranges, and elsewhere those of each base's `origin`."""
+    moved, start = np.empty((len(origin), KINDS), np.int32), 0
+    old, new = rows.reshape(-1), moved.reshape(-1)
+    for part in range(len(stale) + 1):
+        end, resumed = (stale[part, START], stale[part, END]) if part < len(stale) else (len(origin), len(origin))
+        source = KINDS * origin[start] if start < end else 0
+        for at in range(KINDS * (end - start)):
+            new[unsigned(KINDS * start + at)] = old[unsigned(source + at)]
+        for at in range(KINDS * end, KINDS * resumed):
+            new[unsigned(at)] = UNSCORED
+        start = resumed
+    return moved
 
 
 @compiled
@@ -126,18 +149,22 @@ def _winners(
     rows: Int32[np.ndarray, "length kind"], scores: Float32[np.ndarray, "edits"], ranges: Int64[np.ndarray, "ranges 2"]
 ) -> Int64[np.ndarray, "winners 2"]:
     """Returns the best edits in the ranges that gain and lie apart, by position."""
-    gains, kinds = np.zeros(len(rows), np.float32), np.zeros(len(rows), np.int64)
-    for start, end in ranges:
-        for position in range(start, end):
+    best, gains, count = np.empty((len(rows) + 1, 2), np.int64), np.empty(len(rows) + 1, np.float32), 0
+    for part in range(len(ranges) if len(scores) else 0):
+        for position in range(ranges[part, START], ranges[part, END]):
+            gain, best_kind = _LEAST_GAIN, -1
             for kind in range(KINDS):
-                row = rows[position, kind]
-                if row != UNSCORED and scores[row] > max(gains[position], _LEAST_GAIN):
-                    gains[position], kinds[position] = scores[row], kind
-    positions = indices_of(gains)
-    winners, count = np.empty((len(positions), 2), np.int64), 0
-    for position in positions:
-        left = max(position - _SPACING, 0)
-        if left + gains[left : position + _SPACING + 1].argmax() == position:
-            winners[count, POSITION], winners[count, KIND] = position, kinds[position]
-            count += 1
-    return winners[:count]
+                row = rows[unsigned(position), kind]
+                if (row != UNSCORED) & (scores[unsigned(max(row, 0))] > gain):
+                    gain, best_kind = scores[unsigned(row)], kind
+            if best_kind >= 0:
+                best[count, POSITION], best[count, KIND], gains[count], count = position, best_kind, gain, count + 1
+    winners, kept = np.empty((count, 2), np.int64), 0
+    for index in range(count):
+        is_best = True
+        for other in range(max(index - _SPACING, 0), min(index + _SPACING + 1, count)):
+            if abs(best[other, POSITION] - best[index, POSITION]) <= _SPACING:
+                is_best &= gains[other] < gains[index] or (gains[other] == gains[index] and other >= index)
+        winners[kept, POSITION], winners[kept, KIND] = best[index, POSITION], best[index, KIND]
+        kept += is_best
+    return winners[:kept]

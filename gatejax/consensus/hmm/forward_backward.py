@@ -1,4 +1,4 @@
-"""Fills the pair-HMM's forward and backward tables in a narrow band, and traces paths through them.
+"""Fills the pair-HMM's forward and backward tables in a narrow band round each pass's path.
 
 With `A[j, i]` the weight of entering column `j` after `i` observations, and `I[j, i]` that of having just
 inserted in it, moves `t` (which depend on whether the last move was an insertion) and emissions `e`:
@@ -7,38 +7,49 @@ inserted in it, moves `t` (which depend on whether the last move was an insertio
     A[j + 1, i + 1] += (A[j, i] t_match  + I[j, i] t'_match)  e_match[i]
     A[j + 1, i]     +=  A[j, i] t_delete + I[j, i] t'_delete
 
+The kernels keep `S = A + I t'_insert / t_insert` in place of `I`, since then each line is one multiply-add:
+
+    S[j, i + 1]      = A[j, i + 1] + S[j, i] carry[i]
+    A[j + 1, i + 1] += (A[j, i] match_a + S[j, i]) match[i]
+    A[j + 1, i]     +=  A[j, i] delete_a + S[j, i] delete_s
+
 The backward table `B[j, i]`, the weight of all that follows `A[j, i]`, is the transpose of this.
 
-A column is a template base. It holds the 16 values of `i` round the pass's current path, so each table is
-[length + 1, 16], flattened. Tables cover a range of columns, and are pinned to the path at both of its ends.
+A column is a template base. It holds the 16 values of `i` round the pass's current path, in one SIMD vector. A *job*
+is a stretch of one pass, whose tables are pinned to the path at both ends. A column must wait for the one before it,
+so the kernels take `SLOTS` jobs at once, and the processor works on the others meanwhile.
 """
 
-from typing import NamedTuple
+import threading
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from jaxtyping import Float32, Int32, Int64, UInt8
+from jaxtyping import Float32, Int32, Int64, UInt8, UInt32
 
 from gatejax.consensus.hmm.error_model import (
+    CONTEXTS,
     MOVES_PER_CONTEXT,
     OBSERVATIONS,
     THEN_DELETE,
     THEN_INSERT,
     THEN_MATCH,
-    Counts,
-    Tables,
+    ErrorModel,
+    tabulate,
 )
 from gatejax.consensus.hmm.paths import Paths
 from gatejax.consensus.molecule import DELETE, END, INSERT, MATCH, START
-from gatejax.kernels.compiled import compiled, inlined, widen
+from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 from gatejax.kernels.lanes import (
+    PAIRS,
     WIDTH,
     Lanes,
+    add,
     down1,
     down2,
     down4,
     fma,
-    gather_pairs,
     load,
+    look_up_pairs,
     mul,
     slide,
     splat,
@@ -49,165 +60,84 @@ from gatejax.kernels.lanes import (
     up4,
 )
 
+SLOTS = 8
+MAX_COLUMNS = 320  # Of a job. The tables of all the slots then fit a core's own cache.
+ROOM = MAX_COLUMNS + 1  # The columns that each slot has in a band's arrays.
+Jobs: TypeAlias = Int64[np.ndarray, "jobs 4"]
+ROW, FIRST, SIZE, PART = range(4)  # The columns of `Jobs`: the pass, its first column and their number, and the range.
+MATCH_A, DELETE_A, DELETE_S, FACTORS = range(4)  # The columns of `Weights.factors`, and their number.
 _CENTRE = WIDTH // 2 - 1
 _RESCALE_EVERY = 4
 # Added to every cell, so that a path exists whatever the pass, and no value becomes a slow denormal.
 _FLOOR = np.float32(1e-17)
 
 
+class Weights(NamedTuple):
+    """An error model as the terms of the recurrence."""
+
+    pairs: UInt32[np.ndarray, "context*pair"]  # Each observation's `match` and `carry`, for `look_up_pairs`.
+    factors: Float32[np.ndarray, "context*factor"]
+
+
 class Band(NamedTuple):
-    """The tables of one pass, as work space. Column `j`, lane `k` stands for `i = low[j] + k`."""
+    """The tables of `SLOTS` jobs, as work space. Column `j`, lane `k` stands for `i = low[j] + k`."""
 
-    low: Int32[np.ndarray, "length+1"]
-    scale: Float32[np.ndarray, "length+1"]  # What `entered` was multiplied by, on entering the column.
-    entered: Float32[np.ndarray, "(length+1)*lane"]
-    inserted: Float32[np.ndarray, "(length+1)*lane"]
-    remaining: Float32[np.ndarray, "(length+1)*lane"]  # The backward table.
-
-
-def new_band(length: int) -> Band:
-    """Allocates the tables for a draft of `length` bases."""
-    tables = (np.empty((length + 1) * WIDTH, np.float32) for _ in range(3))
-    return Band(np.empty(length + 1, np.int32), np.empty(length + 1, np.float32), *tables)
+    low: Int32[np.ndarray, "slot*column"]
+    contexts: UInt8[np.ndarray, "slot*column"]
+    exponent: Int32[np.ndarray, "slot*column"]  # `entered` is in units of 2 to this power.
+    entered: Float32[np.ndarray, "slot*column*lane"]
+    other: Float32[np.ndarray, "slot*column*lane"]  # `S` after `forward`, and `B` after `backward`.
 
 
-@inlined
-def advance(
+class _ThreadSpace(threading.local):
+    def __init__(self) -> None:
+        columns = SLOTS * ROOM
+        tables = _aligned(2 * columns * WIDTH).view(np.float32).reshape(2, -1)
+        self.band = Band(np.empty(columns, np.int32), np.empty(columns, np.uint8), np.empty(columns, np.int32), *tables)
+
+
+def _aligned(size: int) -> UInt32[np.ndarray, "size"]:
+    """Allocates words that start on a cache line, so that no vector of them straddles two."""
+    spare = np.empty(size + WIDTH, np.uint32)
+    start = -spare.__array_interface__["data"][0] // spare.itemsize % WIDTH
+    return spare[start : start + size]
+
+
+_SPACE = _ThreadSpace()
+
+
+def own_band() -> Band:
+    """Returns this thread's work space."""
+    return _SPACE.band
+
+
+def weights_of(model: ErrorModel) -> Weights:
+    """Returns an error model as the narrow band's kernels take it."""
+    weights = Weights(_aligned(CONTEXTS * PAIRS), np.empty(CONTEXTS * FACTORS, np.float32))
+    _fill_weights(*tabulate(model), *weights)
+    return weights
+
+
+@compiled
+def _fill_weights(
     moves: Float32[np.ndarray, "moves"],
     emissions: Float32[np.ndarray, "emissions"],
-    observations: UInt8[np.ndarray, "emitted"],
-    context: int,
-    low: int,
-    entered: Lanes,
-) -> tuple[Lanes, Lanes]:
-    """Takes one step of the recurrence: returns `I[j]` and `A[j + 1]` from `A[j]`, in the lanes of column `j`."""
-    match, insert = gather_pairs(emissions, context * 2 * OBSERVATIONS, observations, low)
-    at = np.uint64(MOVES_PER_CONTEXT * context)
-    # A prefix scan, for runs of up to 8 insertions.
-    inserted = up1(mul(mul(insert, splat(moves[at + np.uint64(INSERT)])), entered))
-    carry = up1(mul(insert, splat(moves[at + np.uint64(THEN_INSERT)])))
-    inserted = fma(carry, up1(inserted), inserted)
-    carry = mul(carry, up1(carry))
-    inserted = fma(carry, up2(inserted), inserted)
-    inserted = fma(mul(carry, up2(carry)), up4(inserted), inserted)
-    matched = fma(inserted, splat(moves[at + np.uint64(THEN_MATCH)]), mul(entered, splat(moves[at + np.uint64(MATCH)])))
-    deleted = fma(
-        inserted, splat(moves[at + np.uint64(THEN_DELETE)]), mul(entered, splat(moves[at + np.uint64(DELETE)]))
-    )
-    return inserted, fma(up1(matched), up1(match), deleted)
-
-
-@inlined
-def _pin(table: Float32[np.ndarray, "cells"], column: int, lane: int) -> Lanes:
-    """Puts all of a column's weight in one lane, and returns the column."""
-    store(table, column * WIDTH, splat(_FLOOR))
-    table[column * WIDTH + min(max(lane, 0), WIDTH - 1)] = 1
-    return load(table, column * WIDTH)
-
-
-@compiled
-def forward(
-    paths: Paths, row: int, contexts: UInt8[np.ndarray, "length"], tables: Tables, band: Band, start: int, end: int
+    pairs: UInt32[np.ndarray, "context*pair"],
+    factors: Float32[np.ndarray, "context*factor"],
 ) -> None:
-    """Fills the band's forward tables for pass `row`, over columns [start, end) of its strand."""
-    entry, observations, (moves, emissions) = paths.entry[row], paths.observations, tables
-    low, scale, entered_table, inserted_table, _ = band
-    for column in range(start, end):
-        low[column] = (entry[column] + entry[column + 1] - 1) // 2 - _CENTRE
-    low[end] = entry[end] - _CENTRE
-    entered = _pin(entered_table, start, entry[start] - low[start])
-    for column in range(start, end):
-        inserted, entered = advance(moves, emissions, observations, contexts[column], low[column], entered)
-        store(inserted_table, column * WIDTH, inserted)
-        entered = slide(entered, low[column + 1] - low[column])
-        factor = np.float32(1)
-        if column % _RESCALE_EVERY == 0:
-            factor /= total(entered) + _FLOOR
-        scale[column + 1] = factor
-        entered = fma(entered, splat(factor), splat(_FLOOR))
-        store(entered_table, (column + 1) * WIDTH, entered)
-
-
-@compiled
-def backward(
-    paths: Paths, row: int, contexts: UInt8[np.ndarray, "length"], tables: Tables, band: Band, start: int, end: int
-) -> None:
-    """Fills the band's backward table for pass `row`. `forward` must have run on the same range."""
-    observations, (moves, emissions), low, table = paths.observations, tables, band.low, band.remaining
-    remaining = _pin(table, end, _CENTRE)
-    for column in range(end - 1, start - 1, -1):
-        match, insert = gather_pairs(emissions, contexts[column] * 2 * OBSERVATIONS, observations, low[column])
-        at = MOVES_PER_CONTEXT * contexts[column]
-        deleted = slide(remaining, low[column] - low[column + 1])
-        matched = mul(down1(deleted), match)
-        inserted = fma(matched, splat(moves[at + THEN_MATCH]), mul(deleted, splat(moves[at + THEN_DELETE])))
-        carry = mul(insert, splat(moves[at + THEN_INSERT]))
-        inserted = fma(carry, down1(inserted), inserted)
-        carry = mul(carry, down1(carry))
-        inserted = fma(carry, down2(inserted), inserted)
-        inserted = fma(mul(carry, down2(carry)), down4(inserted), inserted)
-        direct = fma(matched, splat(moves[at + MATCH]), fma(deleted, splat(moves[at + DELETE]), splat(_FLOOR)))
-        remaining = fma(down1(inserted), mul(insert, splat(moves[at + INSERT])), direct)
-        if column % _RESCALE_EVERY == 0:
-            remaining = mul(remaining, splat(np.float32(1) / total(remaining)))
-        store(table, column * WIDTH, remaining)
-
-
-@inlined
-def choose_second(first: float, second: float, seed: int) -> tuple[bool, int]:
-    """Returns whether the second of two weights is chosen, and the next seed.
-
-    The larger is chosen if the seed is 0. Otherwise the choice is random, in proportion to the weights.
-    """
-    if seed == 0:
-        return second > first, 0
-    seed = (seed * 6364136223846793005 + 1442695040888963407) | 1
-    return bool(np.float32((seed >> 40) & 0xFFFFFF) * np.float32(2.0**-24) * (first + second) < second), seed
-
-
-@compiled
-def _trace(
-    paths: Paths,
-    row: int,
-    contexts: UInt8[np.ndarray, "length"],
-    tables: Tables,
-    band: Band,
-    start: int,
-    end: int,
-    seed: int,
-) -> int:
-    """Rewrites the path of pass `row` by walking back through its forward tables, and returns the next seed."""
-    entry, deleted, observations, (moves, emissions) = (
-        paths.entry[row],
-        paths.deleted[row],
-        paths.observations,
-        tables,
-    )
-    lows, _, entered, inserted, _ = band
-    first, here = entry[start], widen(entry[end])
-    for column in range(end - 1, start - 1, -1):
-        low, at = lows[column], MOVES_PER_CONTEXT * contexts[column]
-        lane = min(max(here - low, 0), WIDTH - 1)
-        cell = column * WIDTH + lane
-        plain, after_insert = entered[cell] * moves[at + DELETE], inserted[cell] * moves[at + THEN_DELETE]
-        is_deleted = True
-        if lane > 0 and here > first:
-            match = emissions[2 * (contexts[column] * OBSERVATIONS + observations[here - 1])]
-            direct = entered[cell - 1] * moves[at + MATCH] * match
-            via_insert = inserted[cell - 1] * moves[at + THEN_MATCH] * match
-            is_deleted, seed = choose_second(direct + via_insert, plain + after_insert, seed)
-            if not is_deleted:
-                plain, after_insert = direct, via_insert
-                here, lane, cell = here - 1, lane - 1, cell - 1
-        inserting, seed = choose_second(plain, after_insert, seed)
-        while inserting and lane > 0 and here > first:
-            here, lane, cell = here - 1, lane - 1, cell - 1
-            inserting, seed = choose_second(
-                entered[cell] * moves[at + INSERT], inserted[cell] * moves[at + THEN_INSERT], seed
-            )
-        deleted[column], entry[column] = is_deleted, here
-    entry[start] = first
-    return seed
+    """Computes the terms of the recurrence. Those that depend on the observation are rounded to 8 binary places."""
+    for context in range(CONTEXTS):
+        at = MOVES_PER_CONTEXT * context
+        ratio = moves[at + INSERT] / moves[at + THEN_INSERT]
+        factors[FACTORS * context + MATCH_A] = moves[at + MATCH] / (ratio * moves[at + THEN_MATCH]) - 1
+        factors[FACTORS * context + DELETE_A] = moves[at + DELETE] - ratio * moves[at + THEN_DELETE]
+        factors[FACTORS * context + DELETE_S] = ratio * moves[at + THEN_DELETE]
+        for observation in range(OBSERVATIONS):
+            emitted = unsigned(2 * (context * OBSERVATIONS + observation))
+            match = np.float32(emissions[emitted] * ratio * moves[at + THEN_MATCH]).view(np.int32)
+            carry = np.float32(emissions[emitted + unsigned(INSERT)] * moves[at + THEN_INSERT]).view(np.int32)
+            low_half = (carry + 0x8000) >> 16
+            pairs[unsigned(context * PAIRS + observation)] = (match - low_half + 0x8000) >> 16 << 16 | low_half
 
 
 @inlined
@@ -219,40 +149,103 @@ def strand_range(paths: Paths, row: int, start: int, end: int) -> tuple[int, int
 
 
 @compiled
-def retrace(
-    paths: Paths,
-    contexts: UInt8[np.ndarray, "strand length"],
-    tables: Tables,
-    band: Band,
-    ranges: Int64[np.ndarray, "ranges 2"],
-    seed: int,
-) -> None:
-    """Replaces the paths within the ranges: by likely ones if `seed` is 0, else by samples of the posterior."""
-    for row in range(len(paths.reverse)):
-        on_strand = contexts[int(paths.reverse[row])]
-        for first, last in ranges:
-            start, end = strand_range(paths, row, first, last)
-            if start < end:
-                forward(paths, row, on_strand, tables, band, start, end)
-                seed = _trace(paths, row, on_strand, tables, band, start, end, seed)
+def jobs_of(paths: Paths, ranges: Int64[np.ndarray, "ranges 2"]) -> Jobs:
+    """Returns a job for each pass in each range of the draft. No range may be longer than `MAX_COLUMNS`."""
+    jobs, count = np.empty((len(ranges) * len(paths.reverse), 4), np.int64), 0
+    for part in range(len(ranges)):
+        for row in range(len(paths.reverse)):
+            start, end = strand_range(paths, row, ranges[part, START], ranges[part, END])
+            jobs[count, ROW], jobs[count, FIRST], jobs[count, SIZE], jobs[count, PART] = row, start, end - start, part
+            count += start < end
+    return jobs[:count]
+
+
+@inlined
+def advance(
+    weights: Weights, observations: UInt8[np.ndarray, "emitted"], context: int, low: int, entered: Lanes
+) -> tuple[Lanes, Lanes]:
+    """Takes one step of the recurrence: returns `S[j]` and `A[j + 1]` from `A[j]`, in the lanes of column `j`."""
+    match, carry = look_up_pairs(weights.pairs, context * PAIRS, observations, low - 1)
+    factors, at = weights.factors, FACTORS * context
+    # A prefix scan, for runs of up to 7 insertions.
+    sums = fma(carry, up1(entered), entered)
+    carry = mul(carry, up1(carry))
+    sums = fma(carry, up2(sums), sums)
+    sums = fma(mul(carry, up2(carry)), up4(sums), sums)
+    matched = fma(entered, splat(factors[unsigned(at + MATCH_A)]), sums)
+    deleted = fma(sums, splat(factors[unsigned(at + DELETE_S)]), mul(entered, splat(factors[unsigned(at + DELETE_A)])))
+    return sums, fma(up1(matched), match, deleted)
+
+
+@inlined
+def _pin(table: Float32[np.ndarray, "cells"], column: int, lane: int) -> None:
+    """Puts all of a column's weight in one lane."""
+    store(table, column * WIDTH, splat(_FLOOR))
+    table[unsigned(column * WIDTH + min(max(lane, 0), WIDTH - 1))] = 1
+
+
+@inlined
+def _rescaled(column: Lanes) -> tuple[Lanes, int]:
+    """Returns the column divided by the power of 2 that brings its total near 1, and that power."""
+    power = (np.float32(total(column) + _FLOOR).view(np.int32) >> 23) - 127
+    return mul(column, splat(np.int32(127 - power << 23).view(np.float32))), widen(power)
 
 
 @compiled
-def count_paths(
-    paths: Paths, contexts: UInt8[np.ndarray, "strand length"], ranges: Int64[np.ndarray, "ranges 2"], counts: Counts
+def forward(
+    paths: Paths, contexts: UInt8[np.ndarray, "strand length"], weights: Weights, band: Band, jobs: Jobs
 ) -> None:
-    """Adds the moves and observations of the paths within the ranges to `counts`."""
-    observations, (moves, emissions) = paths.observations, counts
-    for row in range(len(paths.reverse)):
-        entry, deleted, on_strand = paths.entry[row], paths.deleted[row], contexts[int(paths.reverse[row])]
-        for first, last in ranges:
-            start, end = strand_range(paths, row, first, last)
-            for column in range(start, end):
-                context, state = on_strand[column], MATCH
-                closing = entry[column + 1] - 1 + deleted[column]
-                for index in range(entry[column], closing):
-                    moves[context, state, INSERT] += 1
-                    emissions[context, INSERT, observations[index]] += 1
-                    state = INSERT
-                moves[context, state, DELETE if deleted[column] else MATCH] += 1
-                emissions[context, MATCH, observations[closing]] += 1 - deleted[column]
+    """Fills the band's `entered` and `other` with `A` and `S`, for up to `SLOTS` jobs."""
+    entry, observations, low, exponent, longest = paths.entry, paths.observations, band.low, band.exponent, 0
+    for slot in range(len(jobs)):
+        row, first, size, cell = unsigned(jobs[slot, ROW]), jobs[slot, FIRST], jobs[slot, SIZE], slot * ROOM
+        strand, longest = unsigned(paths.reverse[row]), max(longest, size)
+        for step in range(size):
+            column, at = unsigned(first + step), unsigned(cell + step)
+            low[at] = (entry[row, column] + entry[row, column + unsigned(1)] - 1 >> 1) - _CENTRE
+            band.contexts[at] = contexts[strand, column]
+        low[cell + size], exponent[cell] = entry[row, first + size] - _CENTRE, 0
+        _pin(band.entered, cell, entry[row, first] - low[cell])
+    for step in range(longest):
+        for slot in range(len(jobs)):
+            if step < jobs[slot, SIZE]:
+                cell = slot * ROOM + step
+                here, following = unsigned(cell), unsigned(cell + 1)
+                entered, power = load(band.entered, cell * WIDTH), 0
+                sums, entered = advance(weights, observations, widen(band.contexts[here]), widen(low[here]), entered)
+                store(band.other, cell * WIDTH, sums)
+                entered = slide(entered, low[following] - low[here])
+                if step % _RESCALE_EVERY == 0:
+                    entered, power = _rescaled(entered)
+                exponent[following] = exponent[here] + power
+                store(band.entered, (cell + 1) * WIDTH, add(entered, splat(_FLOOR)))
+
+
+@compiled
+def backward(observations: UInt8[np.ndarray, "emitted"], weights: Weights, band: Band, jobs: Jobs) -> None:
+    """Fills the band's `other` with `B`, each column in units of its own. `forward` must have run on the same jobs."""
+    low, table, factors, longest = band.low, band.other, weights.factors, 0
+    for slot in range(len(jobs)):
+        longest = max(longest, jobs[slot, SIZE])
+        _pin(table, slot * ROOM + jobs[slot, SIZE], _CENTRE)
+    for step in range(longest):
+        for slot in range(len(jobs)):
+            if step < jobs[slot, SIZE]:
+                cell = slot * ROOM + jobs[slot, SIZE] - 1 - step
+                context, lowest = widen(band.contexts[unsigned(cell)]), low[unsigned(cell)]
+                match, carry = look_up_pairs(weights.pairs, context * PAIRS, observations, lowest)
+                deleted, at = (
+                    slide(load(table, (cell + 1) * WIDTH), lowest - low[unsigned(cell + 1)]),
+                    FACTORS * context,
+                )
+                matched = mul(down1(deleted), match)
+                sums = fma(deleted, splat(factors[unsigned(at + DELETE_S)]), matched)
+                direct = fma(deleted, splat(factors[unsigned(at + DELETE_A)]), splat(_FLOOR))
+                sums = fma(carry, down1(sums), sums)
+                carry = mul(carry, down1(carry))
+                sums = fma(carry, down2(sums), sums)
+                sums = fma(mul(carry, down2(carry)), down4(sums), sums)
+                remaining = add(sums, fma(matched, splat(factors[unsigned(at + MATCH_A)]), direct))
+                if step % _RESCALE_EVERY == 0:
+                    remaining, _ = _rescaled(remaining)
+                store(table, cell * WIDTH, remaining)

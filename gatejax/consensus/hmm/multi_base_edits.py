@@ -9,8 +9,8 @@ from jaxtyping import Bool, Int64
 
 from gatejax.consensus.hmm.edit_scores import Replacements, score_edits
 from gatejax.consensus.hmm.edits import surroundings
-from gatejax.consensus.hmm.error_model import ErrorModel, strand_contexts, tabulate
-from gatejax.consensus.hmm.forward_backward import new_band
+from gatejax.consensus.hmm.error_model import ErrorModel, strand_contexts
+from gatejax.consensus.hmm.forward_backward import weights_of
 from gatejax.consensus.hmm.paths import MAX_INSERTION, Paths, coverage_of
 from gatejax.consensus.hmm.pileup import Pileup, base_at, pile_up
 from gatejax.consensus.molecule import END, START
@@ -40,8 +40,7 @@ def apply_multi_base_edits(paths: Paths, model: ErrorModel, frozen: Bool[np.ndar
         packed=keys & 2**_ADDED_SHIFT - 1,
     )
     edits = edits.only((support > coverage_of(paths)[edits.position] / _PASSES_A_SUPPORTER) & ~frozen[edits.position])
-    near = surroundings(draft, edits.position, 16 + _WIDTH)
-    llrs = score_edits(paths, strand_contexts(draft), tabulate(model), new_band(len(draft)), edits, near, _HOPELESS)
+    llrs = score_edits(paths, strand_contexts(draft), weights_of(model), edits, _HOPELESS)
     gains = llrs.sum(0) + np.log(4) * (edits.removed - edits.added)
     taken, winners = np.zeros(len(draft), bool), []
     for index in np.argsort(-gains, kind="stable")[: (gains > _LEAST_GAIN).sum()]:

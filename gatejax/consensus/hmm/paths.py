@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int32, Int64, UInt8
 
-from gatejax.consensus.hmm.error_model import PER_BASE, observations_of
+from gatejax.consensus.hmm.error_model import PER_BASE, observed
 from gatejax.consensus.molecule import DELETE, END, INSERT, LENGTH, MATCH, MOVE, START, Pass
 from gatejax.dna.sequences import UNKNOWN, Bases
-from gatejax.kernels.compiled import compiled
+from gatejax.kernels.compiled import compiled, unsigned, widen
 
 MAX_PASSES = 60
 MAX_INSERTION = 6  # Longer ones are bursts, and would leave the band.
-_PADDING = 32  # The band reads this far past the ends of the observations.
+_PADDED = 32  # The band reads this far past the ends of the observations.
+_PADDING, _NO_CIGAR = np.zeros(_PADDED, np.uint8), np.empty((0, 2), np.int32)
 _CUT_BIN = 32
 
 
@@ -40,14 +41,8 @@ def best_passes(passes: Sequence[Pass], limit: int = MAX_PASSES) -> list[Pass]:
     """Returns the `limit` longest and cleanest passes, in an order that does not depend on the order given."""
 
     def rank(pass_: Pass) -> tuple[int, bool, int, bytes, bytes]:
-        gaps = int(pass_.cigar[pass_.cigar[:, MOVE] != MATCH, LENGTH].sum())
-        return (
-            2 * gaps - pass_.span,
-            pass_.reverse,
-            pass_.start,
-            pass_.subread.bases.tobytes(),
-            pass_.subread.pw.tobytes(),
-        )
+        subread = pass_.subread
+        return 2 * pass_.gaps - pass_.span, pass_.reverse, pass_.start, subread.bases.tobytes(), subread.pw.tobytes()
 
     return sorted(passes, key=rank)[:limit]
 
@@ -58,73 +53,65 @@ def lay_out(draft: Bases, passes: Sequence[Pass]) -> tuple[Paths, bool]:
     Insertions are cut to `MAX_INSERTION` bases. If most passes had one cut in the same place, the draft must lack it.
     Unknown draft bases are filled in from the passes.
     """
+    parts = [slice(pass_.offset, pass_.offset + pass_.size) for pass_ in passes]
+    pairs = [(pass_.subread, part) for pass_, part in zip(passes, parts, strict=True)]
+    bases = np.concatenate([_PADDING, *(subread.bases[part] for subread, part in pairs), _PADDING])
+    pw = np.concatenate([_PADDING, *(subread.pw[part] for subread, part in pairs), _PADDING])
+    ip = np.concatenate([_PADDING, *(subread.ip[part] for subread, part in pairs), _PADDING])
     entry = np.zeros((len(passes), len(draft) + 1), np.int32)
-    deleted = np.zeros(entry.shape, np.uint8)
-    span = np.zeros((len(passes), 2), np.int64)
-    cuts = np.zeros((len(passes), len(draft) // _CUT_BIN + 2), np.uint8)
-    padding = np.zeros((3, _PADDING), np.uint8)
-    pieces, size = [padding], _PADDING
-    for row, pass_ in enumerate(passes):
-        kept, end = _follow(
-            pass_.cigar, pass_.start, pass_.offset, size, pass_.reverse, entry[row], deleted[row], cuts[row]
-        )
-        span[row] = pass_.start, end
-        pieces.append(np.stack([observations_of(pass_.subread), pass_.subread.pw, pass_.subread.ip]).take(kept, axis=1))
-        size += len(kept)
-    observations, pw, ip = np.concatenate([*pieces, padding], axis=1)
+    span = np.array([(pass_.start, pass_.start + pass_.span) for pass_ in passes], np.int64).reshape(-1, 2)
     reverse = np.array([pass_.reverse for pass_ in passes], bool)
-    paths = Paths(draft.copy(), observations, pw, ip, entry, deleted, span, reverse)
-    if (draft == UNKNOWN).any():
+    paths = Paths(draft.copy(), observed(bases, pw, ip), pw, ip, entry, np.zeros(entry.shape, np.uint8), span, reverse)
+    cigars = np.concatenate([_NO_CIGAR, *(pass_.cigar for pass_ in passes)], dtype=np.int32)
+    most_cuts = _follow(paths, cigars, np.array([len(pass_.cigar) for pass_ in passes], np.int64))
+    if draft.max(initial=0) == UNKNOWN:
         _fill_unknown(paths)
-    return paths, bool(cuts.sum(0).max() > max(1, len(passes) / 2))
+    return paths, most_cuts > max(1, len(passes) / 2)
 
 
 @compiled
-def _follow(
-    cigar: Int32[np.ndarray, "runs 2"],
-    column: int,
-    source: int,
-    base: int,
-    reverse: bool,
-    entry: Int32[np.ndarray, "length+1"],
-    deleted: UInt8[np.ndarray, "length+1"],
-    cuts: UInt8[np.ndarray, "bins"],
-) -> tuple[Int32[np.ndarray, "kept"], int]:
-    """Writes a CIGAR as a path. Returns the subread bases that it keeps, and the column where it ends."""
-    kept = np.empty(cigar[:, LENGTH].sum(), np.int32)
-    count = inserted = 0
-    entry[column] = base
-    for move, length in cigar:
-        for _ in range(length):
-            if move == INSERT and inserted == MAX_INSERTION:
-                place = (len(entry) - 1 - column if reverse else column) // _CUT_BIN
-                cuts[place : place + 2] = 1
-            elif move != DELETE:
-                kept[count] = source
-                count += 1
-            source += move != DELETE
-            if move == INSERT:
-                inserted = min(inserted + 1, MAX_INSERTION)
-            else:
-                deleted[column] = move == DELETE
-                column += 1
-                entry[column] = base + count
-                inserted = 0
-    return kept[:count], column
+def _follow(paths: Paths, cigars: Int32[np.ndarray, "runs 2"], runs: Int64[np.ndarray, "passes"]) -> int:
+    """Writes each pass's CIGAR, of so many `runs`, as its path. Returns the most passes that were cut in one place.
+
+    What is cut from an insertion is removed from the observations and the kinetics, in place.
+    """
+    observations, pw, ip, length = paths.observations, paths.pw, paths.ip, len(paths.draft)
+    cuts, last_cut = np.zeros(length // _CUT_BIN + 2, np.int64), np.zeros(length // _CUT_BIN + 2, np.int64)
+    first_run, source, most = 0, _PADDED, 0
+    for row in range(len(runs)):
+        entry, deleted, column = paths.entry[row], paths.deleted[row], paths.span[row, START]
+        # Each pass starts where it was put, so that only one with a burst has to be moved.
+        entry[column], target, inserted = source, source, 0
+        for run in range(first_run, first_run + runs[row]):
+            move, count = cigars[unsigned(run), MOVE], widen(cigars[unsigned(run), LENGTH])
+            kept = 0 if move == DELETE else count if move == MATCH else min(count, MAX_INSERTION - inserted)
+            for at in range(kept if target < source else 0):
+                to, of = unsigned(target + at), unsigned(source + at)
+                observations[to], pw[to], ip[to] = observations[of], pw[of], ip[of]
+            if move == INSERT and kept < count:
+                place = (length - column if paths.reverse[row] else column) // _CUT_BIN
+                for near in range(place, place + 2):
+                    cuts[near], last_cut[near] = cuts[near] + (last_cut[near] <= row), row + 1
+                    most = max(most, cuts[near])
+            step = widen(move == MATCH)
+            for at in range(0 if move == INSERT else count):
+                deleted[unsigned(column + at)], entry[unsigned(column + at + 1)] = 1 - step, target + step * (at + 1)
+            inserted = inserted + kept if move == INSERT else 0
+            column, source, target = column + count * (move != INSERT), source + count * (move != DELETE), target + kept
+        first_run += runs[row]
+    return most
 
 
-@compiled
 def _fill_unknown(paths: Paths) -> None:
     """Replaces each unknown base of the draft with the one that most passes show there."""
-    length = len(paths.draft)
-    for position in np.flatnonzero(paths.draft == UNKNOWN):
-        counts = np.zeros(4, np.int64)
-        for row, reverse in enumerate(paths.reverse):
-            column = length - 1 - position if reverse else position
-            if paths.span[row, START] <= column < paths.span[row, END] and not paths.deleted[row, column]:
-                base = paths.observations[paths.entry[row, column + 1] - 1] // PER_BASE
-                counts[3 - base if reverse else base] += 1
-        paths.draft[position] = counts.argmax()
+    positions, length = np.flatnonzero(paths.draft == UNKNOWN), len(paths.draft)
+    counts = np.zeros((len(positions), 4), np.int64)
+    for row, reverse in enumerate(paths.reverse):
+        columns, (start, end) = length - 1 - positions if reverse else positions, paths.span[row]
+        shown = np.flatnonzero((start <= columns) & (columns < end) & (paths.deleted[row, columns] == 0))
+        bases = paths.observations[paths.entry[row, columns[shown] + 1] - 1] // PER_BASE
+        counts[shown, 3 - bases if reverse else bases] += 1
+    paths.draft[positions] = counts.argmax(1)
 
 
 def draft_spans(paths: Paths) -> Int64[np.ndarray, "passes 2"]:
@@ -134,5 +121,18 @@ def draft_spans(paths: Paths) -> Int64[np.ndarray, "passes 2"]:
 
 def coverage_of(paths: Paths) -> Int64[np.ndarray, "length"]:
     """Returns how many passes span each base of the draft."""
-    starts, ends = (np.bincount(side, minlength=len(paths.draft) + 1) for side in draft_spans(paths).T)
-    return np.cumsum(starts - ends)[:-1]
+    return _coverage(paths.span, paths.reverse, len(paths.draft))
+
+
+@compiled
+def _coverage(
+    span: Int64[np.ndarray, "passes 2"], reverse: Bool[np.ndarray, "passes"], length: int
+) -> Int64[np.ndarray, "length"]:
+    coverage = np.zeros(length + 1, np.int64)
+    for row in range(len(span)):
+        coverage[length - span[row, END] if reverse[row] else span[row, START]] += 1
+        coverage[length - span[row, START] if reverse[row] else span[row, END]] -= 1
+    depth = 0
+    for position in range(length):
+        coverage[position] = depth = depth + coverage[position]
+    return coverage[:length]

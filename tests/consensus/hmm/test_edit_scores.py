@@ -6,9 +6,10 @@ import pytest
 from gatejax.consensus.align.subreads import align_all
 from gatejax.consensus.hmm import edits
 from gatejax.consensus.hmm.edit_scores import LLR_LIMIT, as_replacements, score_edits
-from gatejax.consensus.hmm.error_model import IP_BIN, PW_BIN, contexts_of, strand_contexts, tabulate
-from gatejax.consensus.hmm.forward_backward import new_band, retrace
+from gatejax.consensus.hmm.error_model import IP_BIN, PW_BIN, contexts_of, strand_contexts
+from gatejax.consensus.hmm.forward_backward import weights_of
 from gatejax.consensus.hmm.paths import lay_out
+from gatejax.consensus.hmm.tracing import retrace
 from gatejax.consensus.molecule import DELETE, INSERT, MATCH
 from gatejax.dna.sequences import reverse_complement
 
@@ -35,12 +36,10 @@ def test_votes_are_likelihood_ratios_on_both_strands(simulate, model, seed):
     whole = [one for one in whole if one.cigar[one.cigar[:, 0] != DELETE, 1].sum() == len(one.subread.bases)]
     chosen = [next(one for one in whole if one.reverse == reverse) for reverse in (False, True)]
     (paths, _), everywhere = lay_out(draft, chosen), np.array([[0, 90]])
-    kernel_inputs = paths, strand_contexts(draft), tabulate(model.prior), new_band(90)
-    retrace(*kernel_inputs, everywhere, 0)
+    kernel_inputs = paths, strand_contexts(draft), weights_of(model.prior)
+    retrace(*kernel_inputs, everywhere)
     candidates = np.array([(position, kind) for position in (33, 40, 45) for kind in range(edits.KINDS)])
-    for one, llrs in zip(
-        chosen, score_edits(*kernel_inputs, as_replacements(draft, candidates), everywhere, -np.inf), strict=True
-    ):
+    for one, llrs in zip(chosen, score_edits(*kernel_inputs, as_replacements(draft, candidates)), strict=True):
         templates = [draft, *(edits.apply(paths, candidate[None])[0].draft for candidate in candidates)]
         old, *new = (
             log_likelihood(reverse_complement(t) if one.reverse else t, one.subread, model.prior) for t in templates
