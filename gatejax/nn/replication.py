@@ -1,6 +1,8 @@
 """Runs a function on every device, each with its part of a batch. This is the one file that knows pmap."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from functools import cache, partial
+from threading import Lock
 from typing import Any, TypeVar
 
 import jax
@@ -13,6 +15,8 @@ from gatejax.errors import GatejaxError
 
 Tree = TypeVar("Tree")
 _AXIS = "device"
+_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}  # XLA keeps to 256 bits, even on a CPU that has more.
+_COMPILING = Lock()
 
 
 def on_every_device(function: Callable[..., Tree]) -> Callable[..., Tree]:
@@ -57,6 +61,37 @@ def shard(batch: Tree) -> Tree:
 def unshard(results: Tree) -> Tree:
     """Joins the results of this host's devices into one batch of NumPy arrays."""
     return jax.tree.map(lambda leaf: np.asarray(leaf).reshape(-1, *leaf.shape[2:]), results)
+
+
+class Inference:
+    """Runs `function(settings, weights, batch)` on all of this host's devices. Safe to share between threads.
+
+    Every batch must have the shapes of the first. Products keep all the bits of their factors, which by default a GPU
+    or a TPU rounds to 10 or to 7.
+    """
+
+    def __init__(self, function: Callable[..., Any], settings: Hashable, weights: Any) -> None:
+        self._function, self._settings, self._weights = function, settings, weights
+        self._compiled: Any = None
+
+    def __call__(self, batch: Any) -> Any:
+        """Deals a batch out to the devices, and returns their results as NumPy arrays, with the devices first."""
+        batch = shard(batch)
+        with _COMPILING:
+            if self._compiled is None:
+                shapes, layout = jax.tree.flatten(jax.eval_shape(lambda *both: both, self._weights, batch))
+                compiled = _compile(self._function, self._settings, layout, tuple(shapes))
+                (weight_shardings, _), _ = compiled.input_shardings
+                self._weights, self._compiled = jax.device_put(self._weights, weight_shardings), compiled
+        return jax.tree.map(np.asarray, self._compiled(self._weights, batch))
+
+
+@cache
+def _compile(function: Callable[..., Any], settings: Hashable, layout: Any, shapes: tuple[Any, ...]) -> Any:
+    """Compiles a function of weights, which every device gets whole, and of a batch, which they share."""
+    mapped = jax.pmap(partial(function, settings), in_axes=(None, 0), devices=jax.local_devices())
+    with jax.default_matmul_precision("highest"):
+        return mapped.lower(*jax.tree.unflatten(layout, shapes)).compile(_WIDE_VECTORS)
 
 
 def from_every_host(values: Any) -> np.ndarray:

@@ -22,8 +22,6 @@ from gatejax.nn.gate.windows import ABSENT, FORWARD, GAP, NO_PASS, REVERSE, SYMB
 # Raise this when a change alters what a trained network reads. Models and datasets record it, and newer ones are
 # refused. Version 2 adds strand conflict, which the network computes from what version 1 already stored.
 FEATURES_VERSION = 2
-# A molecule's passes are padded to one of these counts, so that the network is compiled for few shapes.
-PASS_COUNTS = (4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 40, 60)
 # Fewer passes than this cannot overrule a draft, so they get no windows.
 LEAST_COVERAGE = 3
 
@@ -130,10 +128,12 @@ def blank_windows(count: int, passes: int, width: int) -> Windows:
     )
 
 
-def cut_windows(spaced: Spaced, ranges: Int64[np.ndarray, "windows 2"], sn: Sequence[float], width: int) -> Windows:
-    """Returns a window of `width` columns for each range of the draft."""
+def cut_windows(
+    spaced: Spaced, ranges: Int64[np.ndarray, "windows 2"], sn: Sequence[float], width: int, rows: int = 0
+) -> Windows:
+    """Returns a window of `width` columns for each range of the draft, with a row for each pass, or with `rows`."""
     paths = spaced.evidence.paths
-    windows = blank_windows(len(ranges), next(n for n in PASS_COUNTS if n >= len(paths.reverse)), width)
+    windows = blank_windows(len(ranges), rows or len(paths.reverse), width)
     windows.sn[:] = sn
     _cut(paths, spaced.evidence.llrs, spaced.pileup, spaced.columns, ranges, windows)
     return windows

@@ -15,6 +15,9 @@ from gatejax.consensus.train.labelled import Labelled, Sampling
 from gatejax.consensus.train.presets import Preset
 from gatejax.dna.sequences import UNKNOWN, decode, encode
 
+# A molecule's passes are padded to one of these counts, so that a training step is compiled for few shapes.
+_PASS_COUNTS = (4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 40, 60)
+
 
 class LabelledWindows(NamedTuple):
     """The training examples of one molecule, and counts of the windows that were dropped."""
@@ -61,7 +64,8 @@ def label_molecule(labelled: Labelled, preset: Preset, prior: ErrorModel) -> Lab
     for reason, applies in reasons.items():
         dropped[reason] = int((kept & applies).sum())
         kept &= ~applies
-    examples = Examples(cut_windows(spaced, ranges[kept], molecule.sn, config.columns), labels[kept])
+    rows = next(count for count in _PASS_COUNTS if count >= len(spaced.evidence.paths.reverse))
+    examples = Examples(cut_windows(spaced, ranges[kept], molecule.sn, config.columns, rows), labels[kept])
     return LabelledWindows(examples, starts[kept], splits[kept], +dropped)
 
 

@@ -7,5 +7,5 @@
     conflict         adds how far the two strands disagree
     encoder          the transformer, from which a head gives each column's logits
 
-`alignment_loss` scores those logits against the true sequence.
+They are built from the layers of `planes`. `alignment_loss` scores those logits against the true sequence.
 """

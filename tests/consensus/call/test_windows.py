@@ -60,9 +60,9 @@ def test_every_base_in_a_window_has_its_own_kinetics_on_both_strands(model):
     draft = np.random.default_rng(0).integers(4, size=200).astype(np.uint8)
     subreads = [Subread(bases, 10 + bases, 20 + bases) for bases in (draft, reverse_complement(draft))]
     spaced = space_molecule(draft, align_all(draft, subreads), None, model.settings, 60)
-    windows = cut_windows(spaced, np.array([[50, 80]]), (0, 0, 0, 0), 30)
+    windows = cut_windows(spaced, np.array([[50, 80]]), (0, 0, 0, 0), 30, rows=4)
     assert (windows.bases[0, :2] == 1 + draft[50:80]).all()
-    assert (windows.bases[0, 2:] == ABSENT).all()
+    assert (windows.bases[0, 2:] == ABSENT).all() and windows.bases.shape == (1, 4, 30)
     as_read = np.where(windows.strand[0, :2, None] == REVERSE, 3 - draft[50:80], draft[50:80])
     assert (windows.pw[0, :2] == 10 + as_read).all()
     assert (windows.ip[0, :2] == 20 + as_read).all()
