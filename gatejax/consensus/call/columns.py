@@ -3,24 +3,21 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float32, Int32, Int64, UInt8
+from jaxtyping import Bool, Float32, Int32, Int64, UInt8
 
 from gatejax.consensus.hmm.edits import (
     ADDED,
-    COPY_UNIT,
     DELETE_BASE,
-    DROP_UNIT,
     INSERT_BASE,
     KINDS,
     REMOVED,
-    SUBSTITUTE,
     UNSCORED,
     added_base,
 )
 from gatejax.consensus.hmm.evidence import Evidence
 from gatejax.consensus.hmm.pileup import Pileup
 from gatejax.dna.sequences import Bases
-from gatejax.kernels.compiled import compiled, indices_of, inlined, widen
+from gatejax.kernels.compiled import compiled, widen
 from gatejax.nn.gate.windows import GAP, SYMBOLS, UNLIKELY
 
 _PLAUSIBLE = -11.0  # An insertion with better log-odds gets a column.
@@ -40,87 +37,121 @@ class Columns(NamedTuple):
     log_odds: Float32[np.ndarray, "column 5"]
     edit: Int32[np.ndarray, "column 5"]  # The edit whose scores to show for each symbol, or UNSCORED.
     error_probability: Float32[np.ndarray, "column"]  # The probability, by the evidence, that `symbol` is wrong.
+    base_errors: Float32[np.ndarray, "length"]  # The sum of that over each base's columns.
+    strand_errors: Float32[np.ndarray, "length"]  # The odds that the strands differ at each base, which are part of it.
 
 
-def space(evidence: Evidence, opened: UInt8[np.ndarray, "length"]) -> Columns:
-    """Spaces a draft into columns. `opened` asks for insertion columns besides those that the evidence suggests."""
-    conflicts = evidence.conflicts
-    # Only one of a heteroduplex's two strands differs from the draft, so its odds of being wrong reach 1 at most.
-    strand_odds = np.where(conflicts > 0, np.exp(np.minimum(conflicts + _HETERODUPLEX, 0)), np.float32(0))
-    return _space(evidence.paths.draft, evidence.rows, evidence.scores, strand_odds, opened)
+def space(evidence: Evidence, pileup: Pileup, coverage: Int64[np.ndarray, "length"], share: float) -> Columns:
+    """Spaces a draft into columns.
 
-
-def supported_insertions(
-    pileup: Pileup, coverage: Int64[np.ndarray, "length"], share: float
-) -> UInt8[np.ndarray, "length"]:
-    """Returns the longest insertion before each base that more than a `share` of the passes reach."""
-    opened = np.zeros(len(coverage), np.uint8)
-    for length in range(1, _MAX_INSERTION_COLUMNS + 1):
-        opened += (pileup.inserted >= length).sum(0, dtype=np.uint8) > share * coverage
-    return opened
-
-
-@inlined
-def _offer(columns: Columns, column: int, symbol: int, row: int, score: float) -> None:
-    """Gives a column's symbol the score of edit `row`, unless another edit gave it a better one."""
-    if columns.edit[column, symbol] == UNSCORED or score > columns.log_odds[column, symbol]:
-        columns.log_odds[column, symbol], columns.edit[column, symbol] = min(max(score, UNLIKELY), -UNLIKELY), row
+    An insertion gets columns if the evidence finds it plausible, or if more than a `share` of the passes show it.
+    """
+    draft, rows, scores, conflicts = evidence.paths.draft, evidence.rows, evidence.scores, evidence.conflicts
+    first, scored = np.zeros(len(draft) + 1, np.int64), np.zeros(len(draft), bool)
+    opened = np.zeros(len(draft), np.uint8)
+    _supported_insertions(pileup.inserted, coverage, float(share), opened)
+    _count_columns(rows, scores, conflicts, opened, first, scored)
+    count = int(first[-1])
+    columns = Columns(
+        first,
+        symbol=np.zeros(count, np.uint8),
+        log_odds=np.full((count, SYMBOLS), UNLIKELY, np.float32),
+        edit=np.full((count, SYMBOLS), UNSCORED, np.int32),
+        error_probability=np.zeros(count, np.float32),
+        base_errors=np.zeros(len(draft), np.float32),
+        strand_errors=np.zeros(len(draft), np.float32),
+    )
+    _fill_columns(draft, rows, scores, conflicts, scored, *columns)
+    return columns
 
 
 @compiled
-def _space(
+def _supported_insertions(
+    inserted: UInt8[np.ndarray, "passes length"],
+    coverage: Int64[np.ndarray, "length"],
+    share: float,
+    opened: UInt8[np.ndarray, "length"],
+) -> None:
+    """Gives `opened` the longest insertion before each base that more than a `share` of the passes reach."""
+    for row in range(len(inserted)):
+        for position in range(len(opened)):
+            opened[position] += inserted[row, position] > 0
+    for position in range(len(opened)):
+        length, reaching = 0, widen(opened[position])
+        while length < _MAX_INSERTION_COLUMNS and reaching > share * coverage[position]:
+            length, reaching = length + 1, 0
+            for row in range(len(inserted)):
+                reaching += inserted[row, position] > length
+        opened[position] = length
+
+
+@compiled
+def _count_columns(
+    rows: Int32[np.ndarray, "length kind"],
+    scores: Float32[np.ndarray, "edits"],
+    conflicts: Float32[np.ndarray, "edits"],
+    opened: UInt8[np.ndarray, "length"],
+    first: Int64[np.ndarray, "length+1"],
+    scored: Bool[np.ndarray, "length"],
+) -> None:
+    """Fills in each base's `first` column, and whether any edit at it is `scored`."""
+    for position in range(len(rows)):
+        insertions, edits = widen(opened[position]), 0
+        for kind in range(KINDS):
+            edits += rows[position, kind] != UNSCORED
+        scored[position] = edits > 0
+        for kind in range(KINDS if edits else 0):
+            row, growth = rows[position, kind], ADDED[kind] - REMOVED[kind]
+            if growth > insertions and row != UNSCORED:  # noqa: SIM102
+                if scores[row] > _PLAUSIBLE or conflicts[row] + _HETERODUPLEX > _PLAUSIBLE:
+                    insertions = growth
+        first[position + 1] = first[position] + insertions + 1
+
+
+@compiled
+def _fill_columns(
     draft: Bases,
     rows: Int32[np.ndarray, "length kind"],
     scores: Float32[np.ndarray, "edits"],
-    strand_odds: Float32[np.ndarray, "edits"],
-    opened: UInt8[np.ndarray, "length"],
-) -> Columns:
-    first, scored = np.zeros(len(draft) + 1, np.int64), np.zeros(len(draft), np.bool_)
+    conflicts: Float32[np.ndarray, "edits"],
+    scored: Bool[np.ndarray, "length"],
+    first: Int64[np.ndarray, "length+1"],
+    symbols: UInt8[np.ndarray, "column"],
+    log_odds: Float32[np.ndarray, "column 5"],
+    edit: Int32[np.ndarray, "column 5"],
+    errors: Float32[np.ndarray, "column"],
+    base_errors: Float32[np.ndarray, "length"],
+    strand_errors: Float32[np.ndarray, "length"],
+) -> None:
+    """Fills in the fields of `Columns`. Until a column is done, `errors` holds its odds of being a heteroduplex's."""
+    run_start = 0
     for position in range(len(draft)):
-        insertions = widen(opened[position])
-        for kind in range(KINDS):
-            if rows[position, kind] != UNSCORED:
-                scored[position] = True
-                row = rows[position, kind]
-                if scores[row] > _PLAUSIBLE or strand_odds[row] > np.exp(_PLAUSIBLE):
-                    insertions = max(insertions, ADDED[kind] - REMOVED[kind])
-        first[position + 1] = first[position] + insertions + 1
-    count = first[-1]
-    log_odds, edit = np.full((count, SYMBOLS), UNLIKELY, np.float32), np.full((count, SYMBOLS), UNSCORED, np.int32)
-    columns = Columns(first, np.zeros(count, np.uint8), log_odds, edit, np.zeros(count, np.float32))
-    odds = np.zeros(count)
-
-    for position in indices_of(scored):
-        base_column = first[position + 1] - 1
-        for kind in range(KINDS):
+        base, base_column = draft[position], first[position + 1] - 1
+        for kind in range(KINDS if scored[position] else 0):
             row = rows[position, kind]
             if row == UNSCORED:
                 continue
-            odds[first[position] if ADDED[kind] > REMOVED[kind] else base_column] += strand_odds[row]
-            if kind == DELETE_BASE or DROP_UNIT <= kind < COPY_UNIT:
-                for removed in range(REMOVED[kind]):
-                    _offer(columns, first[position + removed + 1] - 1, GAP, row, scores[row])
-            elif kind < INSERT_BASE:
-                _offer(columns, base_column, 1 + kind - SUBSTITUTE, row, scores[row])
-            elif base_column - first[position] >= ADDED[kind]:
-                for added in range(ADDED[kind]):
-                    _offer(
-                        columns, first[position] + added, 1 + added_base(draft, position, kind, added), row, scores[row]
-                    )
+            if conflicts[row] > 0:
+                # Only one of a heteroduplex's two strands differs from the draft, so its odds reach 1 at most.
+                odds = np.exp(min(conflicts[row] + _HETERODUPLEX, 0.0))
+                errors[first[position] if ADDED[kind] > REMOVED[kind] else base_column] += odds
+                strand_errors[position] += odds
+            if ADDED[kind] - REMOVED[kind] > base_column - first[position]:
+                continue
+            for index in range(max(ADDED[kind], REMOVED[kind])):
+                column = first[position + index + 1] - 1 if REMOVED[kind] else first[position] + index
+                symbol = 1 + added_base(draft, position, kind, index) if ADDED[kind] else GAP
+                if edit[column, symbol] == UNSCORED or scores[row] > log_odds[column, symbol]:
+                    log_odds[column, symbol], edit[column, symbol] = min(max(scores[row], UNLIKELY), -UNLIKELY), row
 
-    run_start = 0
-    for position, base in enumerate(draft):
-        base_column = first[position + 1] - 1
         run_start = run_start if base == draft[run_start] else position
-        columns.symbol[base_column], edit[base_column, 1 + base] = 1 + base, rows[run_start, INSERT_BASE + base]
+        symbols[base_column], edit[base_column, 1 + base] = 1 + base, rows[run_start, INSERT_BASE + base]
         if position > run_start and edit[base_column, GAP] == UNSCORED:
             edit[base_column, GAP] = rows[run_start, DELETE_BASE]
-    for column in range(count):
-        for symbol in range(SYMBOLS):
-            if log_odds[column, symbol] > UNLIKELY:
-                odds[column] += np.exp(log_odds[column, symbol])
-        log_odds[column, columns.symbol[column]], columns.error_probability[column] = (
-            0,
-            odds[column] / (1 + odds[column]),
-        )
-    return columns
+        for column in range(first[position], base_column + 1):
+            for symbol in range(SYMBOLS):
+                if log_odds[column, symbol] > UNLIKELY:
+                    errors[column] += np.exp(log_odds[column, symbol])
+            log_odds[column, symbols[column]] = 0
+            errors[column] /= 1 + errors[column]
+            base_errors[position] += errors[column]

@@ -8,15 +8,19 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int64, UInt8
+from jaxtyping import Float, Float32, Int64, UInt8
 
 from gatejax.dna.sequences import Bases
 from gatejax.evaluation.calibration import KNOTS, error_of, quality_of
+from gatejax.kernels.compiled import compiled
 
 MAX_QUALITY = 60
 # Classes 0 and 1 are bases that at most one, or two, passes cover. The rest go by their molecule's raw quality.
 _CLASS_EDGES = (16, 20, 23, 26, 30, 35, 42)
 CLASSES = 3 + len(_CLASS_EDGES)
+_KNOT_STEP = float(KNOTS[1])
+_ERRORS = error_of(np.arange(256))  # Of each quality.
+_LOG_ERROR_A_QUALITY = np.float32(np.log(0.1) / 10)
 
 
 class Source(IntEnum):
@@ -34,7 +38,7 @@ class Calls(NamedTuple):
     """A polished read, before calibration."""
 
     bases: Bases
-    raw: Float[np.ndarray, "length"]  # Qualities.
+    raw: Float32[np.ndarray, "length"]  # Qualities.
     source: UInt8[np.ndarray, "length"]
     coverage: Int64[np.ndarray, "length"]
     ambiguity: Float[np.ndarray, "length"]  # The error probability that comes of not knowing a length, or the strand.
@@ -48,32 +52,66 @@ def uncalibrated() -> Float[np.ndarray, "source class knot"]:
 
 def calibrate(calls: Calls, curves: Float[np.ndarray, "source class knot"]) -> UInt8[np.ndarray, "length"]:
     """Returns the calibrated quality of each base, apart from its ambiguity."""
-    place = np.clip(calls.raw / KNOTS[1], 0, len(KNOTS) - 1.001)
-    knot = place.astype(int)
-    below = curve_numbers(calls) * len(KNOTS) + knot
-    low, high = curves.take(below, mode="clip"), curves.take(below + 1, mode="clip")
-    qualities = np.where(calls.source == PATCHED, calls.raw, low + (place - knot) * (high - low))
-    return np.rint(np.clip(qualities, 0, MAX_QUALITY)).astype(np.uint8)
+    qualities = np.empty(len(calls.raw), np.uint8)
+    _follow_curves(calls.raw, curve_numbers(calls), curves.reshape(-1, len(KNOTS)), qualities)
+    return qualities
+
+
+@compiled
+def _follow_curves(
+    raw: Float32[np.ndarray, "length"],
+    numbers: UInt8[np.ndarray, "length"],
+    curves: Float[np.ndarray, "curve knot"],
+    qualities: UInt8[np.ndarray, "length"],
+) -> None:
+    """Gives `qualities` the value of each base's curve at its raw quality. A base that has no curve keeps that."""
+    for base in range(len(raw)):
+        quality = np.float64(raw[base])
+        if numbers[base] < len(curves):
+            place = min(max(quality / _KNOT_STEP, 0.0), curves.shape[1] - 1.001)
+            knot = int(place)
+            low, high = curves[numbers[base], knot], curves[numbers[base], knot + 1]
+            quality = low + (place - knot) * (high - low)
+        qualities[base] = np.rint(min(max(quality, 0.0), MAX_QUALITY))
 
 
 def with_ambiguity(
     qualities: UInt8[np.ndarray, "length"], ambiguity: Float[np.ndarray, "length"]
 ) -> tuple[UInt8[np.ndarray, "length"], float]:
     """Adds each base's ambiguity to its error probability. Returns the qualities, and the errors added."""
-    at, lowered = np.flatnonzero(ambiguity), qualities.copy()
+    at, lowered = np.flatnonzero(ambiguity > 0), qualities.copy()
+    if not len(at):
+        return lowered, 0.0
     lowered[at] = np.rint(np.maximum(quality_of(error_of(qualities[at]) + ambiguity[at]), 0))
     return lowered, float((error_of(lowered[at]) - error_of(qualities[at])).sum())
 
 
 def read_quality(qualities: UInt8[np.ndarray, "length"]) -> float:
     """Returns the Phred quality of the bases' mean error probability."""
-    return float(quality_of(np.bincount(qualities) @ error_of(np.arange(int(qualities.max()) + 1)) / len(qualities)))
+    return float(quality_of(_ERRORS.take(qualities).sum() / len(qualities)))
 
 
-def curve_numbers(calls: Calls) -> Int64[np.ndarray, "length"]:
+def curve_numbers(calls: Calls) -> UInt8[np.ndarray, "length"]:
     """Returns which curve calibrates each base, counting through the classes of each source."""
-    deep = calls.coverage > 2
-    counted = deep & (calls.source != PATCHED)
-    mean_error = error_of(calls.raw[counted & (calls.raw < MAX_QUALITY)]).sum() / max(counted.sum(), 1)
-    classes = np.where(deep, 2 + np.searchsorted(_CLASS_EDGES, quality_of(mean_error)), calls.coverage == 2)
-    return calls.source.astype(int) * CLASSES + classes
+    numbers = np.empty(len(calls.raw), np.uint8)
+    _number_curves(calls.raw, calls.source, calls.coverage, numbers)
+    return numbers
+
+
+@compiled
+def _number_curves(
+    raw: Float32[np.ndarray, "length"],
+    sources: UInt8[np.ndarray, "length"],
+    coverage: Int64[np.ndarray, "length"],
+    numbers: UInt8[np.ndarray, "length"],
+) -> None:
+    errors, counted, deep_class = 0.0, 0, 2
+    for base in range(len(raw)):
+        if coverage[base] > 2 and sources[base] != PATCHED:
+            counted += 1
+            if raw[base] < MAX_QUALITY:
+                errors += np.exp(raw[base] * _LOG_ERROR_A_QUALITY)
+    for edge in _CLASS_EDGES:
+        deep_class += errors < np.exp(edge * _LOG_ERROR_A_QUALITY) * max(counted, 1)
+    for base in range(len(raw)):
+        numbers[base] = sources[base] * CLASSES + (deep_class if coverage[base] > 2 else int(coverage[base] == 2))

@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Float32, Int64, UInt8
 
+from gatejax.consensus.call.columns import Columns
 from gatejax.consensus.call.qualities import MAX_QUALITY, PATCHED, Calls, Source, read_quality
 from gatejax.consensus.call.windows import Spaced
 from gatejax.consensus.hmm.patches import charge
@@ -11,8 +12,10 @@ from gatejax.dna.sequences import UNKNOWN, Bases, decode
 from gatejax.evaluation.calibration import quality_of
 from gatejax.evaluation.concordance import compare
 from gatejax.kernels.compiled import compiled, widen
+from gatejax.nn.gate.windows import GAP, SYMBOLS
 
 _UNSEEN_ERROR = 0.1  # For a base that no pass covers: a single pass's error rate.
+_NETWORK = int(Source.NETWORK)
 
 
 def stitch(
@@ -26,12 +29,13 @@ def stitch(
     `between` is the source that columns outside the windows are put down to.
     """
     columns = spaced.columns
-    coverage = np.repeat(spaced.coverage, np.diff(columns.first))
-    column_errors = np.where(coverage > 0, columns.error_probability, np.float32(_UNSEEN_ERROR))
-    bases, errors, from_network, places = _stitch(columns.symbol, column_errors, columns.first[ranges], probabilities)
-    sources, ambiguity = np.where(from_network, Source.NETWORK, between).astype(np.uint8), np.zeros(len(bases))
+    room = len(columns.symbol) + probabilities.shape[0] * probabilities.shape[1]
+    by_base = [np.empty(room, kind) for kind in (np.uint8, np.float32, np.uint8, np.int64, np.int64)]
+    count = _stitch(columns, spaced.coverage, ranges, probabilities, int(between), *by_base)
+    bases, errors, sources, coverage, places = (values[:count] for values in by_base)
+    ambiguity = np.zeros(count)
     for start, end, expected, difference in spaced.evidence.uncertainties:
-        first, last = np.searchsorted(places, columns.first[[start, end]])
+        first, last = np.searchsorted(places, [start, end])
         if difference:  # Any place in a repeat would do for the site, so both of its ends are marked.
             for position in (first, last):
                 charge(ambiguity, position, expected / 2)
@@ -39,21 +43,21 @@ def stitch(
             ambiguity[first:last] += expected / max(last - first, 1)
     differences = [stretch.difference for stretch in spaced.evidence.uncertainties]
     differences += [patch.difference for patch in spaced.evidence.patches]
-    calls = Calls(bases, quality_of(errors), sources, coverage[places], ambiguity, max(differences, default=0))
+    calls = Calls(bases, quality_of(errors), sources, coverage, ambiguity, max(differences, default=0))
     return _patched(calls, places, spaced) if spaced.evidence.patches else calls
 
 
 def _patched(calls: Calls, places: Int64[np.ndarray, "length"], spaced: Spaced) -> Calls:
-    """Puts each patch in place of the bases that came from its columns."""
+    """Puts each patch in place of the bases that came from its stretch of the draft."""
     parts, done = [], 0
     by_base = calls.bases, calls.raw, calls.source, calls.coverage, calls.ambiguity
     for patch in spaced.evidence.patches:
-        first, last = np.searchsorted(places, spaced.columns.first[[patch.start, patch.end]])
+        first, last = np.searchsorted(places, [patch.start, patch.end])
         size, coverage = len(patch.bases), spaced.coverage[patch.start : patch.end].min()
         ambiguity = patch.ambiguity + calls.ambiguity[first:last].sum() / max(size, 1)
         patched = [
             patch.bases,
-            quality_of(patch.errors),
+            quality_of(patch.errors).astype(np.float32),
             np.full(size, PATCHED, np.uint8),
             np.full(size, coverage),
             ambiguity,
@@ -67,36 +71,46 @@ def _patched(calls: Calls, places: Int64[np.ndarray, "length"], spaced: Spaced) 
 
 @compiled
 def _stitch(
-    symbols: UInt8[np.ndarray, "column"],
-    column_errors: Float32[np.ndarray, "column"],
+    columns: Columns,
+    draft_coverage: Int64[np.ndarray, "length"],
     ranges: Int64[np.ndarray, "windows 2"],
-    probabilities: Float32[np.ndarray, "windows window_column 5"],
-) -> tuple[Bases, Float32[np.ndarray, "length"], UInt8[np.ndarray, "length"], Int64[np.ndarray, "length"]]:
-    """Returns the bases, their error probabilities, whether the network called each, and the column of each.
+    probabilities: Float32[np.ndarray, "windows column 5"],
+    between: int,
+    bases: UInt8[np.ndarray, "room"],
+    errors: Float32[np.ndarray, "room"],
+    sources: UInt8[np.ndarray, "room"],
+    coverage: Int64[np.ndarray, "room"],
+    places: Int64[np.ndarray, "room"],
+) -> int:
+    """Fills in each base, its error probability, source, coverage and place in the draft. Returns their number.
 
     The error probability of a column that is called a gap goes to the next base, or deletions would cost no quality.
     """
-    room = len(symbols) + probabilities.shape[0] * probabilities.shape[1]
-    bases, errors = np.empty(room, np.uint8), np.empty(room, np.float32)
-    from_network, places = np.empty(room, np.uint8), np.empty(room, np.int64)
-    count = column = window = 0
+    first, symbols, column_errors = columns.first, columns.symbol, columns.error_probability
+    count = position = window = 0
     carried = 0.0
-    while column < len(symbols):
-        in_window = window < len(ranges) and column == ranges[window, START]
-        end = ranges[window, END] if in_window else column + 1
-        for offset in range(probabilities.shape[1] if in_window else 1):
-            symbol, error = widen(symbols[column]), np.float64(column_errors[column])
+    while position < len(draft_coverage):
+        in_window = window < len(ranges) and position == ranges[window, START]
+        origin, end = first[position], ranges[window, END] if in_window else position + 1
+        for offset in range(probabilities.shape[1] if in_window else first[end] - origin):
             if in_window:
-                symbol = probabilities[window, offset].argmax()
-                error = 1.0 - probabilities[window, offset, symbol]
-            carried += error
-            if symbol:
-                bases[count], errors[count], from_network[count] = symbol - 1, min(carried, 1.0), in_window
-                places[count], count, carried = min(column + offset, end - 1), count + 1, 0.0
-        column, window = end, window + in_window
+                position += position + 1 < end and origin + offset == first[position + 1]
+                symbol = GAP
+                for other in range(1, SYMBOLS):
+                    if probabilities[window, offset, other] > probabilities[window, offset, symbol]:
+                        symbol = other
+                carried += 1.0 - probabilities[window, offset, symbol]
+            else:
+                symbol = widen(symbols[origin + offset])
+                carried += column_errors[origin + offset] if draft_coverage[position] else _UNSEEN_ERROR
+            if symbol != GAP:
+                bases[count], errors[count] = symbol - 1, min(carried, 1.0)
+                sources[count], coverage[count] = _NETWORK if in_window else between, draft_coverage[position]
+                places[count], count, carried = position, count + 1, 0.0
+        position, window = end, window + in_window
     if count:
         errors[count - 1] = min(errors[count - 1] + carried, 1.0)
-    return bases[:count], errors[:count], from_network[:count], places[:count]
+    return count
 
 
 def restore_draft(

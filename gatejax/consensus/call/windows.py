@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float32, Int64
+from jaxtyping import Bool, Float32, Int64, UInt8
 
-from gatejax.consensus.call.columns import Columns, space, supported_insertions
+from gatejax.consensus.call.columns import Columns, space
 from gatejax.consensus.draft.refining import gather_evidence
 from gatejax.consensus.hmm.edits import UNSCORED
 from gatejax.consensus.hmm.error_model import ErrorModel
 from gatejax.consensus.hmm.evidence import Evidence, no_evidence
-from gatejax.consensus.hmm.paths import Paths, best_passes, coverage_of, lay_out
+from gatejax.consensus.hmm.paths import best_passes, coverage_of, lay_out
 from gatejax.consensus.hmm.pileup import Pileup, base_at, index_of, pile_up
 from gatejax.consensus.molecule import END, START, Pass
 from gatejax.dna.sequences import Bases
-from gatejax.kernels.compiled import compiled, indices_of, widen
+from gatejax.kernels.compiled import compiled, widen
 from gatejax.nn.gate.config import GateConfig
 from gatejax.nn.gate.windows import ABSENT, FORWARD, GAP, NO_PASS, REVERSE, SYMBOLS, UNLIKELY, VOTE_UNIT, Windows
 
@@ -32,6 +33,20 @@ class FeatureSettings:
 
     insertion_share: float  # An insertion that more than this share of the passes show gets a column.
     skip_below: float  # Bases with an error probability up to this need no window. Without evidence, all need one.
+
+
+class Skipping(NamedTuple):
+    """Which more bases skip the network when polishing. A model's calibration holds this, since it depends on it.
+
+    The network changes almost no call that the evidence is fairly sure of, and the qualities of such bases matter
+    only in a read that has no worse ones. So a base skips it if its error probability is within both limits.
+    """
+
+    ratio: float  # To the mean error probability of its ZMW.
+    ceiling: float
+
+
+NO_SKIPPING = Skipping(0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -62,18 +77,29 @@ def space_molecule(
     else:
         evidence = gather_evidence(draft, passes, prior, is_polished=is_polished)
     pileup, coverage = pile_up(evidence.paths), coverage_of(evidence.paths)
-    opened = supported_insertions(pileup, coverage, settings.insertion_share)
-    return Spaced(evidence, coverage, pileup, space(evidence, opened))
+    return Spaced(evidence, coverage, pileup, space(evidence, pileup, coverage, settings.insertion_share))
 
 
-def place_windows(spaced: Spaced, config: GateConfig, settings: FeatureSettings) -> Int64[np.ndarray, "windows 2"]:
+def place_windows(
+    spaced: Spaced, config: GateConfig, settings: FeatureSettings, skipping: Skipping = NO_SKIPPING
+) -> Int64[np.ndarray, "windows 2"]:
     """Returns disjoint ranges of the draft, in order, that hold each unsure base outside the patches."""
-    errors = np.add.reduceat(spaced.columns.error_probability, spaced.columns.first[:-1])
-    needed = (spaced.coverage >= LEAST_COVERAGE) & ((errors > settings.skip_below) | (not config.evidence))
-    patched = np.zeros(len(errors), bool)
+    columns, patched, errors = spaced.columns, _patched(spaced), spaced.columns.base_errors
+    needed = (spaced.coverage >= LEAST_COVERAGE) & ~patched
+    if config.evidence:
+        minor = min(skipping.ratio * float(errors.sum(where=needed)) / max(len(errors), 1), skipping.ceiling)
+        # Only the network can tell a weak conflict of the strands from a heteroduplex, so it sees them all.
+        needed &= (errors > settings.skip_below) & ((errors > minor) | (columns.strand_errors > settings.skip_below))
+    ranges = np.empty((np.count_nonzero(needed), 2), np.int64)
+    return ranges[: _place(spaced.evidence.paths.draft, columns.first, errors, needed, patched, config.columns, ranges)]
+
+
+def _patched(spaced: Spaced) -> Bool[np.ndarray, "length"]:
+    """Returns whether each base of the draft lies in a patch."""
+    patched = np.zeros(len(spaced.coverage), bool)
     for patch in spaced.evidence.patches:
         patched[patch.start : patch.end] = True
-    return _place(spaced.evidence.paths.draft, spaced.columns.first, errors, needed & ~patched, patched, config.columns)
+    return patched
 
 
 @compiled
@@ -84,11 +110,12 @@ def _place(
     needed: Bool[np.ndarray, "length"],
     patched: Bool[np.ndarray, "length"],
     width: int,
-) -> Int64[np.ndarray, "windows 2"]:
-    """Covers the `needed` positions with ranges of at most `width` columns, none of which enters a patch."""
-    ranges, count, end = np.empty((len(draft), 2), np.int64), 0, 0
-    for position in indices_of(needed):
-        if position < end:
+    ranges: Int64[np.ndarray, "room 2"],
+) -> int:
+    """Covers the `needed` positions with `ranges` of at most `width` columns, outside patches. Returns their number."""
+    count = end = 0
+    for position in range(len(draft)):
+        if position < end or not needed[position]:
             continue
         start = position
         while start > end and not patched[start - 1] and first[position + 1] - first[start - 1] <= width // 3:
@@ -104,9 +131,9 @@ def _place(
                 cost += np.sqrt(errors[near]) / (1 + abs(near + 1 - cut))
             if cost < least:
                 least, end = cost, cut
-        ranges[count] = start, end
+        ranges[count, START], ranges[count, END] = start, end
         count += 1
-    return ranges[:count].copy()
+    return count
 
 
 def blank_windows(count: int, passes: int, width: int) -> Windows:
@@ -135,43 +162,73 @@ def cut_windows(
     paths = spaced.evidence.paths
     windows = blank_windows(len(ranges), rows or len(paths.reverse), width)
     windows.sn[:] = sn
-    _cut(paths, spaced.evidence.llrs, spaced.pileup, spaced.columns, ranges, windows)
+    if len(ranges):
+        pileup, columns = spaced.pileup, spaced.columns
+        _cut_passes(paths.observations, paths.pw, paths.ip, paths.reverse, pileup, columns.first, ranges, windows)
+        _cut_evidence(spaced.evidence.llrs, columns, ranges, windows)
     return windows
 
 
 @compiled
-def _cut(
-    paths: Paths,
-    llrs: Float32[np.ndarray, "passes edits"],
+def _cut_passes(
+    observations: UInt8[np.ndarray, "emitted"],
+    pw: UInt8[np.ndarray, "emitted"],
+    ip: UInt8[np.ndarray, "emitted"],
+    reversed_: Bool[np.ndarray, "passes"],
     pileup: Pileup,
-    columns: Columns,
+    first: Int64[np.ndarray, "length+1"],
     ranges: Int64[np.ndarray, "windows 2"],
     out: Windows,
 ) -> None:
-    """Copies the passes and the evidence over each range into the blank windows `out`."""
-    first, observations = columns.first, paths.observations
-    for window, (start, end) in enumerate(ranges):
-        origin, size = first[start], first[end] - first[start]
-        out.draft[window, :size] = columns.symbol[origin : origin + size]
-        out.evidence[window, :size] = columns.log_odds[origin : origin + size]
-        for row, reverse in enumerate(paths.reverse):
-            covered = range(max(start, pileup.spans[row, START]), min(end, pileup.spans[row, END]))
-            if len(covered):
-                out.strand[window, row], out.habits[window, row] = REVERSE if reverse else FORWARD, pileup.habits[row]
-            for position in covered:
-                inserted, opened = widen(pileup.inserted[row, position]), first[position + 1] - first[position] - 1
+    """Copies the passes over each range into the blank windows `out`."""
+    cursors, insertions, missing, spans, habits = (
+        pileup.cursor,
+        pileup.inserted,
+        pileup.missing,
+        pileup.spans,
+        pileup.habits,
+    )
+    bases, widths, intervals, hidden = out.bases, out.pw, out.ip, out.hidden
+    for window in range(len(ranges)):
+        origin = first[ranges[window, START]]
+        for row in range(len(reversed_)):
+            start, end = max(ranges[window, START], spans[row, START]), min(ranges[window, END], spans[row, END])
+            if start >= end:
+                continue
+            reverse = reversed_[row]
+            out.strand[window, row] = REVERSE if reverse else FORWARD
+            for habit in range(habits.shape[1]):
+                out.habits[window, row, habit] = habits[row, habit]
+            for position in range(start, end):
+                inserted, opened = widen(insertions[row, position]), first[position + 1] - first[position] - 1
+                column = first[position] - origin
+                hidden[window, row, column + opened] = max(inserted - opened, 0)
                 for slot in range(opened + 1):
-                    column = first[position] + slot
-                    at = window, row, column - origin
-                    shown = not pileup.missing[row, position] if slot == opened else slot < inserted
-                    cursor = pileup.cursor[row, position] + (0 if slot == opened else slot - inserted)
-                    out.bases[at] = 1 + base_at(observations, cursor, reverse) if shown else GAP
-                    if shown:
-                        out.pw[at], out.ip[at] = (
-                            paths.pw[index_of(cursor, reverse)],
-                            paths.ip[index_of(cursor, reverse)],
+                    at = window, row, column + slot
+                    bases[at] = GAP
+                    if not missing[row, position] if slot == opened else slot < inserted:
+                        cursor = cursors[row, position] + (0 if slot == opened else slot - inserted)
+                        index = index_of(cursor, reverse)
+                        bases[at], widths[at], intervals[at] = (
+                            1 + base_at(observations, cursor, reverse),
+                            pw[index],
+                            ip[index],
                         )
-                    out.hidden[at] = max(inserted - opened, 0) if slot == opened else 0
-                    for symbol in range(SYMBOLS):
-                        if columns.edit[column, symbol] != UNSCORED:
-                            out.votes[(*at, symbol)] = np.rint(llrs[row, columns.edit[column, symbol]] / VOTE_UNIT)
+
+
+@compiled
+def _cut_evidence(
+    llrs: Float32[np.ndarray, "passes edits"], columns: Columns, ranges: Int64[np.ndarray, "windows 2"], out: Windows
+) -> None:
+    """Copies the draft and the evidence over each range into the windows `out`, which hold their passes."""
+    bases, votes = out.bases, out.votes
+    for window in range(len(ranges)):
+        origin = columns.first[ranges[window, START]]
+        for column in range(columns.first[ranges[window, END]] - origin):
+            out.draft[window, column] = columns.symbol[origin + column]
+            for symbol in range(SYMBOLS):
+                out.evidence[window, column, symbol] = columns.log_odds[origin + column, symbol]
+                edit = columns.edit[origin + column, symbol]
+                for row in range(0 if edit == UNSCORED else len(llrs)):
+                    if bases[window, row, column] != ABSENT:
+                        votes[window, row, column, symbol] = np.rint(llrs[row, edit] / VOTE_UNIT)
