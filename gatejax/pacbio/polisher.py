@@ -28,7 +28,7 @@ class Polisher:
         self, model: FrozenModel | PolishingModel, settings: Settings, network: RunNetwork | None = None
     ) -> None:
         model = from_frozen(model) if isinstance(model, FrozenModel) else model
-        self.settings, self.caller = settings, Caller(model, settings.evidence_only, network)
+        self.settings, self.caller = settings, Caller(model, settings.evidence_only, network, settings.min_rq)
         least = MIN_PASSES if settings.min_passes is None else settings.min_passes
         self._drafter = Drafter(model.prior, least, settings.by_strand)
 

@@ -16,6 +16,7 @@ from data_specs.builders import SimulatedPacbioWindows
 from data_specs.preparation import prepare
 from gatejax.consensus.call.model import initial_params, to_frozen
 from gatejax.consensus.call.network import Network
+from gatejax.consensus.call.windows import NO_SKIPPING
 from gatejax.consensus.train.presets import TRAINING_PRESETS
 from gatejax.consensus.train.validation_molecules import ValidationMolecules, read_validation_molecules
 from gatejax.errors import GatejaxError
@@ -47,8 +48,10 @@ def test_training_and_polishing_give_the_network_the_same_windows(name, subreads
     config = replace(preset.config, layers=0)
     shapes = jax.eval_shape(lambda: initial_params(config, 0))
     params = jax.tree.map(lambda leaf: np.zeros(leaf.shape, np.float32), shapes)
-    frozen = to_frozen(replace(model, config=config, settings=preset.settings, params=params), [], {})
-    gatejax.polish(folder / subreads, folder / "ccs.bam", model=frozen, threads=1)
+    frozen = to_frozen(
+        replace(model, config=config, settings=preset.settings, params=params, skipping=NO_SKIPPING), [], {}
+    )
+    gatejax.polish(folder / subreads, folder / "ccs.bam", model=frozen, threads=1, min_quality=0)
 
     stored = windows_in(tmp_path, name)
     assert len(stored) == sum(manifest.windows[name]["kept"].values()) > 300

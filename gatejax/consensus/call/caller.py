@@ -13,7 +13,7 @@ from jaxtyping import Float32
 from gatejax.consensus.call.model import PolishingModel
 from gatejax.consensus.call.qualities import Calls, Source
 from gatejax.consensus.call.stitch import stitch
-from gatejax.consensus.call.windows import Spaced, cut_windows, place_windows, space_molecule
+from gatejax.consensus.call.windows import Spaced, cannot_reach, cut_windows, place_windows, space_molecule
 from gatejax.consensus.hmm.paths import MAX_PASSES
 from gatejax.consensus.molecule import Pass
 from gatejax.dna.sequences import Bases
@@ -28,16 +28,18 @@ RunNetwork: TypeAlias = Callable[[Sequence[Windows]], list[Probabilities]]
 class Caller:
     """Calls the bases of ZMWs with a model. Safe to share between threads.
 
-    With `evidence_only`, it leaves the network out. `network` stands in for the model's, which may then run in
-    another process, so that this one needs no JAX.
+    With `evidence_only`, it leaves the network out, as it does for a read that cannot reach `min_rq`. `network` stands
+    in for the model's, which may then run in another process, so that this one needs no JAX.
     """
 
-    def __init__(self, model: PolishingModel, evidence_only: bool = False, network: RunNetwork | None = None) -> None:
+    def __init__(
+        self, model: PolishingModel, evidence_only: bool = False, network: RunNetwork | None = None, min_rq: float = 0.0
+    ) -> None:
         if network is None:
             from gatejax.consensus.call.network import Network
 
             network = Network(model.config, model.params)
-        self.model, self.evidence_only, self.network = model, evidence_only, network
+        self.model, self.evidence_only, self.network, self._min_rq = model, evidence_only, network, min_rq
 
     def __call__(self, draft: Bases, passes: Sequence[Pass], sn: Sequence[float], is_polished: bool = False) -> Calls:
         """Calls one read from a draft, which `is_polished` if ccs has already been over it."""
@@ -52,9 +54,9 @@ class Caller:
 
     def calling(self, spaced: Spaced, sn: Sequence[float]) -> Steps[Calls]:
         """Returns the steps that call a read from its columns, for `run`."""
-        if self.evidence_only:
+        if self.evidence_only or cannot_reach(spaced, self._min_rq):
             return stitch(spaced, np.empty((0, 2), np.int64), np.empty((0, 0, SYMBOLS), np.float32), Source.EVIDENCE)
-        ranges = place_windows(spaced, self.model.config, self.model.settings)
+        ranges = place_windows(spaced, self.model.config, self.model.settings, self.model.skipping)
         probabilities = yield cut_windows(spaced, ranges, sn, self.model.config.columns)
         return stitch(spaced, ranges, probabilities, Source.SKIPPED)
 

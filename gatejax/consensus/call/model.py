@@ -1,21 +1,21 @@
-"""Converts a polishing model to and from the frozen format."""
+"""Converts a polishing model to and from the frozen format.
+
+Only the functions that handle weights import JAX, so a process that leaves the network to another does without it.
+"""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import jax
 import numpy as np
-from jaxtyping import Float, PyTree
+from jaxtyping import Float
 
 from gatejax.consensus.call.qualities import CLASSES, Source
-from gatejax.consensus.call.windows import FEATURES_VERSION, FeatureSettings, blank_windows
+from gatejax.consensus.call.windows import FEATURES_VERSION, NO_SKIPPING, FeatureSettings, Skipping, blank_windows
 from gatejax.consensus.hmm.error_model import ErrorModel, plain_model
 from gatejax.consensus.hmm.paths import MAX_PASSES
 from gatejax.evaluation.calibration import KNOTS
-from gatejax.frozen.checks import check_finite, checked_weights, checking, flat_weights
 from gatejax.frozen.format import FrozenModel
-from gatejax.nn import Gate, GateConfig
-from gatejax.nn.gate.conflict import CONFLICT_FEATURES
+from gatejax.nn.gate.config import CONFLICT_FEATURES, GateConfig
 
 TASK = "polish"
 
@@ -28,7 +28,8 @@ class PolishingModel:
     settings: FeatureSettings
     prior: ErrorModel
     curves: Float[np.ndarray, "source class knot"]
-    params: PyTree
+    params: Any  # A tree of arrays.
+    skipping: Skipping = NO_SKIPPING
 
 
 def plain_tables(prior: ErrorModel) -> dict[str, Any]:
@@ -36,19 +37,26 @@ def plain_tables(prior: ErrorModel) -> dict[str, Any]:
     return {name: table.tolist() for name, table in prior._asdict().items()}
 
 
-def initial_params(config: GateConfig, seed: int) -> PyTree:
+def initial_params(config: GateConfig, seed: int) -> Any:
     """Returns random weights for a GATE network."""
+    import jax
+
+    from gatejax.nn import Gate
+
     return jax.jit(Gate(config).init)(jax.random.key(seed), blank_windows(1, 1, config.columns))["params"]
 
 
 def to_frozen(model: PolishingModel, chemistries: list[str], provenance: dict[str, Any]) -> FrozenModel:
     """Returns a polishing model in the form that is stored."""
+    from gatejax.frozen.checks import flat_weights
+
+    curves = {source.name.lower(): model.curves[source].round(2).tolist() for source in Source}
     return FrozenModel(
         task=TASK,
         architecture=asdict(model.config),
         features={"version": FEATURES_VERSION} | asdict(model.settings),
         error_model=plain_tables(model.prior),
-        calibration={source.name.lower(): model.curves[source].round(2).tolist() for source in Source},
+        calibration=curves | {"skipping": model.skipping._asdict()},
         chemistries=chemistries,
         provenance=provenance,
         params=flat_weights(model.params),
@@ -60,14 +68,19 @@ def from_frozen(frozen: FrozenModel) -> PolishingModel:
 
     It checks everything that the kernels rely on, since they check nothing themselves.
     """
+    from gatejax.frozen.checks import check_finite, checked_weights, checking
+
     with checking(frozen, TASK, FEATURES_VERSION, "polishing"):
         config = GateConfig(**frozen.architecture)
         settings = {name: float(value) for name, value in frozen.features.items() if name != "version"}
         prior = ErrorModel(**{name: np.array(table, float) for name, table in frozen.error_model.items()})
         curves = np.array([frozen.calibration[source.name.lower()] for source in Source], float)
+        limits = frozen.calibration.get("skipping", NO_SKIPPING._asdict())
+        skipping = Skipping(**{name: float(value) for name, value in limits.items()})
         _check(config, prior, curves)
+        check_finite((curves, prior, skipping))
         params = checked_weights(frozen, config.layers, lambda: initial_params(config, 0))
-        return PolishingModel(config, FeatureSettings(**settings), prior, curves, params)
+        return PolishingModel(config, FeatureSettings(**settings), prior, curves, params, skipping)
 
 
 def with_conflict(model: PolishingModel) -> PolishingModel:
@@ -88,4 +101,3 @@ def _check(config: GateConfig, prior: ErrorModel, curves: Float[np.ndarray, "...
         raise ValueError("its error model has the wrong shape, or a probability that is not positive")
     if curves.shape[1:] != (CLASSES, len(KNOTS)):
         raise ValueError("its calibration has the wrong shape")
-    check_finite((curves, prior))

@@ -25,6 +25,9 @@ from gatejax.nn.gate.windows import ABSENT, FORWARD, GAP, NO_PASS, REVERSE, SYMB
 FEATURES_VERSION = 2
 # Fewer passes than this cannot overrule a draft, so they get no windows.
 LEAST_COVERAGE = 3
+# The errors that a finished read predicts are at least this share of those that its evidence expects, less this many
+# standard deviations of their count. `experiments.accuracy.skipping` measures how near real reads come to that.
+_LEAST_LEFT, _DEVIATIONS = 0.7, 2.0
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,16 @@ def place_windows(
         needed &= (errors > settings.skip_below) & ((errors > minor) | (columns.strand_errors > settings.skip_below))
     ranges = np.empty((np.count_nonzero(needed), 2), np.int64)
     return ranges[: _place(spaced.evidence.paths.draft, columns.first, errors, needed, patched, config.columns, ranges)]
+
+
+def cannot_reach(spaced: Spaced, min_rq: float) -> bool:
+    """Returns whether the evidence expects so many errors that the network could not bring the read up to `min_rq`.
+
+    Patches, thinly covered bases and ambiguity count for nothing here, since they can only add errors.
+    """
+    judged = (spaced.coverage >= LEAST_COVERAGE) & ~_patched(spaced)
+    expected = float(spaced.columns.base_errors.sum(where=judged))
+    return _LEAST_LEFT * expected - _DEVIATIONS * expected**0.5 > (1 - min_rq) * len(judged)
 
 
 def _patched(spaced: Spaced) -> Bool[np.ndarray, "length"]:

@@ -8,7 +8,7 @@ from itertools import chain
 from etils import epath
 
 from gatejax.consensus.call.model import from_frozen, to_frozen
-from gatejax.consensus.call.windows import FeatureSettings
+from gatejax.consensus.call.windows import FeatureSettings, Skipping
 from gatejax.consensus.train.calibrating import fit_curves
 from gatejax.consensus.train.labelled import Labelled
 from gatejax.consensus.train.validation_molecules import KEPT_BASES, read_validation_molecules
@@ -16,6 +16,8 @@ from gatejax.frozen.format import FrozenModel, load_model, save_model
 from gatejax.streaming.workers import available_cores
 from gatejax.training.exporting import Best, reserve_model
 
+# On validation ZMWs this halves the windows and adds no error. Twice the ratio adds 1% at 7 to 12 passes.
+SKIPPING = Skipping(ratio=10.0, ceiling=0.05)
 _STACKED_BASES = 1_000_000  # The paper's network is slow on a CPU.
 
 
@@ -43,6 +45,7 @@ def export(
             details["error_model"], shipped.calibration, [], {}, best.tree("params"), str(best.folder),
         )
     )  # fmt: skip
+    model = replace(model, skipping=SKIPPING)
     files = best.validation_files(data)
     limit, done = bases or (KEPT_BASES if model.config.pass_width else _STACKED_BASES), []
 

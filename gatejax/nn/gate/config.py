@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+from gatejax.nn.gate.windows import SYMBOLS
+
+CONFLICT_FEATURES = 4 * SYMBOLS  # The inputs that `conflict` adds.
+
 
 @dataclass(frozen=True)
 class GateConfig:

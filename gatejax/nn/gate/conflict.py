@@ -3,9 +3,6 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from gatejax.nn.gate.windows import SYMBOLS
-
-CONFLICT_FEATURES = 4 * SYMBOLS
 _SCALE = 8.0  # Nats: about the conflict at which a heteroduplex becomes likely.
 
 

@@ -44,5 +44,7 @@ def test_a_window_has_the_same_bits_whatever_its_batch_and_its_place(zmws, netwo
 
 
 def test_windows_are_cut_and_stitched_without_jax():
-    modules = ", ".join(f"gatejax.consensus.call.{name}" for name in ("columns", "windows", "stitch", "qualities"))
+    modules = ", ".join(
+        f"gatejax.consensus.call.{name}" for name in ("columns", "windows", "stitch", "qualities", "caller")
+    )
     subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'jax' not in sys.modules"], check=True)

@@ -4,9 +4,17 @@ import numpy as np
 import pytest
 
 from gatejax.consensus.align.subreads import align_all
+from gatejax.consensus.call.caller import Caller
 from gatejax.consensus.call.qualities import Source
 from gatejax.consensus.call.stitch import stitch
-from gatejax.consensus.call.windows import cut_windows, place_windows, space_molecule
+from gatejax.consensus.call.windows import (
+    NO_SKIPPING,
+    Skipping,
+    cannot_reach,
+    cut_windows,
+    place_windows,
+    space_molecule,
+)
 from gatejax.consensus.molecule import Subread
 from gatejax.consensus.train.labelled import labelled_whole
 from gatejax.consensus.train.labels import label_molecule
@@ -15,6 +23,7 @@ from gatejax.consensus.train.presets import TRAINING_PRESETS
 from gatejax.dna.sequences import decode, encode, reverse_complement
 from gatejax.evaluation.concordance import count_errors
 from gatejax.nn.gate.windows import ABSENT, REVERSE
+from gatejax.pacbio.reads import finish
 from gatejax.training.datasets.splits import Split
 
 
@@ -66,3 +75,30 @@ def test_every_base_in_a_window_has_its_own_kinetics_on_both_strands(model):
     as_read = np.where(windows.strand[0, :2, None] == REVERSE, 3 - draft[50:80], draft[50:80])
     assert (windows.pw[0, :2] == 10 + as_read).all()
     assert (windows.ip[0, :2] == 20 + as_read).all()
+
+
+def test_skipping_spares_minor_doubt_but_no_likely_error_and_no_conflict_of_strands(spaced, model):
+    def covered(skipping):
+        mask = np.zeros(len(spaced.coverage), bool)
+        for start, end in place_windows(spaced, model.config, model.settings, skipping):
+            mask[start:end] = True
+        return mask
+
+    some, columns = covered(Skipping(1000.0, 0.05)), spaced.columns
+    assert some.sum() < 0.7 * covered(NO_SKIPPING).sum() and some.sum() < covered(Skipping(1.0, 0.05)).sum()
+    assert 0.02 < columns.base_errors[~some].max() <= 0.05
+    assert columns.strand_errors[~some].max() <= model.settings.skip_below < columns.strand_errors.max()
+
+
+@pytest.mark.parametrize(("length", "passes"), [(3000, 3), (3000, 5), (3000, 8), (150, 4)])
+def test_no_read_is_given_up_that_reaches_its_rq(simulate, model, length, passes):
+    molecule, caller = simulate(length=length, passes=passes).molecule, Caller(model)
+    spaced, rq = caller.space(encode(molecule.draft.sequence), molecule.passes), finish(molecule, caller).read.rq
+    assert not cannot_reach(spaced, rq)
+    assert cannot_reach(spaced, 1 - (1 - rq) / 10) == (passes == 3)
+
+
+def test_a_read_that_cannot_pass_costs_no_call_of_the_network(simulate, model):
+    molecule, asked = simulate(length=3000, passes=3).molecule, []
+    read = finish(molecule, Caller(model, network=asked.append, min_rq=0.999)).read
+    assert not asked and 0.9 < read.rq < 0.999
