@@ -1,15 +1,19 @@
 """`gatejax.merge`, which joins the outputs of `--chunk i/N` into the output of one run."""
 
 import gzip
+import io
+import os
+import shutil
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from gatejax.errors import GatejaxError
 from gatejax.io.atomic import atomic_path
-from gatejax.io.bam import header_lines, open_bam, records_of
+from gatejax.io.bam import header_lines, open_bam, quiet_htslib, records_of
 from gatejax.io.descriptions import differences
 from gatejax.io.read_files import create_bam, format_of, open_text
 from gatejax.nanopore.outcomes import BasecallSummary
@@ -20,10 +24,13 @@ from gatejax.streaming.accounts import Account, read_account, reserve_account, s
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.jobs import PathLike, Progress, as_paths
 from gatejax.streaming.runs import RunFiles
-from gatejax.streaming.workers import thread_count
+from gatejax.streaming.workers import ordered_map, thread_count
 
 _LINES_A_READ = {"FASTQ": 4, "FASTA": 2}
 _MOST_LISTED = 10
+_END_MARK_BYTES = 28  # The empty block that ends a BAM. htslib opens no BAM that lacks it.
+
+_Append: TypeAlias = Callable[[Path], None]
 
 
 class _Part(NamedTuple):
@@ -47,7 +54,7 @@ def merge(
     Args:
       chunks: every chunk's output, in any order, each with its `.summary.json` beside it.
       output: a file of the same format. It appears only when it is whole, with one summary and any index.
-      threads: for compressing a BAM. By default, one for each available core.
+      threads: how many chunks to check at once. By default, one for each available core.
       progress: called with the number of chunks done, and their total.
       command: recorded in a BAM's @PG line.
 
@@ -71,17 +78,12 @@ def merge(
     ):
         afterwards.enter_context(reserve_account(target, account, Chunk(), parts[0].stored["run"]))()
         paths = [part.path for part in parts]
-        copied = (
-            _copy_bams(paths, partial, command, workers) if kind == "BAM" else _copy_texts(paths, partial, target, kind)
-        )
-        for number, (count, part) in enumerate(zip(copied, parts, strict=True), 1):
-            if count != (expected := (part.stored["reads"], part.stored["bases"])):
-                raise GatejaxError(
-                    "{}: holds {:,} reads of {:,} bases, but its summary says {:,} of {:,}; "
-                    "it was changed, or cut short".format(part.path, *count, *expected)
-                )
-            if progress:
-                progress(number, len(parts))
+        joined = _joined_bams(paths, partial, command) if kind == "BAM" else _joined_texts(paths, partial, target)
+        with quiet_htslib(), joined as append, closing(ordered_map(_checked, parts, workers)) as checked:
+            for number, path in enumerate(checked, 1):
+                append(path)
+                if progress:
+                    progress(number, len(parts))
     return account
 
 
@@ -108,16 +110,53 @@ def _in_order(paths: list[Path]) -> list[_Part]:
     return [by_number[number] for number in sorted(by_number)]
 
 
-def _copy_bams(paths: list[Path], partial: Path, command: str | None, threads: int) -> Iterator[tuple[int, int]]:
-    """Copies the BAM files into `partial`, and yields the numbers of reads and bases of each."""
-    with create_bam(partial, _joint_header(paths, command), threads) as out:
-        for path in paths:
-            reads = bases = 0
-            with open_bam(path) as bam:
-                for record in records_of(bam, path):
-                    out.write(record)
-                    reads, bases = reads + 1, bases + record.query_length
-            yield reads, bases
+def _checked(part: _Part) -> Path:
+    """Reads a chunk through, and returns its path if it holds the reads and bases that its summary says."""
+    reads = bases = 0
+    for length in _read_lengths(part.path):
+        reads, bases = reads + 1, bases + length
+    if (reads, bases) != (expected := (part.stored["reads"], part.stored["bases"])):
+        raise GatejaxError(
+            "{}: holds {:,} reads of {:,} bases, but its summary says {:,} of {:,}; "
+            "it was changed, or cut short".format(part.path, reads, bases, *expected)
+        )
+    return part.path
+
+
+def _read_lengths(path: Path) -> Iterator[int]:
+    """Yields the length of each read of a chunk."""
+    if (kind := format_of(path)) == "BAM":
+        with open_bam(path) as bam:
+            yield from (record.query_length for record in records_of(bam, path))
+        return
+    lines = _whole_lines(path)
+    for read in zip_longest(*[lines] * _LINES_A_READ[kind], fillvalue=b""):
+        if not read[-1]:
+            raise GatejaxError(f"{path}: the file is truncated or corrupt")
+        yield len(read[1]) - 1
+
+
+@contextmanager
+def _joined_bams(paths: list[Path], partial: Path, command: str | None) -> Iterator[_Append]:
+    """Starts a BAM, and yields a function that appends a chunk's blocks as they are: compressing is most of the cost.
+
+    A BAM is a series of BGZF blocks: those of its header, those of its records, and an empty one to mark its end.
+    """
+    with create_bam(partial, _joint_header(paths, command)):
+        pass
+
+    def append(path: Path) -> None:
+        with open_bam(path) as bam:
+            start, within_block = divmod(bam.tell(), 1 << 16)
+            if bam.compression != "BGZF" or not bam.is_bam or within_block:
+                raise GatejaxError(f"{path}: was rewritten by another program; restore it with samtools view -b")
+        out.seek(-_END_MARK_BYTES, os.SEEK_END)  # The chunk brings its own.
+        with path.open("rb") as file:
+            file.seek(start)
+            shutil.copyfileobj(file, out)
+
+    with partial.open("rb+") as out:
+        yield append
 
 
 def _joint_header(paths: list[Path], command: str | None) -> str:
@@ -132,22 +171,35 @@ def _joint_header(paths: list[Path], command: str | None) -> str:
     return "\n".join([first, *groups.values(), *others, program_line("gatejax-merge", programs, command), ""])
 
 
-def _copy_texts(paths: list[Path], partial: Path, target: Path, kind: str) -> Iterator[tuple[int, int]]:
-    """Copies the FASTQ or FASTA files into `partial`, and yields the numbers of reads and bases of each."""
-    with open_text(partial, target) as out:
-        for path in paths:
-            lines = bases = 0
-            for lines, line in enumerate(_whole_lines(path), 1):
-                out.write(line)
-                if (lines - 2) % _LINES_A_READ[kind] == 0:  # A read's second line is its sequence.
-                    bases += len(line) - 1
-            yield lines // _LINES_A_READ[kind], bases
+@contextmanager
+def _joined_texts(paths: list[Path], partial: Path, target: Path) -> Iterator[_Append]:
+    """Starts a FASTQ or FASTA file, and yields a function that appends a chunk.
+
+    Gzipped files laid end to end are a gzipped file, so they are compressed again only if some chunk is not.
+    """
+    as_they_are = all(_is_gzipped(path) == _is_gzipped(target) for path in paths)
+
+    def append(path: Path) -> None:
+        with path.open("rb") if as_they_are else _open_plain(path) as file:
+            shutil.copyfileobj(file, out)
+
+    with partial.open("wb") if as_they_are else open_text(partial, target) as out:
+        yield append
+
+
+def _is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _open_plain(path: Path) -> io.BufferedIOBase:
+    """Opens a plain or gzipped file to read its text as bytes."""
+    return gzip.open(path) if _is_gzipped(path) else path.open("rb")
 
 
 def _whole_lines(path: Path) -> Iterator[bytes]:
     """Yields the lines of a plain or gzipped file, and refuses one that ends inside a line."""
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with _open_plain(path) as file:
             for line in file:
                 if not line.endswith(b"\n"):
                     raise EOFError

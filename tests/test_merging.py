@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import pysam
 import pytest
 
 import gatejax
@@ -27,7 +28,9 @@ def summary_of(path):
     return json.loads(Path(f"{path}.summary.json").read_text())
 
 
-@pytest.mark.parametrize(("part", "whole"), [("bam", "bam"), ("fq.gz", "fastq"), ("fasta", "fa.gz")])
+@pytest.mark.parametrize(
+    ("part", "whole"), [("bam", "bam"), ("fq.gz", "fastq"), ("fasta", "fa.gz"), ("fq.gz", "fq.gz")]
+)
 def test_chunks_in_any_order_merge_into_an_unbroken_run(run, tmp_path, part, whole):
     chunks = [polish(run, tmp_path / f"{number}.{part}", f"{number}/5", threads=number) for number in (4, 1, 5, 3, 2)]
     unbroken, merged = polish(run, tmp_path / f"unbroken.{whole}"), tmp_path / f"merged.{whole}"
@@ -79,6 +82,33 @@ def test_a_missing_repeated_foreign_or_damaged_chunk_is_refused(run, tmp_path, m
     with pytest.raises(gatejax.GatejaxError, match=message):
         gatejax.merge(chunks, tmp_path / "merged.fq")
     assert set(tmp_path.iterdir()) == before
+
+
+def with_a_block_spoilt(path):
+    edited(path, lambda data: data[:-100] + bytes([data[-100] ^ 1]) + data[-99:])
+
+
+def with_records_in_the_header_block(path):
+    data = gzip.decompress(path.read_bytes())
+    with pysam.BGZFile(str(path), "wb") as file:
+        file.write(data)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "change", "message"),
+    [
+        ("bam", with_a_block_spoilt, "truncated or corrupt"),
+        ("fq.gz", with_a_block_spoilt, "truncated or corrupt"),
+        ("bam", with_records_in_the_header_block, "rewritten by another program"),
+        ("fq", lambda path: edited(path, lambda text: text + b"@extra\n"), "truncated or corrupt"),
+    ],
+)
+def test_bytes_that_cannot_be_copied_as_they_are_are_refused(run, tmp_path, suffix, change, message):
+    chunks = [polish(run, tmp_path / f"{number}.{suffix}", f"{number}/2") for number in (1, 2)]
+    change(chunks[0])
+    with pytest.raises(gatejax.GatejaxError, match=f"1.{suffix}: .*{message}"):
+        gatejax.merge(chunks, merged := tmp_path / f"merged.{suffix}")
+    assert not merged.exists()
 
 
 def test_a_chunk_is_never_replaced_by_the_merge(run, tmp_path):
