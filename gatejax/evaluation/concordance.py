@@ -20,15 +20,17 @@ from gatejax.kernels.compiled import compiled
 # An insertion is a base of the read that the truth lacks. A skip is an intron.
 SAME, MISMATCH, INSERTION, DELETION, SKIP = b"=XIDN"
 _ZERO = ord("0")
+_FIRST_BOUND = 64  # Edits. edlib works on so many rows at once, so a lower bound would save nothing.
 
 Cigar: TypeAlias = Int64[np.ndarray, "runs 2"]  # Rows of an operation's letter, as a byte, and its length.
 OPERATION, LENGTH = 0, 1  # A cigar's columns.
 
 
-def _align(read: str, truth: str, task: str = "distance") -> dict[str, Any]:
+def _align(read: str, truth: str, task: str = "distance", most: int = -1) -> dict[str, Any]:
+    """Returns edlib's alignment. If the distance is over `most`, it stops early and gives the distance as -1."""
     import edlib  # Not before it is needed: a machine that only trains may lack it.
 
-    return edlib.align(read, truth, task=task)
+    return edlib.align(read, truth, task=task, k=most)
 
 
 def count_errors(read: str, truth: str) -> int:
@@ -110,5 +112,13 @@ def operations_of(cigar: Cigar, read: Bases, truth: Bases) -> UInt8[np.ndarray, 
 
 
 def oriented(sequence: str, like: str) -> str:
-    """Returns the sequence or its reverse complement, whichever is nearer to `like`."""
-    return min(sequence, decode(reverse_complement(encode(sequence))), key=lambda strand: count_errors(strand, like))
+    """Returns the sequence or its reverse complement, whichever is nearer to `like`.
+
+    A distance costs time in proportion to its size, so the further strand's is never worked out in full.
+    """
+    strands, most = (sequence, decode(reverse_complement(encode(sequence)))), _FIRST_BOUND
+    while True:
+        distances = [_align(strand, like, most=most)["editDistance"] for strand in strands]
+        if near := [(distance, strand) for strand, distance in enumerate(distances) if distance >= 0]:
+            return strands[min(near)[1]]
+        most *= 4

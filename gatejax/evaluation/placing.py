@@ -10,6 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from gatejax.dna.mapping import Mapper
 from gatejax.dna.sequences import UNKNOWN, Bases, decode, encode, reverse_complement
 from gatejax.errors import GatejaxError
@@ -155,16 +157,8 @@ def as_stored(reference: Reference, queries: Queries) -> Placer:
             return Status.UNMAPPED
         if (contig := reference.contigs.get(stored.contig)) is None or stored.start >= len(contig):
             return Status.ELSEWHERE
-        cigar = parse_cigar(stored.cigar)
-        before, after = _clips(cigar, _HARD_CLIP)
-        cigar = cigar[(cigar[:, OPERATION] != _HARD_CLIP) & (cigar[:, OPERATION] != _PADDING)]
-        left, right = _clips(cigar, _SOFT_CLIP)
-        cigar = cigar[cigar[:, OPERATION] != _SOFT_CLIP]
-        in_read, end = (
-            cigar[(cigar[:, OPERATION] != DELETION) & (cigar[:, OPERATION] != SKIP), LENGTH].sum(),
-            len(query.sequence) - right,
-        )
-        stop = stored.start + int(cigar[cigar[:, OPERATION] != INSERTION, LENGTH].sum())
+        cigar, (before, after), (left, right), in_read, in_truth = _unclipped(parse_cigar(stored.cigar))
+        end, stop = len(query.sequence) - right, stored.start + in_truth
         if in_read != end - left or not in_read or not 0 <= stored.start < stop:
             raise GatejaxError(f"{queries.name}: the alignment of {query.name!r} does not fit its sequence")
         if stop > len(contig):
@@ -180,12 +174,25 @@ def as_stored(reference: Reference, queries: Queries) -> Placer:
     return place
 
 
-def _clips(cigar: Cigar, operation: int) -> tuple[int, int]:
-    """Returns the lengths of a cigar's first run and its last, or 0 for one of another operation."""
-    if not len(cigar):
-        return 0, 0
-    left, right = (length if found == operation else 0 for found, length in cigar[[0, -1]].tolist())
-    return left, right
+@compiled
+def _unclipped(cigar: Cigar) -> tuple[Cigar, tuple[int, int], tuple[int, int], int, int]:
+    """Returns a cigar with no clips or padding, its hard and soft clips, and its lengths in the read and the truth."""
+    kept, count = np.empty_like(cigar), 0
+    before = after = left = right = in_read = in_truth = 0
+    is_first = True
+    for row in range(len(cigar)):
+        operation, length = cigar[row, OPERATION], cigar[row, LENGTH]
+        if operation == _HARD_CLIP:
+            before, after = length if row == 0 else before, length if row == len(cigar) - 1 else 0
+        elif operation != _PADDING:
+            right = length if operation == _SOFT_CLIP else 0
+            left, is_first = right if is_first else left, False
+            if operation != _SOFT_CLIP:
+                kept[count, OPERATION], kept[count, LENGTH] = operation, length
+                count += 1
+                in_read += length * (operation != DELETION and operation != SKIP)
+                in_truth += length * (operation != INSERTION)
+    return kept[:count], (before, after), (left, right), in_read, in_truth
 
 
 @compiled
