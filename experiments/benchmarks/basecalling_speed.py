@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import typer
 
-from experiments.benchmarks.speed import measure
+from experiments.common.costs import measure
 from experiments.common.real_signal import lambda_paths, paths_of, signals_in
 from experiments.common.scrappie import write_single_reads
 from experiments.common.tables import print_table

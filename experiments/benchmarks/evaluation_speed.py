@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import pysam
 import typer
 
-from experiments.benchmarks.speed import measure
+from experiments.common.costs import measure
 from experiments.common.real_molecules import data_folder
 from experiments.common.tables import print_table
 

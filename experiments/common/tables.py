@@ -1,6 +1,7 @@
 """Prints Markdown tables, and scores molecules that each have their own truth."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import gatejax
@@ -9,7 +10,7 @@ from gatejax.evaluation.queries import Query
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Prints a Markdown table, with commas in its integers."""
-    for row in [header, ["---"] * len(header), *rows]:
+    for row in chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row) + " |", flush=True)
     print()
 

@@ -1,0 +1,1 @@
+"""The benchmark of `gatejax polish`. `__main__.py` says how to run it."""
