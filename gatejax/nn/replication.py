@@ -75,8 +75,7 @@ class Inference:
         self._compiled: Any = None
 
     def __call__(self, batch: Any) -> Any:
-        """Deals a batch out to the devices, and returns their results as NumPy arrays, with the devices first."""
-        batch = shard(batch)
+        """Returns the results for a batch as NumPy arrays. The first axis of both is the devices."""
         with _COMPILING:
             if self._compiled is None:
                 shapes, layout = jax.tree.flatten(jax.eval_shape(lambda *both: both, self._weights, batch))
@@ -89,9 +88,12 @@ class Inference:
 @cache
 def _compile(function: Callable[..., Any], settings: Hashable, layout: Any, shapes: tuple[Any, ...]) -> Any:
     """Compiles a function of weights, which every device gets whole, and of a batch, which they share."""
-    mapped = jax.pmap(partial(function, settings), in_axes=(None, 0), devices=jax.local_devices())
+    weights, batch = jax.tree.unflatten(layout, shapes)
+    # The batch's axes are spelt out, since pmap would take (None, 0) to be for the arrays if there were just two.
+    axes = None, jax.tree.map(lambda _: 0, batch)
+    mapped = jax.pmap(partial(function, settings), in_axes=axes, devices=jax.local_devices())
     with jax.default_matmul_precision("highest"):
-        return mapped.lower(*jax.tree.unflatten(layout, shapes)).compile(_WIDE_VECTORS)
+        return mapped.lower(weights, batch).compile(_WIDE_VECTORS)
 
 
 def from_every_host(values: Any) -> np.ndarray:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float32, PyTree
 from gatejax.consensus.call.windows import blank_windows
 from gatejax.nn import Gate, GateConfig, Windows
 from gatejax.nn.gate.windows import NO_PASS, SYMBOLS
-from gatejax.nn.replication import Inference
+from gatejax.nn.replication import Inference, shard, unshard
 
 # The columns in one device's batch. On a CPU, so many keep each layer's input and output in a core's own cache.
 _CPU_COLUMNS, _ACCELERATOR_COLUMNS = 512, 16_384
@@ -48,7 +48,7 @@ class Network:
             for part in parts:
                 for into, values in zip(batch, zmws[part.zmw], strict=True):
                     into[(part.slots, *map(slice, values.shape[1:]))] = values[part.windows]
-            probabilities = self._run(batch).reshape(size, columns, SYMBOLS)
+            probabilities = unshard(self._run(shard(batch)))
             for part in parts:
                 results[part.zmw][part.windows] = probabilities[part.slots]
         return results

@@ -9,7 +9,7 @@ from typing import Generic, TypeAlias, TypeVar
 import numpy as np
 from jaxtyping import Float32
 
-from gatejax.nanopore.call.decoding import BATCH, CHUNK
+from gatejax.nanopore.call.decoding import CHUNK, batch_size
 from gatejax.nanopore.signal.scaling import Scaled
 from gatejax.streaming.workers import ordered_map
 
@@ -39,6 +39,7 @@ def map_chunks(
     Each read comes with its signal, if it has one, and the starts of its chunks.
     """
     pending: deque[_Pending[Read, Result]] = deque()
+    size = batch_size()
 
     def batches() -> Iterator[Batch]:
         batch: Batch = []
@@ -49,7 +50,7 @@ def map_chunks(
             for start in starts:
                 assert scaled
                 batch.append((owner, scaled, start))
-                if len(batch) == BATCH:
+                if len(batch) == size:
                     yield batch
                     batch, count, samples = [], 0, 0
             if count >= _MOST_READS or samples >= _MOST_SAMPLES:

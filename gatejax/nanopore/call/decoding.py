@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -17,14 +18,13 @@ from gatejax.nn import Halcyon, HalcyonConfig, beam_search
 from gatejax.nn.halcyon.beam_search import Decoded
 from gatejax.nn.halcyon.crf import MoveScores, PathSums, path_sums
 from gatejax.nn.halcyon.network import CTC_SLOTS, first_state
-from gatejax.streaming.workers import FirstAlone
+from gatejax.nn.replication import Inference, shard
 
 CHUNK, OVERLAP = 3000, 800  # Samples, as in the paper.
 _SHORT_OVERLAP = 150  # The other decoders are as accurate with it, and the encoder then reads a fifth less.
 # A batch is always full, so that a chunk's call does not depend on those beside it. The buffers of a larger one would
 # pass the 32 MB above which the C library maps fresh pages for each call.
-BATCH = 16
-_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}  # XLA keeps to 256 bits, even on a CPU that has more.
+_BATCH = 16  # For each device.
 _FAST_BEAM = 3  # Of a CTC head that is a CRF.
 _WINDOW = 240  # Samples that the attention can see at once.
 _LEAST_SAMPLES_A_BASE = 5
@@ -42,14 +42,21 @@ class Call(NamedTuple):
         return Call(self.bases[which], self.raw[which], self.samples[which])
 
 
-_path_sums = jax.jit(path_sums, compiler_options=_WIDE_VECTORS)
+def batch_size() -> int:
+    """Returns how many chunks this host's devices call at once."""
+    return _BATCH * jax.local_device_count()
 
 
-@jax.jit(static_argnums=(0, 1, 2), compiler_options=_WIDE_VECTORS)
+def _path_sums(_settings: None, _weights: tuple[()], scores: MoveScores) -> PathSums:
+    """Returns a CRF's path sums. It is compiled apart from the network, to keep the buffers of each small."""
+    return path_sums(scores)
+
+
 def _decode(
-    config: HalcyonConfig, decoder: str, width: int, variables: PyTree, signal: Float[Array, "batch sample"]
+    settings: tuple[HalcyonConfig, str, int], variables: PyTree, signal: Float[Array, "batch sample"]
 ) -> Decoded | MoveScores:
     """Returns each chunk's tokens or, from a CRF, the scores of its moves."""
+    config, decoder, width = settings
     network: Any = Halcyon(config)
     encoded = network.apply(variables, signal, method="encode")
     if decoder == ATTENTION:
@@ -70,19 +77,18 @@ class ChunkCaller:
         self._config, self._decoder = model.config, decoder
         self._width = _FAST_BEAM if decoder == CTC else beam_width
         self.overlap = OVERLAP if decoder == ATTENTION else _SHORT_OVERLAP
-        self._variables, self._dispatching = jax.device_put(model.variables), FirstAlone()
+        settings = model.config, decoder, beam_width if decoder == ATTENTION else 0
+        self._decode, self._path_sums = Inference(_decode, settings, model.variables), Inference(_path_sums, None, ())
 
     def __call__(self, chunks: Sequence[Float32[np.ndarray, "sample"]]) -> list[Call]:
-        """Calls up to BATCH chunks. A short one is filled with its own mirror image, whose bases are then dropped."""
+        """Calls up to a batch of chunks. A short one is filled with its mirror image, whose bases are then dropped."""
         filled = [
             chunk if len(chunk) == CHUNK else np.pad(chunk, (0, CHUNK - len(chunk)), "symmetric") for chunk in chunks
         ]
-        batch, width = np.resize(filled, (BATCH, CHUNK)), self._width if self._decoder == ATTENTION else 0
-        with self._dispatching():
-            result = _decode(self._config, self._decoder, width, self._variables, batch)
-            result = (result, _path_sums(result)) if isinstance(result, MoveScores) else result
-        result = jax.device_get(result)
-        calls = (self._call(result, row) for row in range(len(chunks)))
+        result = self._decode(shard(np.resize(filled, (batch_size(), CHUNK))))
+        result = (result, self._path_sums(result)) if isinstance(result, MoveScores) else result
+        by_device = [jax.tree.map(itemgetter(device), result) for device in range(jax.local_device_count())]
+        calls = (self._call(by_device[number // _BATCH], number % _BATCH) for number in range(len(chunks)))
         return [
             call.part(call.samples < len(chunk)) if len(chunk) < CHUNK else call
             for call, chunk in zip(calls, chunks, strict=True)

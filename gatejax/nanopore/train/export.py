@@ -11,7 +11,7 @@ from gatejax.dna.sequences import decode
 from gatejax.evaluation.calibration import KNOTS, fit_curve
 from gatejax.evaluation.concordance import compare
 from gatejax.frozen.format import FrozenModel, save_model
-from gatejax.nanopore.call.decoding import BATCH, CHUNK, ChunkCaller
+from gatejax.nanopore.call.decoding import CHUNK, ChunkCaller, batch_size
 from gatejax.nanopore.call.model import ATTENTION, CRF, CTC, BasecallingModel, from_frozen, to_frozen
 from gatejax.nanopore.train.examples import Chunks, crop
 from gatejax.nanopore.train.labels import Segments
@@ -74,7 +74,8 @@ def _calibrate(
 ) -> tuple[Float[np.ndarray, "knot"], float]:
     """Returns a decoder's quality curve, and its accuracy as one minus the errors for each true base."""
     caller = ChunkCaller(model, decoder, model.beam_width)
-    batches = (list(chunks.signal[start : start + BATCH]) for start in range(0, len(chunks.signal), BATCH))
+    size = batch_size()
+    batches = (list(chunks.signal[start : start + size]) for start in range(0, len(chunks.signal), size))
     calls = (call for batch in ordered_map(caller, batches, threads) for call in batch)
     scored, total = [np.empty((2, 0))], 0
     for call, labels in zip(calls, chunks.labels, strict=True):

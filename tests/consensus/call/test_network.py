@@ -1,12 +1,13 @@
 import subprocess
 import sys
+from functools import partial
 
 import jax
 import numpy as np
 import pytest
 
-from gatejax.consensus.call.network import Network
-from gatejax.consensus.call.windows import cut_windows, place_windows, space_molecule
+from gatejax.consensus.call.network import Network, _probabilities
+from gatejax.consensus.call.windows import blank_windows, cut_windows, place_windows, space_molecule
 from gatejax.consensus.train.labels import take
 from gatejax.dna.sequences import encode
 from gatejax.nn import Gate
@@ -48,3 +49,11 @@ def test_windows_are_cut_and_stitched_without_jax():
         f"gatejax.consensus.call.{name}" for name in ("columns", "windows", "stitch", "qualities", "caller")
     )
     subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'jax' not in sys.modules"], check=True)
+
+
+def test_it_names_no_device_and_lowers_for_accelerators_with_every_product_at_full_precision(model):
+    inputs = jax.tree.map(np.transpose, model.params), blank_windows(4, model.config.passes, model.config.columns)
+    with jax.default_matmul_precision("highest"):
+        lowered = jax.export.export(jax.jit(partial(_probabilities, model.config)), platforms=["cuda", "tpu"])(*inputs)
+    products = [line for line in lowered.mlir_module().splitlines() if "dot_general " in line]
+    assert len(products) > 20 and all("HIGHEST" in line for line in products)
