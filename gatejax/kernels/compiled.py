@@ -19,8 +19,11 @@ def compiled(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Compiles a step of an inner loop into its callers, which must be kernels: Python cannot call it."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    """Compiles a step of an inner loop into its callers, which must be kernels. It may make no array.
+
+    It counts no references to arrays, which would cost two atomic operations for each that it is given.
+    """
+    options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(nogil=True, error_model="numpy", **options)(function))
 
 

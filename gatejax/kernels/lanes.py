@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import models, register_model
 
 WIDTH = 16
-PAIRS = 128  # In a row of a table for `look_up_pairs`.
+CODES = 128  # In a row of a table for `look_up`.
 Lanes: TypeAlias = Any
 # Callers leave out an intrinsic's first parameter, which numba's own annotations do not show.
 intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
@@ -99,7 +99,7 @@ def _permuted_words(builder: Any, table: Any, codes: Any) -> Any:
     signature = ir.FunctionType(_WORDS, [_WORDS] * 3)
     permute = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx512.vpermi2var.d.512")
     vectors = builder.bitcast(table, _WORDS.as_pointer())
-    parts = [builder.load(builder.gep(vectors, [_INT(part)]), align=4) for part in range(PAIRS // WIDTH)]
+    parts = [builder.load(builder.gep(vectors, [_INT(part)]), align=4) for part in range(CODES // WIDTH)]
     indices = builder.zext(
         builder.load(builder.bitcast(codes, ir.VectorType(ir.IntType(8), WIDTH).as_pointer()), align=1), _WORDS
     )
@@ -120,22 +120,32 @@ def _loaded_words(builder: Any, table: Any, codes: Any) -> Any:
 
 
 @intrinsic
-def look_up_pairs(_: Any, table: Any, row: Any, codes: Any, index: Any) -> Any:
-    """Returns the two floats in `table[row + c]`, for the 16 codes `c` from `codes[index]` on.
+def look_up(_: Any, table: Any, row: Any, codes: Any, index: Any) -> Any:
+    """Returns `table[row + c]` for the 16 codes `c` from `codes[index]` on, except that lane 0 is 0.
 
-    Codes are bytes under `PAIRS`. A word of the table is itself the first float, and its low half is the high half
-    of the second. Every processor gets the same result, and one with AVX-512 gets it sooner.
+    Codes are bytes under `CODES`. Every processor gets the same result, and one with AVX-512 gets it sooner.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         _, _, features = context.codegen().magic_tuple()
         words = (_permuted_words if "+avx512f" in features.split(",") else _loaded_words)(
-            builder, address(context, builder, table, *args[:2]), address(context, builder, codes, *args[2:])
+            builder,
+            builder.bitcast(address(context, builder, table, *args[:2]), _INT.as_pointer()),
+            address(context, builder, codes, *args[2:]),
         )
-        halves = [builder.bitcast(half, _VECTOR) for half in (words, builder.shl(words, _words(16)))]
-        return context.make_tuple(builder, signature.return_type, halves)
+        return builder.bitcast(builder.insert_element(words, _INT(0), _INT(0)), _VECTOR)
 
-    return types.UniTuple(_LANES, 2)(table, types.intp, codes, types.intp), emit
+    return _LANES(table, types.intp, codes, types.intp), emit
+
+
+@intrinsic
+def low_halves(_: Any, value: Any) -> Any:
+    """Returns the coarse floats whose high 16 bits are kept in the low 16 bits of these."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(builder.shl(builder.bitcast(args[0], _WORDS), _words(16)), _VECTOR)
+
+    return _LANES(_LANES), emit
 
 
 @intrinsic
@@ -191,15 +201,15 @@ def slide(_: Any, value: Any, by: Any) -> Any:
     return _LANES(_LANES, types.int32), emit
 
 
-def _fixed_slide(by: int) -> Callable[[Lanes], Lanes]:
-    """Returns `slide` for a distance that is known at compile time, which takes a single shuffle."""
-    order = [lane + by if 0 <= lane + by < WIDTH else WIDTH for lane in range(WIDTH)]
+def _rotation(by: int) -> Callable[[Lanes], Lanes]:
+    """Returns an operation that gives lane `k` the value of lane `k + by`, and wraps round at the ends."""
+    order = [(lane + by) % WIDTH for lane in range(WIDTH)]
 
     def typed(_: Any, value: Any) -> Any:
-        return _LANES(_LANES), lambda context, builder, signature, args: shuffle(builder, args[0], _ZEROS, order)
+        return _LANES(_LANES), lambda context, builder, signature, args: shuffle(builder, args[0], args[0], order)
 
     return intrinsic(typed)
 
 
-up1, up2, up4 = (_fixed_slide(-by) for by in (1, 2, 4))
-down1, down2, down4 = (_fixed_slide(by) for by in (1, 2, 4))
+up1, up2, up4 = (_rotation(-by) for by in (1, 2, 4))
+down1, down2, down4 = (_rotation(by) for by in (1, 2, 4))

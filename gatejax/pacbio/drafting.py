@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from gatejax.consensus.align.subreads import aligned_passes, forward_only
 from gatejax.consensus.draft.adapters import split_at_adapter, split_at_folds
 from gatejax.consensus.draft.artefacts import strands_differ
-from gatejax.consensus.draft.backbone import Consensus, one_strand, refine, rough_consensus, usual_length, with_ends
+from gatejax.consensus.draft.backbone import Consensus, one_strand, refine, rough_consensus, usual_length
 from gatejax.consensus.hmm.error_model import ErrorModel
 from gatejax.consensus.hmm.paths import MAX_PASSES
 from gatejax.consensus.molecule import (
@@ -65,7 +65,7 @@ class Drafter:
         if not self.by_strand and strands_differ(rough.draft, rough.passes):
             return [ZmwResult(name, Outcome.HETERODUPLEX)]
         # Also by strand: only an accurate draft tells a near palindrome's strands apart.
-        both = refine(with_ends(rough, self.prior), self.prior)
+        both = refine(rough, self.prior, with_ends=True)
         if (pieces := split_at_adapter(*both)) is not None:  # The rough draft was too noisy, or too short, to show it.
             return self._again(zmw, pieces, names)
         if any(first.reverse for first in (_full_passes(both, zmw) or both.passes)[:1]):

@@ -17,7 +17,7 @@ from jaxtyping import Int16, UInt8
 
 from gatejax.consensus.molecule import DELETE, INSERT, MATCH
 from gatejax.dna.sequences import UNKNOWN, Bases
-from gatejax.kernels.compiled import compiled, inlined, widen
+from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 from gatejax.kernels.lanes import WIDTH, Lanes
 from gatejax.kernels.score_lanes import add, if_above, if_equal, load, splat, store
 
@@ -25,9 +25,20 @@ SAME, DIFFERENT, OPEN, EXTEND = 2, -4, -3, -1  # A gap of k bases scores OPEN + 
 # A cell's trace holds its best last move, and whether an insertion, or a deletion, there continues one.
 _MOVE, _MORE_INSERTED, _MORE_DELETED = 3, 4 * INSERT, 4 * DELETE
 _NEVER = -20_000
-_REBASE_EVERY = 512  # Diagonals. Scores are kept near 0, so that they fit 16 bits.
+_REBASE_EVERY = 1024  # Diagonals. Scores are kept near 0, so that they fit 16 bits.
 _TABLES = 6
 _END_BONUS = 5
+_LANE_NUMBERS = np.arange(WIDTH, dtype=np.int16)
+
+
+class Stretches(NamedTuple):
+    """A stretch of a template and one of a read. Each goes from its start to the right or, if `way` is -1, the left."""
+
+    template_start: int
+    rows: int
+    read_start: int
+    columns: int
+    way: int
 
 
 class Space(NamedTuple):
@@ -44,7 +55,9 @@ def space_for(bases: int, band: int) -> Space:
     width = min(band, bases // 2 + WIDTH) + WIDTH
     size = bases + 2 * width + 4
     return Space(
-        np.empty(_TABLES * size, np.int16), np.empty(2 * size, np.uint8), np.empty((bases + 1) * width, np.uint8)
+        np.empty(_TABLES * size + WIDTH, np.int16),
+        np.empty(2 * size, np.uint8),
+        np.empty((bases + 1) * width, np.uint8),
     )
 
 
@@ -62,95 +75,94 @@ def _first_row(diagonal: int, rows: int, columns: int, width: int, slope: int) -
 
 
 @compiled
-def fill(template: Bases, read: Bases, band: int, space: Space, moves: UInt8[np.ndarray, "room"]) -> int:
-    """Aligns two sequences from end to end, writes the moves to `moves`, and returns their number.
+def fill(
+    template: Bases,
+    read: Bases,
+    stretches: Stretches,
+    band: int,
+    is_open: bool,
+    space: Space,
+    moves: UInt8[np.ndarray, "room"],
+) -> tuple[int, int, int]:
+    """Aligns two stretches, and writes the moves to `moves`. Returns their number, and the bases taken of each.
 
-    The alignment stays in a band of about `band` cells across, round the straight line between its ends. The cells of
-    an anti-diagonal, where row + column is fixed, do not depend on each other, and are filled 16 at a time.
+    The alignment takes all of both or, if it `is_open`, ends where its score is best. Open stretches must be short
+    enough to need no rebasing.
+
+    It stays in a band of about `band` cells across, round the straight line between its ends. The cells of an
+    anti-diagonal, where row + column is fixed, do not depend on each other, and are filled 16 at a time.
     """
-    rows, columns, (scores, letters, trace) = len(template), len(read), space
-    width, slope = -(-min(band, min(rows, columns) + 1) // WIDTH) * WIDTH, (rows << 24) // max(rows + columns, 1)
+    (template_start, rows, read_start, columns, way), (scores, letters, trace) = stretches, space
+    width = -(-min(band, min(rows, columns) + 1) // WIDTH) * WIDTH
+    slope = 1 << 23 if is_open else (rows << 24) // max(rows + columns, 1)
     # Tables go by row, from -1: the best scores of three diagonals, of deletions on two, and of insertions.
     size = rows + width + 2
-    best, last, older, deleting, was_deleting, inserting = (
-        1,
-        size + 1,
-        2 * size + 1,
-        3 * size + 1,
-        4 * size + 1,
-        5 * size + 1,
-    )
-    scores[: _TABLES * size] = _NEVER
+    best, last, older = 1, size + 1, 2 * size + 1
+    deleting, was_deleting, inserting = 3 * size + 1, 4 * size + 1, 5 * size + 1
+    zero, never, opening, extending = splat(0), splat(_NEVER), splat(OPEN), splat(EXTEND)
+    for cell in range(0, _TABLES * size, WIDTH):
+        store(scores, cell, never)
     scores[last] = 0
     # The template by row, and then the read backwards, as a diagonal meets it. What lies beyond them reaches no path.
     for row in range(rows):
-        letters[row + 1] = template[row]
+        letters[unsigned(row + 1)] = template[unsigned(template_start + way * row - (way < 0))]
     for column in range(columns):
-        letters[size + columns - 1 - column] = read[column]
-    zero, never, opening, extending = splat(0), splat(_NEVER), splat(OPEN), splat(EXTEND)
-    for diagonal in range(1, rows + columns + 1):
+        letters[unsigned(size + columns - 1 - column)] = read[unsigned(read_start + way * column - (way < 0))]
+    tops = top_rows = top_diagonals = zero  # Of an open alignment: the best cell that each lane has had.
+    diagonals = min(rows + columns, 2 * min(rows, columns) + band) if is_open else rows + columns
+    for diagonal in range(1, diagonals + 1):
         first = _first_row(diagonal, rows, columns, width, slope)
         for row in range(first, first + width, WIDTH):
             template_bases, read_bases = load(letters, row), load(letters, size + columns - diagonal + row)
-            gain = if_equal(
-                template_bases,
-                read_bases,
-                splat(SAME),
-                if_equal(template_bases, splat(UNKNOWN), zero, splat(DIFFERENT)),
-            )
+            unequal = if_equal(template_bases, splat(UNKNOWN), zero, splat(DIFFERENT))
+            gain = if_equal(template_bases, read_bases, splat(SAME), unequal)
             matched = _larger(add(load(scores, older + row - 1), gain), never)
             from_left, from_above = add(load(scores, last + row), opening), add(load(scores, last + row - 1), opening)
             inserted, deleted = load(scores, inserting + row), load(scores, was_deleting + row - 1)
             flags = if_above(inserted, from_left, splat(_MORE_INSERTED), zero)
             flags = add(flags, if_above(deleted, from_above, splat(_MORE_DELETED), zero))
-            inserted, deleted = (
-                add(_larger(inserted, from_left), extending),
-                add(_larger(deleted, from_above), extending),
-            )
+            inserted = add(_larger(inserted, from_left), extending)
+            deleted = add(_larger(deleted, from_above), extending)
             score = _larger(matched, _larger(inserted, deleted))
             move = if_equal(score, matched, splat(MATCH), if_equal(score, inserted, splat(INSERT), splat(DELETE)))
             store(scores, best + row, score)
             store(scores, inserting + row, inserted)
             store(scores, deleting + row, deleted)
             store(trace, diagonal * width + row - first, add(flags, move))
-        scores[best + first - 1] = scores[deleting + first - 1] = _NEVER
+            if is_open:
+                numbers, last_row = add(load(_LANE_NUMBERS, 0), splat(row)), splat(rows)
+                # Reaching the end of the draft earns a little, so that one late error does not clip the pass.
+                score = add(score, if_equal(numbers, last_row, splat(_END_BONUS), zero))
+                score = if_above(numbers, splat(min(rows, diagonal - 1)), never, score)
+                top_rows = if_above(score, tops, numbers, top_rows)
+                top_diagonals, tops = if_above(score, tops, splat(diagonal), top_diagonals), _larger(tops, score)
+        scores[unsigned(best + first - 1)] = scores[unsigned(deleting + first - 1)] = _NEVER
         if diagonal % _REBASE_EVERY == 0:
-            top = scores[best + first : best + min(first + width, rows + 1)].max()
+            top = _NEVER
+            for cell in range(best + first, best + min(first + width, rows + 1)):
+                top = max(top, scores[cell])
             for table in (best, last, deleting, inserting):
                 for cell in range(table + first - 1, table + first + width):
                     scores[cell] = max(scores[cell] - top, _NEVER) if scores[cell] > _NEVER else _NEVER
         best, last, older, deleting, was_deleting = older, best, last, was_deleting, deleting
 
-    row, column, count, move, continuing = rows, columns, 0, MATCH, False
+    down, over = rows, columns
+    if is_open:
+        store(scores, 0, tops)
+        store(scores, WIDTH, top_rows)
+        store(scores, 2 * WIDTH, top_diagonals)
+        lane = 0
+        for other in range(WIDTH):
+            lane = other if scores[other] > scores[lane] else lane
+        down, over = widen(scores[WIDTH + lane]), widen(scores[2 * WIDTH + lane] - scores[WIDTH + lane])
+    row, column, count, move, continuing = down, over, 0, MATCH, False
     while row or column:
         lane = row - _first_row(row + column, rows, columns, width, slope)
-        flags = trace[(row + column) * width + min(max(lane, 0), width - 1)]
+        flags = trace[unsigned((row + column) * width + min(max(lane, 0), width - 1))]
         move = INSERT if not row else DELETE if not column else move if continuing else widen(flags & _MOVE)
         continuing = flags & (4 * move) != 0
-        moves[count] = move
+        moves[unsigned(count)] = move
         row, column, count = row - (move != INSERT), column - (move != DELETE), count + 1
     for at in range(count // 2):
-        moves[at], moves[count - 1 - at] = moves[count - 1 - at], moves[at]
-    return count
-
-
-@compiled
-def best_end(template: Bases, read: Bases) -> tuple[int, int]:
-    """Returns how many template bases and read bases the best alignment from the start of both takes.
-
-    It has no band, so the sequences must be short.
-    """
-    best, deleting = OPEN + EXTEND * np.arange(len(read) + 1), np.full(len(read) + 1, _NEVER)
-    best[0] = top = row_at = column_at = 0
-    for row, base in enumerate(template):
-        diagonal, inserting, row_top, different = best[0], _NEVER, _NEVER, 0 if base == UNKNOWN else DIFFERENT
-        best[0] = score = OPEN + EXTEND * (row + 1)
-        for column in range(1, len(read) + 1):
-            inserting = max(inserting, score + OPEN) + EXTEND
-            deleting[column] = max(deleting[column], best[column] + OPEN) + EXTEND
-            score = max(diagonal + (SAME if base == read[column - 1] else different), inserting, deleting[column])
-            diagonal, best[column], row_top = best[column], score, max(row_top, score)
-        # Reaching the end of the draft earns a little, so that one late error does not clip the pass.
-        if row_top + (_END_BONUS if row == len(template) - 1 else 0) > top:
-            top, row_at, column_at = row_top, row + 1, widen(best[1:].argmax()) + 1
-    return row_at, column_at
+        moves[at], moves[unsigned(count - 1 - at)] = moves[unsigned(count - 1 - at)], moves[at]
+    return count, down, over

@@ -1,13 +1,14 @@
-"""Places a read on a template by a chain of seeds: 10-mers that the two share exactly."""
+"""Places reads on a template by chains of anchors: stretches of 10 bases or more that the two share exactly."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int32, Int64
+from jaxtyping import Bool, Float, Int32, Int64, UInt8
 
 from gatejax.consensus.align.tracts import MAX_PERIOD
+from gatejax.consensus.molecule import END, START
 from gatejax.dna.sequences import UNKNOWN, Bases
-from gatejax.kernels.compiled import compiled, inlined
+from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 
 SEED = 10
 _MAX_COPIES = 12  # Seeds that the template holds more often are skipped.
@@ -20,59 +21,42 @@ ONE_PASS, MAJORITY, ACCURATE = 35, 100, _REPEAT_LENGTH + 1
 _NEARBY = MAX_PERIOD
 _SCATTER = 2654435761  # Knuth's multiplier.
 _STEP_COST = 0.02
-_SAMPLE_EVERY, _RULED_OUT = 16, 3  # A strand is ruled out if the other has so many times its seeds.
-_LOOK_BACK = 48
-_MAX_GAP = 2000  # Between two seeds of a chain, not counting repeats.
+_LOOK_BACK, _BAND_BITS = 8, 5
+_OVERHANG_COST, _MOST_OVERHANG_COST = 0.2, 60.0
+_MAX_GAP = 2000  # Between two anchors of a chain, not counting repeats.
+_NO_ANCHOR, _ONLY_COPY, _ONE_OF_FEW = range(3)  # What a template's seed is good for.
 
-
-# An anchor is the last base of a shared seed, as a position in the template and one in the read.
-IN_TEMPLATE, IN_READ = 0, 1
-Chain: TypeAlias = tuple[Int64[np.ndarray, "anchors 2"], float]  # The anchors in order, and the chain's score.
-_KEY, _LAST_POSITION = 0, 1  # The columns of `Index.table`.
+# The columns of an array of anchors: where each ends in the template and in the read, and its length.
+IN_TEMPLATE, IN_READ, SHARED = range(3)
 
 
 class Index(NamedTuple):
-    """A hash table of a template's seeds, with linear probing."""
+    """A hash table of a template's seeds, with linear probing. A seed's position is that of its last base."""
 
-    table: Int32[np.ndarray, "slot 2"]  # A seed and its last position, or -1 twice.
+    seeds: Int32[np.ndarray, "length"]  # Packed at two bits a base, or -1 where there is none.
+    table: Int32[np.ndarray, "slot"]  # A seed's last position, or -1.
     earlier: Int32[np.ndarray, "length"]  # The position of the same seed before each, or -1.
+    use: UInt8[np.ndarray, "length+1"]  # Whether the seed there may anchor a read, and is alone in that.
+    usable: UInt8[np.ndarray, "seed/8"]  # A bit for each possible seed: whether it may anchor a read anywhere.
     in_repeats: Int64[np.ndarray, "length+1"]  # How many of the positions before each lie in a repeat.
-    is_common: Bool[np.ndarray, "length"]  # Whether the seed there has more than _MAX_COPIES.
     distinct: int  # How many different seeds there are.
 
 
-@compiled
-def _seeds(bases: Bases) -> Int64[np.ndarray, "length"]:
-    """Returns the seed that ends at each base, or -1 where there is none."""
-    seeds, seed, known = np.empty(len(bases), np.int64), 0, 0
-    for position, base in enumerate(bases):
-        known = 0 if base == UNKNOWN else known + 1
-        seed = (seed * 4 + (base & 3)) & (4**SEED - 1)
-        seeds[position] = seed if known >= SEED else -1
-    return seeds
+class Chains(NamedTuple):
+    """The best chain of each read on each strand. Its anchors are in order, and on that strand."""
+
+    scores: Float[np.ndarray, "reads strand"]  # About how many bases match.
+    extents: Int64[np.ndarray, "reads strand 2"]  # The range of each chain's rows in `anchors`.
+    anchors: Int32[np.ndarray, "anchors 3"]
 
 
 @inlined
-def _slot_of(table: Int32[np.ndarray, "slot 2"], seed: int) -> int:
+def _slot_of(table: Int32[np.ndarray, "slot"], seeds: Int32[np.ndarray, "length"], seed: int) -> int:
     """Returns the slot that holds a seed, or the empty one where it would go."""
     slot = seed * _SCATTER >> 12 & len(table) - 1
-    while table[slot, _KEY] != seed and table[slot, _KEY] >= 0:
+    while table[unsigned(slot)] >= 0 and seeds[unsigned(table[unsigned(slot)])] != seed:
         slot = slot + 1 & len(table) - 1
-    return slot
-
-
-@compiled
-def _last_copies(wanted: Int64[np.ndarray, "read"], table: Int32[np.ndarray, "slot 2"]) -> Int32[np.ndarray, "read"]:
-    """Returns each seed's last position in the template, or -1 if the template lacks it."""
-    found = np.empty(len(wanted), np.int32)
-    for at in range(len(wanted)):
-        found[at] = table[_slot_of(table, wanted[at]), _LAST_POSITION]
-    return found
-
-
-def shared_seeds(read: Bases, index: Index) -> int:
-    """Counts the read's seeds that the indexed template holds anywhere."""
-    return int(np.count_nonzero(_last_copies(_seeds(read), index.table) >= 0))
+    return unsigned(slot)
 
 
 @compiled
@@ -82,104 +66,155 @@ def index_seeds(template: Bases, recurring_seeds: int, in_tracts: Bool[np.ndarra
     `recurring_seeds` is `ONE_PASS`, `MAJORITY` or `ACCURATE`, by how rough the template is. Bases that are `in_tracts`
     count as a repeat, whatever their seeds show.
     """
-    seeds = _seeds(template)
-    table, earlier = (
-        np.full((4 << int(np.log2(len(seeds) + 1) + 1), 2), -1, np.int32),
-        np.full(len(seeds), -1, np.int32),
-    )
-    copies, recurring = np.zeros(len(seeds), np.int64), np.zeros(len(seeds) + 1, np.int64)
-    for position, seed in enumerate(seeds):
-        if seed >= 0:
-            slot = _slot_of(table, seed)
-            earlier[position] = table[slot, _LAST_POSITION]
-            table[slot, _KEY], table[slot, _LAST_POSITION] = seed, position
-            copies[position] = 1 + (copies[earlier[position]] if earlier[position] >= 0 else 0)  # Up to here.
-        recurring[position + 1] = recurring[position] + (earlier[position] >= max(position - _NEARBY, 0))
-    is_common = (copies[_last_copies(seeds, table)] > _MAX_COPIES) & (seeds >= 0)
-    common, in_repeats = np.zeros(len(seeds) + 1, np.int64), np.zeros(len(seeds) + 1, np.int64)
-    common[1:] = np.cumsum(is_common)
-    repeat_end = 0
-    for position in range(len(seeds)):
-        end = min(position + _REPEAT_LENGTH, len(seeds))
-        if common[end] - common[position] >= _REPEAT_SEEDS or recurring[end] - recurring[position] >= recurring_seeds:
-            repeat_end = end
-        in_repeats[position + 1] = in_repeats[position] + (position < repeat_end or in_tracts[position])
-    return Index(table, earlier, in_repeats, is_common, (copies == 1).sum())
+    length, slots, seed, known, distinct = len(template), 16, 0, 0, 0
+    while slots < 6 * length:
+        slots *= 2
+    table, seeds, earlier = np.empty(slots, np.int32), np.empty(length, np.int32), np.empty(length, np.int32)
+    copies = np.empty(length, np.int32)  # Of each seed: first up to that position, and then in all.
+    for slot in range(slots):
+        table[slot] = -1
+    for position in range(length):
+        known = 0 if template[position] == UNKNOWN else known + 1
+        seed, previous = (seed << 2 | template[position] & 3) & 4**SEED - 1, -1
+        seeds[position] = seed if known >= SEED else -1
+        if known >= SEED:
+            slot = _slot_of(table, seeds, seed)
+            previous, table[slot] = table[slot], position
+        earlier[position], copies[position] = previous, 1 + copies[previous] if previous >= 0 else known >= SEED
+        distinct += copies[position] == 1
+    for position in range(length - 1, -1, -1):
+        if earlier[position] >= 0:
+            copies[earlier[position]] = copies[position]
+    use, usable = np.zeros(length + 1, np.uint8), np.zeros(4**SEED // 8, np.uint8)
+    in_repeats, common, recurring, repeat_end = np.zeros(length + 1, np.int64), 0, 0, 0
+    for position in range(1 - _REPEAT_LENGTH, length):  # The counts are of the stretch that starts here.
+        entering, here = position + _REPEAT_LENGTH - 1, unsigned(position)
+        if entering < length:
+            common += copies[unsigned(entering)] > _MAX_COPIES
+            recurring += earlier[unsigned(entering)] >= max(entering - _NEARBY, 0)
+        if position >= 0:
+            repeat_end = entering + 1 if common >= _REPEAT_SEEDS or recurring >= recurring_seeds else repeat_end
+            in_repeat = position < repeat_end or in_tracts[here]
+            in_repeats[unsigned(position + 1)] = in_repeats[here] + in_repeat
+            if 0 < copies[here] <= _MAX_COPIES and not in_repeat:
+                use[here] = _ONLY_COPY if copies[here] == 1 else _ONE_OF_FEW
+                usable[unsigned(seeds[here] >> 3)] |= 1 << (seeds[here] & 7)
+            common -= copies[here] > _MAX_COPIES
+            recurring -= earlier[here] >= max(position - _NEARBY, 0)
+    return Index(seeds, table, earlier, use, usable, in_repeats, distinct)
+
+
+def shared_seeds(read: Bases, index: Index) -> int:
+    """Counts the read's seeds that the indexed template holds anywhere."""
+    seeds = np.convolve(read & 3, 4 ** np.arange(SEED))[SEED - 1 : len(read)]
+    return int(np.isin(seeds, index.seeds).sum())
+
+
+@inlined
+def _find_anchors(
+    read: Bases, index: Index, hits: Int64[np.ndarray, "room"], anchors: Int32[np.ndarray, "room 3"]
+) -> int:
+    """Writes the anchors of a read on the indexed strand, by their starts in the read, and returns their number."""
+    seeds, use, seed, found, count, done = index.seeds, index.use, 0, 0, 0, SEED - 1
+    for at in range(len(read)):
+        seed = (seed << 2 | read[at]) & 4**SEED - 1
+        hits[unsigned(found)] = at << 2 * SEED | seed
+        found += index.usable[unsigned(seed >> 3)] >> (seed & 7) & 1
+    for hit in range(found):
+        at, seed = hits[hit] >> 2 * SEED, hits[hit] & 4**SEED - 1
+        position = index.table[_slot_of(index.table, seeds, seed)] if at >= done else -1
+        while position >= 0:
+            previous = unsigned(position - 1)
+            goes_on = at >= SEED and use[previous] and seeds[previous] >> 2 * SEED - 2 == read[unsigned(at - SEED)]
+            if use[unsigned(position)] and not goes_on:
+                more, uses = 1, use[unsigned(position)]
+                while at + more < len(read) and use[unsigned(position + more)]:
+                    if seeds[unsigned(position + more)] & 3 != read[unsigned(at + more)]:
+                        break
+                    more, uses = more + 1, uses | use[unsigned(position + more)]
+                anchors[count, IN_TEMPLATE], anchors[count, IN_READ] = position + more, at + more
+                anchors[count, SHARED], count = SEED + more - 1, count + 1
+                done = at + more if uses == _ONLY_COPY else done  # Then its other seeds can start no anchor.
+            position = index.earlier[unsigned(position)]
+    return count
+
+
+@inlined
+def _overhang_cost(in_read: int, in_template: int) -> float:
+    """Returns the cost of ending a chain so many bases from that end of the read, and of the template.
+
+    A subread seldom goes on past the end of its insert. In a satellite, one that seems to has slipped by a copy.
+    """
+    return min(_OVERHANG_COST * max(in_read - 1.15 * in_template - 50, 0.0), _MOST_OVERHANG_COST)
 
 
 @compiled
-def best_chains(read: Bases, forward: Index, reverse: Index, drift_cost: float) -> tuple[Chain, Chain]:
-    """Returns the read's best chain on each strand, or an empty one where a sample of seeds rules that out."""
-    seeds = _seeds(read)
-    sample = seeds[::_SAMPLE_EVERY].copy()
-    forward_hits, reverse_hits = [
-        np.count_nonzero(_last_copies(sample, index.table) >= 0) for index in (forward, reverse)
-    ]
-    return (
-        _best_chain(seeds[:0] if reverse_hits > _RULED_OUT * (forward_hits + 5) else seeds, forward, drift_cost),
-        _best_chain(seeds[:0] if forward_hits > _RULED_OUT * (reverse_hits + 5) else seeds, reverse, drift_cost),
-    )
+def best_chains(bases: Bases, ranges: Int64[np.ndarray, "reads 2"], index: Index, drift_cost: float) -> Chains:
+    """Returns the best collinear chain of anchors for each range of `bases`, on each strand of the template.
 
+    For an earlier anchor that ends `along` template bases and `across` read bases back, with `scores` of [anchors]:
 
-@compiled
-def _best_chain(seeds: Int64[np.ndarray, "read"], index: Index, drift_cost: float) -> Chain:
-    """Returns the best collinear chain of anchors, and its score, which is about how many bases match.
-
-    Anchors are in the order of the read. For an earlier one that lies `along` template bases and `across` read bases
-    back, with `scores` of shape [anchors]:
-
-        scores[here] = max(SEED, max over earlier of scores[earlier] + min(along, across, SEED) - cost)
+        scores[here] = max(length, max over earlier of scores[earlier] + min(along, across, length) - cost)
 
     The cost grows with the distance and with the drift, |along - across|. Each base of a long drift costs `drift_cost`.
 
     The chain steps over repeats. A rare seed there is mostly an error, which a read's errors match anywhere in the
     repeat.
     """
-    table, earlier, in_repeats, is_common, _ = index
-    anchors, count = np.empty((len(seeds) * _MAX_COPIES + 1, 2), np.int32), 0
-    found, placed = _last_copies(seeds, table), 0
-    for at in range(len(found)):
-        position, before = found[at], count
-        while position >= 0 and not is_common[position]:
-            anchors[count, IN_TEMPLATE], anchors[count, IN_READ] = position, at
-            count += in_repeats[position + 1] == in_repeats[position]
-            position = earlier[position]
-        placed += count > before
-    scores, links, best = np.empty(count, np.float32), np.empty(count, np.int64), -1
-    crowded = count > 1.25 * placed
-    for here in range(count):
-        score, link = float(SEED), -1
-        # Where seeds have many places, as in a satellite, one that carries on a match looks no further back.
-        for other in range(here - 1 if crowded else -1, -1, -1):
-            if anchors[other, IN_READ] < anchors[here, IN_READ] - 1:
-                break
-            if (
-                anchors[other, IN_READ] < anchors[here, IN_READ]
-                and anchors[other, IN_TEMPLATE] == anchors[here, IN_TEMPLATE] - 1
-            ):
-                score, link = scores[other] + 1 - _STEP_COST, other
-        # The best chain so far is always tried, so that it can cross a burst or a repeat full of stray seeds.
-        for back in range((here > 0) + (min(here, _LOOK_BACK) if link < 0 else 0)):
-            other = here - back if back else best
-            if scores[other] + SEED <= score:
-                continue
-            along = anchors[here, IN_TEMPLATE] - anchors[other, IN_TEMPLATE]
-            across = anchors[here, IN_READ] - anchors[other, IN_READ]
-            skipped = in_repeats[anchors[here, IN_TEMPLATE]] - in_repeats[anchors[other, IN_TEMPLATE]]
-            if 0 < along <= _MAX_GAP + skipped and 0 < across <= _MAX_GAP + 1.2 * skipped:
-                drift = max(abs(along - across) - skipped // 10, 0)
+    longest, total, size, in_repeats = 0, 0, 0, index.in_repeats
+    for number in range(len(ranges)):
+        longest = max(longest, ranges[number, END] - ranges[number, START])
+        total += ranges[number, END] - ranges[number, START]
+    best_scores, extents = np.zeros((len(ranges), 2)), np.empty((len(ranges), 2, 2), np.int64)
+    chained, anchors = np.empty((2 * total, 3), np.int32), np.empty((longest * _MAX_COPIES, 3), np.int32)
+    read, hits = np.empty(longest, np.uint8), np.empty(longest + 1, np.int64)
+    scores, links = np.empty(len(anchors)), np.empty(len(anchors), np.int64)
+    leaders = np.empty((len(index.seeds) + longest >> _BAND_BITS) + 3, np.int64)  # For each band of diagonals.
+    for task in range(2 * len(ranges)):
+        number, strand = task >> 1, task & 1
+        first, length = ranges[number, START], ranges[number, END] - ranges[number, START]
+        for at in range(length):  # The reverse strand is searched by turning the read round.
+            read[at] = (bases[unsigned(first + (length - 1 - at if strand else at))] & 3) ^ 3 * strand
+        count, best, last, most = _find_anchors(read[:length], index, hits, anchors), -1, -1, -np.inf
+        for band in range((len(index.seeds) + length >> _BAND_BITS) + 3):
+            leaders[band] = -1
+        for here in range(count):
+            end, read_end, shared = widen(anchors[here, IN_TEMPLATE]), anchors[here, IN_READ], anchors[here, SHARED]
+            score, link = shared - _STEP_COST * (shared - SEED) - _overhang_cost(read_end, end), -1
+            band = (end - read_end + length >> _BAND_BITS) + 1
+            # It tries the best chain of all, which can cross a burst or a repeat full of stray seeds; then the best
+            # on about its own diagonal, however crowded a satellite is; and then the last few.
+            for option in range(4 + min(here, _LOOK_BACK)):
+                other = (
+                    best if not option else leaders[unsigned(band + option - 2)] if option < 4 else here + 3 - option
+                )
+                if other < 0 or scores[unsigned(other)] + shared <= score:
+                    continue
+                along = end - anchors[unsigned(other), IN_TEMPLATE]
+                across = read_end - anchors[unsigned(other), IN_READ]
+                skipped = in_repeats[unsigned(end - 1)] - in_repeats[unsigned(end - along - 1)]
+                drift, added = max(abs(along - across) - skipped // 10, 0), min(along, across, shared)
                 cost = min(0.5 * drift, 12 + drift_cost * drift) + _STEP_COST * (along - skipped)
-                offer = scores[other] + min(along, across, SEED) - cost
-                if offer > score:
-                    score, link = offer, other
-                    if along == across == 1 and score >= scores[best]:
-                        break
-        scores[here], links[here] = score, link
-        if best < 0 or score > scores[best]:
-            best = here
-    chain, size, here = np.empty((count, 2), np.int64), count, best
-    while here >= 0:
-        size -= 1
-        chain[size, IN_TEMPLATE], chain[size, IN_READ] = anchors[here, IN_TEMPLATE], anchors[here, IN_READ]
-        here = links[here]
-    return chain[size:], (float(scores[best]) if count else 0.0)
+                is_near = (along - shared <= _MAX_GAP + skipped) & (across - shared <= _MAX_GAP + 1.2 * skipped)
+                offer = scores[unsigned(other)] + added - cost if (added > 0) & is_near else -np.inf
+                score, link = max(score, offer), other if offer > score else link
+                if not option and here - 1 == link and drift < SEED and added == shared:
+                    break
+            scores[here], links[here], leader = score, link, leaders[band]
+            best = here if best < 0 or score > scores[best] else best
+            if leader < 0 or score > scores[leader] - _STEP_COST * (end - anchors[leader, IN_TEMPLATE]):
+                leaders[band] = here
+            ended = score - _overhang_cost(length - read_end + shared, len(index.seeds) - end + shared)
+            last, most = here if ended > most else last, max(most, ended)
+        start, here = size, last
+        while here >= 0:
+            overhang = _overhang_cost(anchors[here, IN_READ], anchors[here, IN_TEMPLATE])
+            best_scores[number, strand], size, here = scores[last] + overhang, size + 1, links[here]
+        extents[number, strand, START], extents[number, strand, END], here = start, size, last
+        for step in range(size - start):
+            row, shared = start + step if strand else size - 1 - step, anchors[here, SHARED]
+            along, across = anchors[here, IN_TEMPLATE], anchors[here, IN_READ]
+            chained[row, IN_TEMPLATE] = len(index.seeds) - along + shared if strand else along
+            chained[row, IN_READ], chained[row, SHARED] = length - across + shared if strand else across, shared
+            here = links[here]
+    return Chains(best_scores, extents, chained[:size])

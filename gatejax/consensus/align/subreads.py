@@ -3,33 +3,30 @@
 Time and memory grow in line with the length. A subread with a missed adapter gives a pass for each of its parts.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 import numpy as np
-from jaxtyping import Int32, Int64, UInt8
+from jaxtyping import Int32, UInt8
 
-from gatejax.consensus.align.affine import DIFFERENT, EXTEND, OPEN, SAME, best_end, fill, space_for
+from gatejax.consensus.align.affine import DIFFERENT, EXTEND, OPEN, SAME
 from gatejax.consensus.align.chains import (
     ACCURATE,
     IN_READ,
     IN_TEMPLATE,
     SEED,
-    Chain,
     Index,
     best_chains,
     index_seeds,
     shared_seeds,
 )
+from gatejax.consensus.align.joining import join
 from gatejax.consensus.align.orientation import orient
 from gatejax.consensus.align.tracts import covered, find_tracts
-from gatejax.consensus.molecule import DELETE, INSERT, LENGTH, MATCH, MOVE, Molecule, Pass, Subread
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH, Molecule, Pass, Subread
 from gatejax.dna.sequences import Bases, encode, reverse_complement
-from gatejax.kernels.compiled import compiled
 
-_BAND = 400  # Either side of the straight line between two seeds.
-_SEEDLESS_BAND = 200  # Narrower, since it runs the whole length of a pass.
-_EXTENSION = 400  # Bases tried at a time beyond the outermost seeds.
 _MIN_PIECE = 100  # Shorter leftovers of a subread are not tried.
 # In a noisy draft one copy of a duplication can look better than the right one, so jumping to it must cost more.
 _DRIFT_COST, _NOISY_DRIFT_COST = 0.05, 0.3
@@ -43,29 +40,23 @@ def align_all(draft: Bases, subreads: Sequence[Subread], kind: int = ACCURATE) -
 
     `kind` says how rough the draft is: `chains.ONE_PASS`, `MAJORITY` or `ACCURATE`.
     """
-    other_strand = reverse_complement(draft)
-    strands = draft, other_strand
-    in_tracts = covered(find_tracts(draft), len(draft))
-    forward_index = index_seeds(draft, kind, in_tracts)
-    reverse_index = index_seeds(other_strand, kind, in_tracts[::-1].copy())
-
-    def chains_of(bases: Bases) -> list[Chain]:
-        return list(
-            best_chains(bases, forward_index, reverse_index, _DRIFT_COST if kind == ACCURATE else _NOISY_DRIFT_COST)
-        )
-
-    chains = [chains_of(subread.bases) for subread in subreads]
-    scores = np.reshape([[score for _, score in pair] for pair in chains], (-1, 2))
-    passes = []
-    for subread, pair, reverse in zip(subreads, chains, orient(subreads, scores, len(draft)).tolist(), strict=True):
-        found = _by_seeds(strands, subread, reverse, pair[reverse], chains_of)
-        fits = _SHORTEST_FIT <= len(subread.bases) / max(len(draft), 1) <= _LONGEST_FIT
-        if fits and all(pass_.span < 0.9 * len(draft) for pass_ in found) and _has_few_seeds(forward_index):
-            reverse = shared_seeds(subread.bases, reverse_index) > shared_seeds(subread.bases, forward_index)
-            whole = end_to_end(draft, subread, reverse)
-            found = [whole] if _score(strands[reverse], whole) > _LEAST_SCORE * len(draft) else found
-        passes += found
-    return passes
+    if not subreads or not len(draft):
+        return []
+    strands, index = _strands(draft), index_seeds(draft, kind, covered(find_tracts(draft), len(draft)))
+    found = _by_seeds(strands, subreads, index, _DRIFT_COST if kind == ACCURATE else _NOISY_DRIFT_COST)
+    unplaced = [
+        number
+        for number, subread in enumerate(subreads if _has_few_seeds(index) else ())
+        if _SHORTEST_FIT <= len(subread.bases) / len(draft) <= _LONGEST_FIT
+        and all(pass_.span < 0.9 * len(draft) for pass_ in found[number])
+    ]
+    for number in unplaced:
+        subread = subreads[number]
+        reverse = shared_seeds(reverse_complement(subread.bases), index) > shared_seeds(subread.bases, index)
+        (whole,) = end_to_end(draft, subread, [(0, len(subread.bases), reverse)])
+        if _score(strands[int(reverse)], whole) > _LEAST_SCORE * len(draft):
+            found[number] = [whole]
+    return [pass_ for passes in found for pass_ in passes]
 
 
 def aligned_passes(molecule: Molecule) -> list[Pass]:
@@ -88,28 +79,64 @@ def forward_only(passes: Sequence[Pass]) -> list[Pass]:
     ]
 
 
-def end_to_end(draft: Bases, subread: Subread, reverse: bool) -> Pass:
-    """Aligns the whole subread to the whole of one strand of the draft, with no seeds."""
-    moves = _fill(reverse_complement(draft) if reverse else draft, subread.bases, _SEEDLESS_BAND)
-    return Pass(subread, reverse, 0, 0, _runs(moves))
+def end_to_end(draft: Bases, subread: Subread, parts: Sequence[tuple[int, int, bool]]) -> list[Pass]:
+    """Aligns the whole of each part of a subread to the whole of one strand of the draft, with no seeds.
+
+    A part is a start, an end, and whether it reads the reverse strand.
+    """
+    tasks = [(*part, 2 * number, 2 * number + 2) for number, part in enumerate(parts)]
+    anchors = np.zeros((len(parts), 2, 3), np.int32)  # An empty one at each end.
+    anchors[:, 1, IN_TEMPLATE], anchors[:, 1, IN_READ] = len(draft), [last - first for first, last, _ in parts]
+    aligned = _joined(_strands(draft), subread.bases.copy(), tasks, anchors.reshape(-1, 3))
+    return [
+        Pass(subread, reverse, 0, first, cigar) for (first, _, reverse), (*_, cigar) in zip(parts, aligned, strict=True)
+    ]
+
+
+def _strands(draft: Bases) -> UInt8[np.ndarray, "strand length"]:
+    """Returns the draft and its reverse complement."""
+    return np.array([draft, reverse_complement(draft)])
+
+
+def _joined(
+    strands: UInt8[np.ndarray, "strand length"],
+    bases: Bases,
+    tasks: Sequence[Sequence[int]],
+    anchors: Int32[np.ndarray, "anchors 3"],
+) -> list[tuple[int, int, int, Int32[np.ndarray, "runs 2"]]]:
+    """Returns, for each task of `join`, its start in the strand, its start and end in the read, and its CIGAR."""
+    results, cigars = join(strands, bases, np.array(tasks, np.int64).reshape(-1, 5), anchors)
+    rows = results.tolist()
+    return [
+        (start, offset, end, cigars[first_run:runs])
+        for (start, offset, end, runs), first_run in zip(rows, [0, *(row[-1] for row in rows)], strict=False)
+    ]
 
 
 def _by_seeds(
-    strands: Sequence[Bases], subread: Subread, reverse: bool, whole: Chain, chains_of: Callable[[Bases], list[Chain]]
-) -> list[Pass]:
-    """Returns a subread's passes, from the chain of the `whole` of it and then of the pieces left over."""
-    passes, pieces = [], [(0, len(subread.bases), reverse, whole)]
+    strands: UInt8[np.ndarray, "strand length"], subreads: Sequence[Subread], index: Index, drift_cost: float
+) -> list[list[Pass]]:
+    """Returns each subread's passes, from the chain of the whole of it and then of the pieces left over."""
+    bases, length = np.concatenate([subread.bases for subread in subreads]), strands.shape[1]
+    ranges = list(pairwise(accumulate((len(subread.bases) for subread in subreads), initial=0)))
+    passes: list[list[Pass]] = [[] for _ in subreads]
+    pieces, is_whole = [(number, *part) for number, part in enumerate(ranges)], True
     while pieces:
-        first, last, reverse, (chain, score) = pieces.pop()
-        if score < max(1.5 * SEED, min(50, 0.12 * min(last - first, len(strands[0])))):
-            continue
-        start, offset, end, cigar = _join(strands[reverse], subread.bases[first:last], chain)
-        passes.append(Pass(subread, reverse, start, first + offset, cigar))
-        for low, high in [(first, first + offset), (first + end, last)]:
-            if high - low >= _MIN_PIECE:
-                (_, forward_score), (_, reverse_score) = pair = chains_of(subread.bases[low:high])
-                reverse = reverse_score > forward_score
-                pieces.append((low, high, reverse, pair[reverse]))
+        scores, extents, anchors = best_chains(bases, np.array(pieces)[:, 1:].copy(), index, drift_cost)
+        reverses = (orient(subreads, scores, length) if is_whole else scores[:, 1] > scores[:, 0]).tolist()
+        placed = [
+            (number, (first, last, reverse, *extent[reverse]))
+            for (number, first, last), reverse, score, extent in zip(
+                pieces, reverses, scores.tolist(), extents.tolist(), strict=True
+            )
+            if score[reverse] >= max(1.5 * SEED, min(50, 0.12 * min(last - first, length)))
+        ]
+        pieces, is_whole = [], False
+        aligned = _joined(strands, bases, [task for _, task in placed], anchors)
+        for (number, (first, last, reverse, *_)), (start, offset, end, cigar) in zip(placed, aligned, strict=True):
+            passes[number].append(Pass(subreads[number], reverse, start, first + offset - ranges[number][0], cigar))
+            leftovers = [(first, first + offset), (first + end, last)]
+            pieces += [(number, low, high) for low, high in leftovers if high - low >= _MIN_PIECE]
     return passes
 
 
@@ -125,66 +152,3 @@ def _score(strand: Bases, pass_: Pass) -> int:
     moves, gaps = np.repeat(run_moves, run_lengths), run_lengths[run_moves != MATCH]
     same = strand[moves[moves != INSERT] == MATCH] == pass_.subread.bases[moves[moves != DELETE] == MATCH]
     return int(np.where(same, SAME, DIFFERENT).sum() + (OPEN + EXTEND * gaps).sum())
-
-
-@compiled
-def _fill(template: Bases, read: Bases, band: int) -> UInt8[np.ndarray, "moves"]:
-    """Returns the moves of an alignment from end to end, in work space of its own."""
-    moves = np.empty(len(template) + len(read), np.uint8)
-    return moves[: fill(template, read, band, space_for(len(moves), band), moves)]
-
-
-@compiled
-def _extend(template: Bases, read: Bases) -> UInt8[np.ndarray, "moves"]:
-    """Returns the moves that align two sequences from their starts for as long as they agree.
-
-    Through a repeat, that may be far.
-    """
-    moves, size, along, across = np.empty(len(template) + len(read), np.uint8), 0, 0, 0
-    while True:
-        down, over = best_end(template[along : along + _EXTENSION], read[across : across + _EXTENSION])
-        more = _fill(template[along : along + down], read[across : across + over], _BAND)
-        moves[size : size + len(more)] = more
-        size, along, across = size + len(more), along + down, across + over
-        if len(more) < 0.75 * _EXTENSION:
-            return moves[:size]
-
-
-@compiled
-def _join(
-    template: Bases, read: Bases, chain: Int64[np.ndarray, "anchors 2"]
-) -> tuple[int, int, int, Int32[np.ndarray, "runs 2"]]:
-    """Aligns a read between and beyond the anchors of its chain.
-
-    Returns where the alignment starts in the template, where it starts and ends in the read, and its CIGAR.
-    """
-    moves = np.zeros(len(template) + len(read), np.uint8)
-    along, across = chain[0, IN_TEMPLATE] + 1 - SEED, chain[0, IN_READ] + 1 - SEED
-    head = _extend(template[:along][::-1].copy(), read[:across][::-1].copy())
-    start, offset, size = along - (head != INSERT).sum(), across - (head != DELETE).sum(), len(head)
-    moves[:size] = head[::-1]
-    space, room = space_for(0, _BAND), 0
-    for index in range(len(chain)):
-        # A seed that overlaps the one before it keeps only its new part.
-        matches = min(chain[index, IN_TEMPLATE] + 1 - along, chain[index, IN_READ] + 1 - across, SEED)
-        gap_along, gap_across = chain[index, IN_TEMPLATE] + 1 - matches, chain[index, IN_READ] + 1 - matches
-        if gap_along > along or gap_across > across:
-            needed = gap_along - along + gap_across - across
-            if needed > room:
-                space, room = space_for(needed, _BAND), needed
-            size += fill(template[along:gap_along], read[across:gap_across], _BAND, space, moves[size:])
-        size, along, across = size + matches, gap_along + matches, gap_across + matches
-    tail = _extend(template[along:], read[across:])
-    moves[size : size + len(tail)] = tail
-    return start, offset, across + (tail != DELETE).sum(), _runs(moves[: size + len(tail)])
-
-
-@compiled
-def _runs(moves: UInt8[np.ndarray, "moves"]) -> Int32[np.ndarray, "runs 2"]:
-    """Returns the CIGAR of a sequence of moves."""
-    cigar, runs = np.zeros((len(moves), 2), np.int32), 0
-    for move in moves:
-        runs += runs == 0 or cigar[runs - 1, MOVE] != move
-        cigar[runs - 1, MOVE] = move
-        cigar[runs - 1, LENGTH] += 1
-    return cigar[:runs].copy()

@@ -20,18 +20,23 @@ def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
     length, grid = len(draft), np.arange(0, len(draft), _STEP)
     if len(grid) <= _REACH or len({pass_.reverse for pass_ in passes}) < 2:
         return False
-    cursors = np.stack([pass_.cursors(grid, length) for pass_ in passes])
+    cursors = np.array([pass_.cursors(grid, length) for pass_ in passes])
     reverse = np.array([pass_.reverse for pass_ in passes])
     lengths = np.abs(cursors[:, _REACH:] - cursors[:, :-_REACH])
-    # In a tandem repeat, an alignment may put any difference in length anywhere.
-    in_repeats = index_seeds(draft, MAJORITY, covered(find_tracts(draft), length)).in_repeats[grid]
-    lengths[:, in_repeats[_REACH:] > in_repeats[:-_REACH]] = np.nan
-    for longer, shorter in [(lengths[reverse], lengths[~reverse]), (lengths[~reverse], lengths[reverse])]:
+    # Only stretches where two passes are well longer than another can qualify.
+    ordered, counts = np.sort(lengths, axis=0), np.isfinite(lengths).sum(0)
+    places = np.flatnonzero(ordered[counts - 2, np.arange(len(counts))] - ordered[0] > MOST_DIFFERENCE + _NOISE)
+    for strand in (reverse, ~reverse) if len(places) else ():
+        longer, shorter = lengths[strand][:, places], lengths[~strand][:, places]
         # In a noisy molecule, two passes of a strand can burst in one place.
         seen = (np.isfinite(longer).sum(0) >= 3) & (np.isfinite(shorter).sum(0) >= 2)
         (low, middle), (other, high) = _quantiles(longer[:, seen], 0.2, 0.5), _quantiles(shorter[:, seen], 0.5, 0.8)
-        if ((middle - other > MOST_DIFFERENCE + _NOISE) & (low - high > 0.7 * (middle - other))).any():
-            return True
+        found = places[seen][(middle - other > MOST_DIFFERENCE + _NOISE) & (low - high > 0.7 * (middle - other))]
+        if len(found):
+            # In a tandem repeat, an alignment may put any difference in length anywhere.
+            in_repeats = index_seeds(draft, MAJORITY, covered(find_tracts(draft), length)).in_repeats[grid]
+            if (in_repeats[found + _REACH] == in_repeats[found]).any():
+                return True
     return False
 
 

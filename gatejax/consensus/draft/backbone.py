@@ -6,18 +6,22 @@ from typing import NamedTuple
 
 from gatejax.consensus.align.chains import ACCURATE, MAJORITY, ONE_PASS
 from gatejax.consensus.align.subreads import align_all, forward_only
-from gatejax.consensus.draft.ends import settle_ends
+from gatejax.consensus.align.tracts import find_tracts
+from gatejax.consensus.draft.ends import call_ends
 from gatejax.consensus.draft.gaps import fill_gaps
 from gatejax.consensus.draft.majority import majority
 from gatejax.consensus.draft.tandem import settle_repeats
 from gatejax.consensus.hmm.error_model import ErrorModel
-from gatejax.consensus.hmm.evidence import converge, refit
+from gatejax.consensus.hmm.evidence import QUICK_FIT, converge, refit
 from gatejax.consensus.hmm.multi_base_edits import apply_multi_base_edits
 from gatejax.consensus.hmm.paths import best_passes, lay_out
 from gatejax.consensus.molecule import Pass, Subread, subreads_of
 from gatejax.dna.sequences import Bases
 
 _BACKBONES = 4  # How many subreads are tried as the start.
+_VOTERS = 7  # How many make the first majority.
+_EDITORS = 16  # How many passes edit the draft. Polishing uses them all.
+_WAITING_ENDS = 15
 _MAX_ROUNDS = 4
 _SETTLED = 0.002  # Multi-base edits for each base, under which another round finds little that polishing will not.
 
@@ -41,34 +45,44 @@ def rough_consensus(subreads: Sequence[Subread]) -> Consensus:
     usual = usual_length(subreads)
     ordinary = [subread for subread in subreads if usual / 2 <= len(subread.bases) <= 2 * usual]  # As ccs filters them.
     best, most = Consensus(ordinary[0].bases, [], subreads), -1
+    nearest = sorted(subreads, key=lambda subread: abs(len(subread.bases) - usual))
+    chosen, voting = {id(subread) for subread in nearest[:_VOTERS]}, min(len(ordinary), _VOTERS)
+    voters = [subread for subread in subreads if id(subread) in chosen]
     for backbone in sorted(ordinary, key=lambda subread: abs(len(subread.bases) - usual))[:_BACKBONES]:
-        passes = align_all(backbone.bases, subreads, ONE_PASS)
+        passes = align_all(backbone.bases, voters, ONE_PASS)
         if (agreeing := sum(pass_.span > 0.8 * usual for pass_ in passes)) > most:
             best, most = Consensus(backbone.bases, passes, subreads), agreeing
-        if 2 * most > len(ordinary):
+        if 2 * most > voting:
             break
     return _by_majority(best)
 
 
-def with_ends(rough: Consensus, prior: ErrorModel) -> Consensus:
-    """Returns the consensus with the two ends of its draft called anew, and its subreads aligned to that."""
-    return _aligned(settle_ends(rough.draft, rough.passes, prior), rough.subreads, MAJORITY)
+def refine(current: Consensus, prior: ErrorModel, with_ends: bool = False) -> Consensus:
+    """Returns the consensus after rounds of filling gaps, counting repeats and editing, until little changes.
 
-
-def refine(current: Consensus, prior: ErrorModel) -> Consensus:
-    """Returns the consensus after rounds of filling gaps, counting repeats and editing, until little changes."""
-    subreads = current.subreads
+    `with_ends` calls the two ends of the draft anew. Otherwise it ends about where it did.
+    """
+    subreads, ends = current.subreads, call_ends(current.draft, current.passes, prior) if with_ends else None
     for _ in range(_MAX_ROUNDS):
-        if current.passes and (filled := fill_gaps(current.draft, best_passes(current.passes))) is not None:
+        # New ends wait until the subreads are aligned again anyway, unless other steps need them.
+        filled = fill_gaps(current.draft, best_passes(current.passes))
+        if ends and (ends.change > _WAITING_ENDS or filled is not None or find_tracts(current.draft)):
+            current, ends = _aligned(ends.put_on(current.draft), subreads, MAJORITY), None
+            filled = fill_gaps(current.draft, best_passes(current.passes))
+        if filled is not None:
             current = _aligned(filled, subreads)
         if not current.passes:
             break
         settled = settle_repeats(current.draft, current.passes, prior, count_short=True)
-        paths, _ = lay_out(settled.draft, best_passes(settled.passes))
+        paths, _ = lay_out(settled.draft, best_passes(settled.passes, _EDITORS))
         frozen = settled.frozen()
-        model = refit(paths, prior, frozen)
+        if ends:
+            frozen[: ends.inside + 1] = frozen[max(len(frozen) - ends.inside - 1, 0) :] = True
+        model = refit(paths, prior, frozen, QUICK_FIT)
         evidence, _ = converge(paths, model, frozen, hasty=True)
-        draft, applied = apply_multi_base_edits(evidence.paths, model, frozen[evidence.origin])
+        draft, applied = apply_multi_base_edits(evidence, model, frozen[evidence.origin])
+        if ends:
+            draft, ends = ends.put_on(draft), None
         current = _aligned(draft, subreads)
         if applied <= _SETTLED * len(draft):
             break

@@ -6,7 +6,10 @@ called on its own, from all that the subreads hold past a point inside it.
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from math import isnan
 from statistics import median_low
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,51 +23,81 @@ from gatejax.dna.sequences import Bases, encode, reverse_complement
 
 _INSIDE = 30
 _MOST_TAILS = 24
+_NEARLY_RIGHT = 3  # If the tails are within so many bases of the draft's own end, edits can mend that.
 # Added to every tail, so that its last bases are edited like any others.
 _CAP = encode("CTGACGTCAGTCGATC")
+_REVERSE_CAP, _UNMEASURED = 3 - _CAP[::-1], np.zeros_like(_CAP)
 
 
-def settle_ends(draft: Bases, passes: Sequence[Pass], prior: ErrorModel) -> Bases:
-    """Returns the draft with both ends called anew, and extended if it stops short of where most subreads do."""
-    inside = min(_INSIDE, len(draft) // 3)
-    parts = Counter(id(pass_.subread) for pass_ in passes)
-    # What follows a pass in a subread with a missed adapter is the next pass.
-    whole = [pass_ for pass_ in passes if parts[id(pass_.subread)] == 1]
-    head = _end(reverse_complement(draft), [pass_.flipped() for pass_ in whole], inside, prior)
-    body = draft[inside : len(draft) - inside]
-    return np.concatenate([reverse_complement(head), body, _end(draft, whole, inside, prior)])
+class Ends(NamedTuple):
+    """The bases that should stand in place of a draft's first `inside` bases, and of its last."""
+
+    head: Bases
+    tail: Bases
+    inside: int
+
+    @property
+    def change(self) -> int:
+        """The most bases by which either end grows or shrinks."""
+        return max(abs(len(self.head) - self.inside), abs(len(self.tail) - self.inside))
+
+    def put_on(self, draft: Bases) -> Bases:
+        """Returns the draft with these ends."""
+        return np.concatenate([self.head, draft[self.inside : len(draft) - self.inside], self.tail])
 
 
-def _end(draft: Bases, passes: Sequence[Pass], inside: int, prior: ErrorModel) -> Bases:
-    """Returns the bases that should stand in place of the draft's last `inside` bases."""
-    anchor, tails = len(draft) - inside, []
+class _Tail(NamedTuple):
+    """What a subread holds beyond a point, towards one end of the insert."""
+
+    subread: Subread
+    start: int
+    end: int
+    reverse: bool  # Whether it was read from that end inwards.
+
+
+def call_ends(draft: Bases, passes: Sequence[Pass], prior: ErrorModel) -> Ends:
+    """Calls both ends of a draft anew, and extends it if it stops short of where most subreads do."""
+    inside, parts = min(_INSIDE, len(draft) // 3), Counter(id(pass_.subread) for pass_ in passes)
+    anchors, heads, tails = np.array([inside, len(draft) - inside]), [], []
     for pass_ in passes:
-        if not np.isnan(cursor := pass_.cursors(np.array([anchor]), len(draft))[0]):
-            tails.append(
-                (pass_.subread[: int(cursor)] if pass_.reverse else pass_.subread[int(cursor) :], pass_.reverse)
-            )
-    usual = median_low(len(tail.bases) for tail, _ in tails) if tails else 0
-    tails.sort(key=lambda pair: abs(len(pair[0].bases) - usual))
-    capped = [
-        (_capped(tail, reverse), reverse) for tail, reverse in tails if abs(len(tail.bases) - usual) <= 12 + usual / 5
-    ]
-    if len(capped) < 2 or not usual:
-        return draft[anchor:]
+        subread = pass_.subread
+        if parts[id(subread)] > 1:  # What follows a pass in a subread with a missed adapter is the next pass.
+            continue
+        cursors = pass_.cursors(anchors, len(draft)).tolist()
+        for side, cursor, reverse in zip((heads, tails), cursors, (not pass_.reverse, pass_.reverse), strict=True):
+            if not isnan(cursor):
+                start, end = (0, int(cursor)) if reverse else (int(cursor), len(subread.bases))
+                side.append(_Tail(subread, start, end, reverse))
+    head = reverse_complement(_end(reverse_complement(draft[:inside]), heads, prior))
+    return Ends(head, _end(draft[len(draft) - inside :], tails, prior), inside)
 
-    def aligned(template: Bases) -> list[Pass]:
-        return [end_to_end(template, *pair) for pair in capped[:_MOST_TAILS]]
 
-    first, reverse = capped[0]
-    end = reverse_complement(first.bases) if reverse else first.bases
-    end = majority(end, aligned(end))
-    paths, _ = lay_out(end, aligned(end))
-    evidence, _ = converge(paths, prior)
+def _end(drafted: Bases, tails: list[_Tail], prior: ErrorModel) -> Bases:
+    """Returns the bases that the tails show in place of those that are `drafted`."""
+    usual = median_low(tail.end - tail.start for tail in tails) if tails else 0
+    tails = sorted(tails, key=lambda tail: abs(tail.end - tail.start - usual))[:_MOST_TAILS]
+    tails = [tail for tail in tails if abs(tail.end - tail.start - usual) <= 12 + usual / 5]
+    if len(tails) < 2 or not usual:
+        return drafted
+    capped, parts = _capped(tails)
+    end = np.concatenate([drafted, _CAP])
+    if abs(usual - len(drafted)) > _NEARLY_RIGHT:
+        end = capped.bases[: usual + len(_CAP)]
+        end = reverse_complement(end) if tails[0].reverse else end
+        end = majority(end, end_to_end(end, capped, parts))
+    paths, _ = lay_out(end, end_to_end(end, capped, parts))
+    evidence, _ = converge(paths, prior, hasty=True)
     return evidence.paths.draft[: -len(_CAP)]
 
 
-def _capped(tail: Subread, reverse: bool) -> Subread:
-    """Returns the tail of a subread with `_CAP` added where the insert ends."""
-    unmeasured = np.zeros_like(_CAP)
-    cap = Subread(reverse_complement(_CAP) if reverse else _CAP, unmeasured, unmeasured)
-    first, second = (cap, tail) if reverse else (tail, cap)
-    return Subread(np.append(first.bases, second.bases), np.append(first.pw, second.pw), np.append(first.ip, second.ip))
+def _capped(tails: Sequence[_Tail]) -> tuple[Subread, list[tuple[int, int, bool]]]:
+    """Joins the tails into one subread, each with `_CAP` where the insert ends. Also returns its parts."""
+    pieces = []
+    for subread, start, end, reverse in tails:
+        own = subread.bases[start:end], subread.pw[start:end], subread.ip[start:end]
+        pieces += (
+            [(_REVERSE_CAP, _UNMEASURED, _UNMEASURED), own] if reverse else [own, (_CAP, _UNMEASURED, _UNMEASURED)]
+        )
+    bases, pw, ip = map(np.concatenate, zip(*pieces, strict=True))
+    edges = pairwise(accumulate((tail.end - tail.start + len(_CAP) for tail in tails), initial=0))
+    return Subread(bases, pw, ip), [(*edge, tail.reverse) for edge, tail in zip(edges, tails, strict=True)]

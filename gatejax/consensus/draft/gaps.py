@@ -21,17 +21,18 @@ def fill_gaps(draft: Bases, passes: Sequence[Pass]) -> Bases | None:
     grid = np.arange(0, len(draft), _STEP)
     if len(passes) < _LEAST_PASSES or len(grid) <= _REACH:
         return None
-    cursors = np.stack([pass_.cursors(grid, len(draft)) for pass_ in passes])
+    cursors = np.array([pass_.cursors(grid, len(draft)) for pass_ in passes])
     lengths = np.abs(cursors[:, _REACH:] - cursors[:, :-_REACH])
-    covered = ~np.isnan(lengths)
-    usual = np.nansum(lengths, 1) / np.maximum(covered.sum(1), 1)
+    covered = lengths >= 0
+    usual = lengths.sum(1, where=covered) / np.maximum(covered.sum(1), 1)
     excess, coverage = lengths - usual[:, None], covered.sum(0)
     # Two thirds of the passes must agree, so that neither bursts nor one strand of a heteroduplex can.
-    witness = np.argsort(excess, axis=0)[coverage // 3, np.arange(len(coverage))]
-    agreed = excess[witness, np.arange(len(coverage))]
-    found = np.flatnonzero((coverage >= _LEAST_PASSES) & (agreed >= 2 + 8 / np.sqrt(np.maximum(coverage, 1))))
+    agreeing = (excess >= 2 + 8 / np.sqrt(np.maximum(coverage, 1))).sum(0)
+    found = np.flatnonzero((coverage >= _LEAST_PASSES) & (agreeing >= coverage - coverage // 3))
     if not len(found):
         return None
+    witness = np.argsort(excess, axis=0)[coverage // 3, np.arange(len(coverage))]
+    agreed = excess[witness, np.arange(len(coverage))]
     pieces, done = [], 0
     for cluster in np.split(found, np.flatnonzero(np.diff(found) > _REACH) + 1):
         step = cluster[agreed[cluster].argmax()]

@@ -14,7 +14,7 @@ from gatejax.consensus.draft.stretches import call_stretch, unless_length_is_unc
 from gatejax.consensus.draft.tandem import UNSPANNED, Settled, settle_repeats
 from gatejax.consensus.hmm.edits import KINDS, surroundings
 from gatejax.consensus.hmm.error_model import ErrorModel
-from gatejax.consensus.hmm.evidence import Evidence, converge, refit
+from gatejax.consensus.hmm.evidence import THOROUGH_FIT, Evidence, converge, refit
 from gatejax.consensus.hmm.patches import Uncertainty
 from gatejax.consensus.hmm.paths import best_passes, lay_out
 from gatejax.consensus.hmm.pieces import cut_pieces
@@ -60,7 +60,7 @@ def gather_evidence(
         return evidence
     if frozen.sum() >= _LONG_TRACT:
         copied = evidence.paths._replace(entry=evidence.paths.entry.copy(), deleted=evidence.paths.deleted.copy())
-        model = refit(copied, prior, frozen[evidence.origin], thorough=True)
+        model = refit(copied, prior, frozen[evidence.origin], THOROUGH_FIT)
     evidence = _with_patches(evidence, settled, frozen, model)
     if is_polished and evidence.patches:
         return replace(

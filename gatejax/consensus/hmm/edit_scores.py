@@ -29,6 +29,7 @@ from gatejax.consensus.hmm.forward_backward import (
     forward,
     jobs_of,
     own_band,
+    pairs_at,
 )
 from gatejax.consensus.hmm.paths import Paths
 from gatejax.consensus.molecule import END, START
@@ -97,7 +98,7 @@ def score_edits(
 
 @compiled
 def _clusters(draft: Bases, edits: Replacements) -> tuple[Int64[np.ndarray, "parts 2"], Int64[np.ndarray, "parts 2"]]:
-    """Groups edits that lie near each other. Returns the range of the draft to fill tables over, and that of the edits."""
+    """Groups edits that lie near each other. Returns the range of the draft that each group needs, and its own."""
     positions, count, index = edits.position, 0, 0
     ranges, members = np.empty((len(positions), 2), np.int64), np.empty((len(positions), 2), np.int64)
     while index < len(positions):
@@ -171,7 +172,7 @@ def _fill_ratios(
     for job in range(len(jobs)):
         if job % SLOTS == 0:
             forward(paths, contexts, weights, band, jobs[job : job + SLOTS])
-            backward(observations, weights, band, jobs[job : job + SLOTS])
+            backward(weights.factors, band, jobs[job : job + SLOTS])
         row, start, size, part = unsigned(jobs[job, ROW]), jobs[job, FIRST], jobs[job, SIZE], jobs[job, PART]
         strand, origin = unsigned(paths.reverse[row]), job % SLOTS * ROOM - start
         for number in range(members[part, START], members[part, END]):
@@ -181,7 +182,10 @@ def _fill_ratios(
                 continue
             entered, frame, column = load(band.entered, first * WIDTH), low[unsigned(first)], first
             for at in range(places[strand, index, _NEW_START], places[strand, index, _NEW_END]):
-                _, entered = advance(weights, observations, widen(spliced[unsigned(at)]), widen(frame), entered)
+                context = widen(spliced[unsigned(at)])
+                _, entered = advance(
+                    weights.factors, context, pairs_at(weights, observations, context, widen(frame)), entered
+                )
                 column = min(column + 1, last)
                 entered, frame = slide(entered, low[unsigned(column)] - frame), low[unsigned(column)]
             rest = load(band.other, last * WIDTH)

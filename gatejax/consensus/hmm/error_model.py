@@ -27,6 +27,7 @@ PW_BINS, IP_BINS = int(PW_BIN[0]), int(IP_BIN[0])
 # An observation packs a base with its two kinetic bins, each of which may be "not measured".
 PER_BASE = (PW_BINS + 1) * (IP_BINS + 1)
 OBSERVATIONS = 4 * PER_BASE
+BASE_OF = (np.arange(OBSERVATIONS) // PER_BASE).astype(np.uint8)  # Of each observation.
 # Whether each observation counts towards each outcome of a model's `bases`, `pw` and `ip`.
 _EACH = np.eye(OBSERVATIONS).reshape(OBSERVATIONS, 4, PW_BINS + 1, IP_BINS + 1)
 _OUTCOMES = [

@@ -30,7 +30,8 @@ from gatejax.consensus.molecule import END, START
 from gatejax.kernels.compiled import compiled, unsigned
 
 # The bases that each round of a fit reads. Only the last sets its precision.
-_FIT_SAMPLES, _THOROUGH_SAMPLES = (15_000, 25_000, 60_000), (15_000, 15_000, 15_000, 25_000, 25_000, 60_000)
+QUICK_FIT, USUAL_FIT = (15_000,), (15_000, 25_000, 60_000)
+THOROUGH_FIT = 15_000, 15_000, 15_000, 25_000, 25_000, 60_000
 _FIT_BLOCK = 250
 # With fewer passes the draft is nearly one of them, and a fit would find that they make no errors.
 _FIT_COVERAGE = 3.5
@@ -67,24 +68,36 @@ def sample_paths(paths: Paths, model: ErrorModel, ranges: Int64[np.ndarray, "ran
 
 
 def refit(
-    paths: Paths, prior: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None, thorough: bool = False
+    paths: Paths,
+    prior: ErrorModel,
+    frozen: Bool[np.ndarray, "length"] | None = None,
+    samples: Sequence[int] = USUAL_FIT,
 ) -> ErrorModel:
     """Returns the error model of one ZMW, fitted with no truth on blocks spread along its draft.
 
-    `frozen` bases are left out: a repeat of the wrong length would bend the rates to fit it. A `thorough` fit also
+    `frozen` bases are left out: a repeat of the wrong length would bend the rates to fit it. `THOROUGH_FIT` also
     moves the prior as a whole. The length of a long repeat needs that, while elsewhere the network makes up for it.
     """
-    length, bases = len(paths.draft), int(np.diff(paths.span).sum())
+    length, bases = len(paths.draft), int((paths.span[:, END] - paths.span[:, START]).sum())
     if bases < _FIT_COVERAGE * length:
         return prior
-    usable = np.ones(length, bool) if frozen is None else ~frozen
-    model, counted = prior, np.cumsum(usable) - 1
-    for step, sample in enumerate(_THOROUGH_SAMPLES if thorough else _FIT_SAMPLES):
-        stride = max(_FIT_BLOCK, _FIT_BLOCK * int(bases * usable.mean()) // sample)
-        ranges = runs_of(usable & (counted % stride < _FIT_BLOCK))
+    usable = [[0, length]] if frozen is None or not frozen.any() else runs_of(~frozen).tolist()
+    model, bases = prior, bases * sum(end - start for start, end in usable) // length
+    for step, sample in enumerate(samples):
+        ranges = _spread(usable, max(_FIT_BLOCK, _FIT_BLOCK * bases // sample))
         counts = sample_paths(paths, model, ranges, step)
-        model = reestimate(rescaled(prior, counts) if thorough else prior, counts, PSEUDO_COUNTS)
+        model = reestimate(rescaled(prior, counts) if samples is THOROUGH_FIT else prior, counts, PSEUDO_COUNTS)
     return model
+
+
+def _spread(usable: list[list[int]], stride: int) -> Int64[np.ndarray, "ranges 2"]:
+    """Returns the ranges that hold the first `_FIT_BLOCK` of every `stride` bases of the `usable` ranges."""
+    ranges, counted = [], 0
+    for start, end in usable:
+        firsts = range(start - counted % stride, end, stride)
+        ranges += [(max(first, start), min(first + _FIT_BLOCK, end)) for first in firsts if first + _FIT_BLOCK > start]
+        counted += end - start
+    return np.array(ranges, np.int64).reshape(-1, 2)
 
 
 def no_evidence(paths: Paths) -> Evidence:

@@ -24,7 +24,7 @@ import threading
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from jaxtyping import Float32, Int32, Int64, UInt8, UInt32
+from jaxtyping import Float32, Int32, Int64, UInt8
 
 from gatejax.consensus.hmm.error_model import (
     CONTEXTS,
@@ -40,7 +40,7 @@ from gatejax.consensus.hmm.paths import Paths
 from gatejax.consensus.molecule import DELETE, END, INSERT, MATCH, START
 from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 from gatejax.kernels.lanes import (
-    PAIRS,
+    CODES,
     WIDTH,
     Lanes,
     add,
@@ -49,7 +49,8 @@ from gatejax.kernels.lanes import (
     down4,
     fma,
     load,
-    look_up_pairs,
+    look_up,
+    low_halves,
     mul,
     slide,
     splat,
@@ -75,7 +76,7 @@ _FLOOR = np.float32(1e-17)
 class Weights(NamedTuple):
     """An error model as the terms of the recurrence."""
 
-    pairs: UInt32[np.ndarray, "context*pair"]  # Each observation's `match` and `carry`, for `look_up_pairs`.
+    pairs: Float32[np.ndarray, "context*code"]  # Each observation's `match`, whose low bits hold its `carry`.
     factors: Float32[np.ndarray, "context*factor"]
 
 
@@ -85,6 +86,7 @@ class Band(NamedTuple):
     low: Int32[np.ndarray, "slot*column"]
     contexts: UInt8[np.ndarray, "slot*column"]
     exponent: Int32[np.ndarray, "slot*column"]  # `entered` is in units of 2 to this power.
+    pairs: Float32[np.ndarray, "slot*column*lane"]  # Of the observation that leads into each lane.
     entered: Float32[np.ndarray, "slot*column*lane"]
     other: Float32[np.ndarray, "slot*column*lane"]  # `S` after `forward`, and `B` after `backward`.
 
@@ -92,13 +94,13 @@ class Band(NamedTuple):
 class _ThreadSpace(threading.local):
     def __init__(self) -> None:
         columns = SLOTS * ROOM
-        tables = _aligned(2 * columns * WIDTH).view(np.float32).reshape(2, -1)
+        tables = _aligned(3 * columns * WIDTH).reshape(3, -1)
         self.band = Band(np.empty(columns, np.int32), np.empty(columns, np.uint8), np.empty(columns, np.int32), *tables)
 
 
-def _aligned(size: int) -> UInt32[np.ndarray, "size"]:
-    """Allocates words that start on a cache line, so that no vector of them straddles two."""
-    spare = np.empty(size + WIDTH, np.uint32)
+def _aligned(size: int) -> Float32[np.ndarray, "size"]:
+    """Allocates floats that start on a cache line, so that no vector of them straddles two."""
+    spare = np.empty(size + WIDTH, np.float32)
     start = -spare.__array_interface__["data"][0] // spare.itemsize % WIDTH
     return spare[start : start + size]
 
@@ -113,7 +115,7 @@ def own_band() -> Band:
 
 def weights_of(model: ErrorModel) -> Weights:
     """Returns an error model as the narrow band's kernels take it."""
-    weights = Weights(_aligned(CONTEXTS * PAIRS), np.empty(CONTEXTS * FACTORS, np.float32))
+    weights = Weights(_aligned(CONTEXTS * CODES), np.empty(CONTEXTS * FACTORS, np.float32))
     _fill_weights(*tabulate(model), *weights)
     return weights
 
@@ -122,7 +124,7 @@ def weights_of(model: ErrorModel) -> Weights:
 def _fill_weights(
     moves: Float32[np.ndarray, "moves"],
     emissions: Float32[np.ndarray, "emissions"],
-    pairs: UInt32[np.ndarray, "context*pair"],
+    pairs: Float32[np.ndarray, "context*code"],
     factors: Float32[np.ndarray, "context*factor"],
 ) -> None:
     """Computes the terms of the recurrence. Those that depend on the observation are rounded to 8 binary places."""
@@ -137,7 +139,8 @@ def _fill_weights(
             match = np.float32(emissions[emitted] * ratio * moves[at + THEN_MATCH]).view(np.int32)
             carry = np.float32(emissions[emitted + unsigned(INSERT)] * moves[at + THEN_INSERT]).view(np.int32)
             low_half = (carry + 0x8000) >> 16
-            pairs[unsigned(context * PAIRS + observation)] = (match - low_half + 0x8000) >> 16 << 16 | low_half
+            word = np.int32((match - low_half + 0x8000) >> 16 << 16 | low_half)
+            pairs[unsigned(context * CODES + observation)] = word.view(np.float32)
 
 
 @inlined
@@ -161,20 +164,25 @@ def jobs_of(paths: Paths, ranges: Int64[np.ndarray, "ranges 2"]) -> Jobs:
 
 
 @inlined
+def pairs_at(weights: Weights, observations: UInt8[np.ndarray, "emitted"], context: int, low: int) -> Lanes:
+    """Returns `Weights.pairs` for the observation that leads into each lane of a column. None leads into the first."""
+    return look_up(weights.pairs, context * CODES, observations, low - 1)
+
+
+@inlined
 def advance(
-    weights: Weights, observations: UInt8[np.ndarray, "emitted"], context: int, low: int, entered: Lanes
+    factors: Float32[np.ndarray, "context*factor"], context: int, pairs: Lanes, entered: Lanes
 ) -> tuple[Lanes, Lanes]:
     """Takes one step of the recurrence: returns `S[j]` and `A[j + 1]` from `A[j]`, in the lanes of column `j`."""
-    match, carry = look_up_pairs(weights.pairs, context * PAIRS, observations, low - 1)
-    factors, at = weights.factors, FACTORS * context
-    # A prefix scan, for runs of up to 7 insertions.
+    carry, at = low_halves(pairs), FACTORS * context
+    # A prefix scan, for runs of up to 7 insertions. The empty lane stops what the rotations bring round.
     sums = fma(carry, up1(entered), entered)
     carry = mul(carry, up1(carry))
     sums = fma(carry, up2(sums), sums)
     sums = fma(mul(carry, up2(carry)), up4(sums), sums)
     matched = fma(entered, splat(factors[unsigned(at + MATCH_A)]), sums)
     deleted = fma(sums, splat(factors[unsigned(at + DELETE_S)]), mul(entered, splat(factors[unsigned(at + DELETE_A)])))
-    return sums, fma(up1(matched), match, deleted)
+    return sums, fma(up1(matched), pairs, deleted)
 
 
 @inlined
@@ -204,6 +212,9 @@ def forward(
             column, at = unsigned(first + step), unsigned(cell + step)
             low[at] = (entry[row, column] + entry[row, column + unsigned(1)] - 1 >> 1) - _CENTRE
             band.contexts[at] = contexts[strand, column]
+        for column in range(cell, cell + size):
+            at = unsigned(column)
+            store(band.pairs, column * WIDTH, pairs_at(weights, observations, widen(band.contexts[at]), widen(low[at])))
         low[cell + size], exponent[cell] = entry[row, first + size] - _CENTRE, 0
         _pin(band.entered, cell, entry[row, first] - low[cell])
     for step in range(longest):
@@ -212,7 +223,9 @@ def forward(
                 cell = slot * ROOM + step
                 here, following = unsigned(cell), unsigned(cell + 1)
                 entered, power = load(band.entered, cell * WIDTH), 0
-                sums, entered = advance(weights, observations, widen(band.contexts[here]), widen(low[here]), entered)
+                sums, entered = advance(
+                    weights.factors, widen(band.contexts[here]), load(band.pairs, cell * WIDTH), entered
+                )
                 store(band.other, cell * WIDTH, sums)
                 entered = slide(entered, low[following] - low[here])
                 if step % _RESCALE_EVERY == 0:
@@ -222,9 +235,9 @@ def forward(
 
 
 @compiled
-def backward(observations: UInt8[np.ndarray, "emitted"], weights: Weights, band: Band, jobs: Jobs) -> None:
+def backward(factors: Float32[np.ndarray, "context*factor"], band: Band, jobs: Jobs) -> None:
     """Fills the band's `other` with `B`, each column in units of its own. `forward` must have run on the same jobs."""
-    low, table, factors, longest = band.low, band.other, weights.factors, 0
+    low, table, longest = band.low, band.other, 0
     for slot in range(len(jobs)):
         longest = max(longest, jobs[slot, SIZE])
         _pin(table, slot * ROOM + jobs[slot, SIZE], _CENTRE)
@@ -233,7 +246,8 @@ def backward(observations: UInt8[np.ndarray, "emitted"], weights: Weights, band:
             if step < jobs[slot, SIZE]:
                 cell = slot * ROOM + jobs[slot, SIZE] - 1 - step
                 context, lowest = widen(band.contexts[unsigned(cell)]), low[unsigned(cell)]
-                match, carry = look_up_pairs(weights.pairs, context * PAIRS, observations, lowest)
+                match = down1(load(band.pairs, cell * WIDTH))
+                carry = low_halves(match)
                 deleted, at = (
                     slide(load(table, (cell + 1) * WIDTH), lowest - low[unsigned(cell + 1)]),
                     FACTORS * context,

@@ -5,20 +5,21 @@ worse. But some pass reads the place without error, so each pass's own version o
 """
 
 import numpy as np
-from jaxtyping import Bool, Int64
+from jaxtyping import Bool, Float32, Int32, Int64
 
 from gatejax.consensus.hmm.edit_scores import Replacements, score_edits
-from gatejax.consensus.hmm.edits import surroundings
+from gatejax.consensus.hmm.edits import KINDS, UNSCORED, surroundings
 from gatejax.consensus.hmm.error_model import ErrorModel, strand_contexts
-from gatejax.consensus.hmm.forward_backward import weights_of
+from gatejax.consensus.hmm.evidence import Evidence
+from gatejax.consensus.hmm.forward_backward import strand_range, weights_of
 from gatejax.consensus.hmm.paths import MAX_INSERTION, Paths, coverage_of
-from gatejax.consensus.hmm.pileup import Pileup, base_at, pile_up
-from gatejax.consensus.molecule import END, START
+from gatejax.consensus.hmm.pileup import base_at
 from gatejax.dna.sequences import Bases
-from gatejax.kernels.compiled import compiled, widen
+from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 
 _WIDTH, _STRIDE = 10, 3  # Of the stretches. With a pass's insertions, one must fit in `MAX_ADDED` bases.
 _PASSES_A_SUPPORTER = 24  # With fewer passes than this, one is enough to propose an edit.
+_DOUBTFUL = -10.0
 _LEAST_GAIN = 0.5
 _HOPELESS = -13.0  # More than two passes can take away.
 _SPACING = 12
@@ -26,13 +27,18 @@ _SPACING = 12
 _ADDED_SHIFT, _REMOVED_SHIFT, _POSITION_SHIFT, _LENGTH_MASK = 32, 37, 42, 31
 
 
-def apply_multi_base_edits(paths: Paths, model: ErrorModel, frozen: Bool[np.ndarray, "length"]) -> tuple[Bases, int]:
+def apply_multi_base_edits(
+    evidence: Evidence, model: ErrorModel, frozen: Bool[np.ndarray, "length"]
+) -> tuple[Bases, int]:
     """Returns the draft with the winning proposals applied, and their number.
 
-    No edit starts at a `frozen` base.
+    They are sought only round single edits that did not lose by far. No edit starts at a `frozen` base.
     """
-    draft = paths.draft
-    keys, support = np.unique(_proposals(paths, pile_up(paths)), return_counts=True)
+    paths, draft = evidence.paths, evidence.paths.draft
+    starts = _doubtful(evidence.rows, evidence.scores, _DOUBTFUL)
+    if not len(starts):
+        return draft, 0
+    keys, support = np.unique(_proposals(paths, starts), return_counts=True)
     edits = Replacements(
         position=keys >> _POSITION_SHIFT,
         removed=keys >> _REMOVED_SHIFT & _LENGTH_MASK,
@@ -57,15 +63,41 @@ def apply_multi_base_edits(paths: Paths, model: ErrorModel, frozen: Bool[np.ndar
 
 
 @compiled
-def _proposals(paths: Paths, pileup: Pileup) -> Int64[np.ndarray, "proposals"]:
+def _doubtful(
+    rows: Int32[np.ndarray, "length kind"], scores: Float32[np.ndarray, "edits"], least: float
+) -> Int64[np.ndarray, "stretches"]:
+    """Returns the starts of the stretches that hold, or nearly hold, an edit that scores more than `least`."""
+    starts, count, start = np.empty(len(rows), np.int64), 0, 1
+    for position in range(len(rows)):
+        for kind in range(KINDS):
+            if rows[position, kind] != UNSCORED and scores[rows[position, kind]] > least:
+                start = max(start, position - _WIDTH)
+                while start <= position + _STRIDE and start < len(rows):
+                    starts[count], count, start = start, count + 1, start + _STRIDE
+    return starts[:count]
+
+
+@inlined
+def _cursor(paths: Paths, row: int, position: int) -> int:
+    """Returns a pass's cursor at a draft position, as `Pileup` has it but with gaps where the path put them."""
+    if paths.reverse[row]:
+        return -widen(paths.entry[row, unsigned(len(paths.draft) - position)])
+    return widen(paths.entry[row, unsigned(position + 1)]) - 1 + paths.deleted[row, unsigned(position)]
+
+
+@compiled
+def _proposals(paths: Paths, starts: Int64[np.ndarray, "stretches"]) -> Int64[np.ndarray, "proposals"]:
     """Returns what each pass shows in place of each stretch, where that differs by several bases, packed."""
     draft, observations = paths.draft, paths.observations
-    keys, count = np.empty(len(paths.reverse) * (len(draft) // _STRIDE + 1), np.int64), 0
-    for row, reverse in enumerate(paths.reverse):
-        cursor, first_of_pass = pileup.cursor[row], count
-        for start in range(pileup.spans[row, START] + 1, pileup.spans[row, END] - _WIDTH - 1, _STRIDE):
-            end = start + _WIDTH
-            first, last = widen(cursor[start]), widen(cursor[end])
+    keys, count = np.empty(len(paths.reverse) * len(starts), np.int64), 0
+    for row in range(len(paths.reverse)):
+        reverse, first_of_pass, (low, high) = paths.reverse[row], count, strand_range(paths, row, 0, len(draft))
+        low, high = (len(draft) - high, len(draft) - low) if reverse else (low, high)
+        for stretch in range(len(starts)):
+            start, end = starts[stretch], starts[stretch] + _WIDTH
+            if start <= low or end + 1 >= high:
+                continue
+            first, last = _cursor(paths, row, start), _cursor(paths, row, end)
             if abs(last - first - _WIDTH) > MAX_INSERTION:
                 continue
             while start < end and first < last and draft[end - 1] == base_at(observations, last - 1, reverse):

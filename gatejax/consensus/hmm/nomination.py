@@ -15,7 +15,7 @@ from gatejax.consensus.hmm.edits import (
     SUBSTITUTE,
     UNSCORED,
 )
-from gatejax.consensus.hmm.error_model import OBSERVATIONS, PER_BASE
+from gatejax.consensus.hmm.error_model import BASE_OF
 from gatejax.consensus.hmm.forward_backward import FIRST, ROW, SIZE, Jobs
 from gatejax.consensus.hmm.paths import Paths
 from gatejax.consensus.molecule import END, START
@@ -32,7 +32,6 @@ _SUBSTITUTION_COST = 4.0
 # An edit of one strand alone cannot win. It is still scored if one pass in so many shows it, and at least so many do.
 _ONE_STRAND, _LEAST_SHOWN = 4, 4
 _LEAST_REPEAT = 7  # Bases of a repeat, whose units may then be added or dropped whatever the paths show.
-_BASE_OF = (np.arange(OBSERVATIONS) // PER_BASE).astype(np.uint8)
 
 
 @compiled
@@ -54,13 +53,13 @@ def count_support(
                 widen(paths.deleted[row, unsigned(column)]),
             )
             first, closing = entry[row, unsigned(column)], entry[row, unsigned(column + 1)] - 1 + is_deleted
-            shown = SUBSTITUTE + (_BASE_OF[observations[unsigned(closing)]] ^ 3 * reverse)
+            shown = SUBSTITUTE + (BASE_OF[observations[unsigned(closing)]] ^ 3 * reverse)
             support[unsigned(position), unsigned(shown * (1 - is_deleted))] += 1
             # Most columns insert one base at most, which is counted with no branch.
-            inserted = INSERT_BASE + (_BASE_OF[observations[unsigned(first)]] ^ 3 * reverse)
+            inserted = INSERT_BASE + (BASE_OF[observations[unsigned(first)]] ^ 3 * reverse)
             support[unsigned(position + reverse), unsigned(inserted)] += first < closing
             for index in range(first + 1, closing):
-                support[position + reverse, INSERT_BASE + (_BASE_OF[observations[index]] ^ 3 * reverse)] += 1
+                support[position + reverse, INSERT_BASE + (BASE_OF[observations[index]] ^ 3 * reverse)] += 1
     for part in range(len(ranges)):
         for position in range(ranges[part, END], ranges[part, START], -1):
             here, left = unsigned(position), unsigned(position - 1)

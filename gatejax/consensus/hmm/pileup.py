@@ -1,14 +1,14 @@
 """Lines the passes up by draft position, with gaps moved to the left end of homopolymers."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float32, Int32, Int64, UInt8
 
-from gatejax.consensus.hmm.error_model import PER_BASE
+from gatejax.consensus.hmm.error_model import BASE_OF
 from gatejax.consensus.hmm.paths import Paths, draft_spans
 from gatejax.consensus.molecule import END, START
-from gatejax.kernels.compiled import compiled, inlined
+from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 
 _LOG_LEVEL = np.log(np.maximum(np.arange(256), 1)).astype(np.float32)
 
@@ -30,13 +30,13 @@ class Pileup(NamedTuple):
 @inlined
 def index_of(cursor: int, reverse: bool) -> int:
     """Returns the index, in the arrays of `Paths`, of the base at a cursor."""
-    return -1 - cursor if reverse else cursor
+    return unsigned(-1 - cursor if reverse else cursor)
 
 
 @inlined
 def base_at(observations: UInt8[np.ndarray, "emitted"], cursor: int, reverse: bool) -> int:
     """Returns the base at a cursor, on the draft's strand."""
-    return (observations[index_of(cursor, reverse)] // PER_BASE) ^ (3 * reverse)
+    return widen(BASE_OF[observations[index_of(cursor, reverse)]]) ^ 3 * reverse
 
 
 def pile_up(paths: Paths) -> Pileup:
@@ -56,43 +56,42 @@ def pile_up(paths: Paths) -> Pileup:
 @compiled
 def _fill(paths: Paths, pileup: Pileup) -> None:
     draft, observations, length = paths.draft, paths.observations, len(paths.draft)
-    for row, reverse in enumerate(paths.reverse):
-        entry, deleted, (start, end) = paths.entry[row], paths.deleted[row], pileup.spans[row]
+    for row in range(len(paths.reverse)):
+        reverse, start, end, deletions = paths.reverse[row], pileup.spans[row, START], pileup.spans[row, END], 0
+        entry, deleted = paths.entry[row], paths.deleted[row]
         cursor, inserted, missing = pileup.cursor[row], pileup.inserted[row], pileup.missing[row]
         for position in range(start, end):
-            column = length - 1 - position if reverse else position
-            missing[position] = deleted[column]
-            cursor[position] = -entry[column + 1] if reverse else entry[column + 1] - 1 + deleted[column]
+            at, column = unsigned(position), length - 1 - position if reverse else position
+            missing[at] = is_deleted = deleted[unsigned(column)]
+            cursor[at] = -entry[unsigned(column + 1)] if reverse else entry[unsigned(column + 1)] - 1 + is_deleted
+            deletions += is_deleted
         for position in range(end - 1, start, -1):
-            left = position - 1
-            extra = cursor[position] - cursor[left] - 1 + missing[left]
-            if (
-                (extra or missing[position])
-                and not missing[left]
-                and base_at(observations, cursor[left], reverse) == draft[left]
-            ):
-                if extra and base_at(observations, cursor[position] - 1, reverse) == draft[left]:
+            here, left = unsigned(position), unsigned(position - 1)
+            extra = cursor[here] - cursor[left] - 1 + missing[left]
+            if (extra | missing[here] != 0) & (missing[left] == 0) and base_at(
+                observations, cursor[left], reverse
+            ) == draft[left]:
+                if extra and base_at(observations, cursor[here] - 1, reverse) == draft[left]:
                     cursor[left] += extra
                     extra = 0
-                elif not extra and draft[position] == draft[left]:
-                    missing[left], missing[position] = 1, 0
-                    cursor[position] -= 1
-            inserted[position] = min(extra, 255)
+                elif not extra and draft[here] == draft[left]:
+                    missing[left], missing[here] = 1, 0
+                    cursor[here] -= 1
+            inserted[here] = min(extra, 255)
 
-        first, last = entry[paths.span[row, START]], entry[paths.span[row, END]]
-        deletions, covered = int(missing.sum()), max(end - start, 1)
-        pileup.habits[row] = (
-            np.float32((last - first - (end - start) + deletions) / covered),
-            np.float32(deletions / covered),
-            _mean_log(paths.pw[first:last:4]),
-            _mean_log(paths.ip[first:last:4]),
+        first, last, covered = entry[paths.span[row, START]], entry[paths.span[row, END]], max(end - start, 1)
+        pileup.habits[row, 0] = (last - first - (end - start) + deletions) / covered
+        pileup.habits[row, 1] = deletions / covered
+        pileup.habits[row, 2], pileup.habits[row, 3] = (
+            _mean_log(paths.pw, first, last),
+            _mean_log(paths.ip, first, last),
         )
 
 
 @inlined
-def _mean_log(levels: UInt8[np.ndarray, "levels"]) -> np.float32:
-    """Returns the mean logarithm of kinetic levels, or 0 if there are none."""
-    total: Any = np.float32(0)
-    for level in levels:
-        total += _LOG_LEVEL[level]
-    return np.float32(total / max(len(levels), 1))
+def _mean_log(levels: UInt8[np.ndarray, "emitted"], first: int, last: int) -> float:
+    """Returns the mean logarithm of every fourth kinetic level in a range, or 0 if there are none."""
+    total = 0.0
+    for at in range(first, last, 4):
+        total += _LOG_LEVEL[levels[unsigned(at)]]
+    return total / max((last - first + 3) // 4, 1)

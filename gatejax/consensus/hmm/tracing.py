@@ -24,7 +24,7 @@ from gatejax.consensus.hmm.forward_backward import (
 from gatejax.consensus.hmm.paths import Paths
 from gatejax.consensus.molecule import DELETE, END, INSERT, MATCH, START
 from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
-from gatejax.kernels.lanes import PAIRS, WIDTH
+from gatejax.kernels.lanes import WIDTH
 
 _BLOCK = 288  # Longer ranges are traced in blocks, and then again across each seam, where the blocks were pinned.
 _SEAM = 12
@@ -86,7 +86,7 @@ def _retrace(
     paths: Paths, contexts: UInt8[np.ndarray, "strand length"], weights: Weights, band: Band, jobs: Jobs, seed: int
 ) -> int:
     """Rewrites the path of each job by walking back through its forward tables, and returns the next seed."""
-    observations, (pairs, factors), entered, sums = paths.observations, weights, band.entered, band.other
+    factors, entered, sums = weights.factors, band.entered, band.other
     entry, deleted = paths.entry, paths.deleted
     for job in range(len(jobs)):
         if job % SLOTS == 0:
@@ -101,9 +101,8 @@ def _retrace(
             share, is_deleted = factors[unsigned(at + DELETE_S)], True
             weight = entered[unsigned(cell)] * factors[unsigned(at + DELETE_A)] + sums[unsigned(cell)] * share
             if emittable > 0:
-                match = np.uint32(pairs[unsigned(context * PAIRS + observations[unsigned(here - 1)])]).view(np.float32)
                 matched = entered[unsigned(cell - 1)] * factors[unsigned(at + MATCH_A)] + sums[unsigned(cell - 1)]
-                is_deleted, seed = choose_second(matched * match, weight, seed)
+                is_deleted, seed = choose_second(matched * band.pairs[unsigned(cell)], weight, seed)
                 if not is_deleted:
                     weight, share, here, cell, emittable = matched, np.float32(1), here - 1, cell - 1, emittable - 1
             while emittable > 0:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gatejax.consensus.align.affine import DIFFERENT, EXTEND, OPEN, SAME, best_end, fill, space_for
+from gatejax.consensus.align.affine import DIFFERENT, EXTEND, OPEN, SAME, Stretches, fill, space_for
 from gatejax.consensus.molecule import DELETE, INSERT, MATCH
 from gatejax.dna.genomes import mutate
 from gatejax.dna.sequences import UNKNOWN
@@ -26,7 +26,8 @@ def filled_score(template, read, band):
     moves, space = np.empty(len(template) + len(read), np.uint8), space_for(len(template) + len(read), band)
     for part in space:
         part[:] = np.random.default_rng(0).integers(4, size=len(part))  # As an earlier use leaves it.
-    moves = moves[: fill(template, read, band, space, moves)]
+    count, *_ = fill(template, read, Stretches(0, len(template), 0, len(read), 1), band, False, space, moves)
+    moves = moves[:count]
     matches = gain(template[moves[moves != INSERT] == MATCH], read[moves[moves != DELETE] == MATCH]).sum()
     return (
         matches + EXTEND * (moves != MATCH).sum() + OPEN * ((moves != MATCH) & (np.diff(moves, prepend=9) != 0)).sum()
@@ -59,4 +60,7 @@ def test_an_extension_ends_where_the_agreement_does():
     template, read = (
         np.append(own, np.full(50, base, np.uint8)) for own, base in [(shared, 0), (np.delete(shared, 30), 1)]
     )
-    assert best_end(template, read) == (100, 99)
+    space, moves = space_for(300, 96), np.empty(300, np.uint8)
+    assert fill(template, read, Stretches(0, 150, 0, 149, 1), 96, True, space, moves) == (100, 100, 99)
+    leftwards = Stretches(150, 150, 149, 149, -1)
+    assert fill(template[::-1].copy(), read[::-1].copy(), leftwards, 96, True, space, moves) == (100, 100, 99)

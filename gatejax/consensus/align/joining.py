@@ -1,0 +1,92 @@
+"""Aligns reads between and beyond the anchors of their chains, and writes each alignment as a CIGAR."""
+
+import numpy as np
+from jaxtyping import Int32, Int64, UInt8
+
+from gatejax.consensus.align.affine import Stretches, fill, space_for
+from gatejax.consensus.align.chains import IN_READ, IN_TEMPLATE, SHARED
+from gatejax.consensus.molecule import DELETE, INSERT, LENGTH, MATCH, MOVE
+from gatejax.dna.sequences import Bases
+from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
+
+_BAND = 400  # The most cells either side of the straight line between two anchors.
+_EXTENSION, _EXTENSION_BAND = 400, 96  # Bases tried at a time beyond the outermost anchors.
+# The columns of the tasks: the read's range of the bases, its strand, and its chain's range of the anchors.
+READ_START, READ_END, STRAND, CHAIN_START, CHAIN_END = range(5)
+# The columns of the results: where it starts in the template, its range of the read, and the end of its CIGAR's runs.
+_START, _OFFSET, _END, _RUNS = range(4)
+
+
+@inlined
+def _append(cigar: Int32[np.ndarray, "room 2"], runs: int, last: int, move: int, count: int) -> int:
+    """Adds `count` moves to a CIGAR of so many `runs` that ends with move `last`. Returns its new number of runs."""
+    runs += move != last
+    row = unsigned(runs - 1)
+    cigar[row, MOVE], cigar[row, LENGTH] = move, cigar[row, LENGTH] * (move == last) + count
+    return runs
+
+
+@compiled
+def join(
+    strands: UInt8[np.ndarray, "strand length"],
+    bases: Bases,
+    tasks: Int64[np.ndarray, "reads 5"],
+    anchors: Int32[np.ndarray, "anchors 3"],
+) -> tuple[Int64[np.ndarray, "reads 4"], Int32[np.ndarray, "runs 2"]]:
+    """Aligns each read to its strand, through its chain and beyond it for as long as the two agree.
+
+    Returns a row for each, of where it starts in the strand, where it starts and ends in the read, and where its runs
+    end in the second result, which holds all the CIGARs.
+    """
+    widest, total, longest, length, runs = 2 * _EXTENSION, 0, 0, strands.shape[1], 0
+    for task in range(len(tasks)):
+        total += tasks[task, READ_END] - tasks[task, READ_START]
+        longest = max(longest, tasks[task, READ_END] - tasks[task, READ_START])
+        for at in range(tasks[task, CHAIN_START] + 1, tasks[task, CHAIN_END]):
+            along = anchors[at, IN_TEMPLATE] - anchors[at - 1, IN_TEMPLATE]
+            widest = max(widest, along + anchors[at, IN_READ] - anchors[at - 1, IN_READ])
+    space, moves = space_for(widest, _BAND), np.empty(length + longest, np.uint8)
+    results, cigar = np.empty((len(tasks), 4), np.int64), np.empty((2 * total + len(tasks), 2), np.int32)
+    for task in range(len(tasks)):
+        template, read = strands[tasks[task, STRAND]], bases[tasks[task, READ_START] : tasks[task, READ_END]]
+        first, final, last = tasks[task, CHAIN_START], tasks[task, CHAIN_END], -1
+        along = widen(anchors[first, IN_TEMPLATE] - anchors[first, SHARED])
+        across = widen(anchors[first, IN_READ] - anchors[first, SHARED])
+        # Each step aligns what lies before an anchor: leftwards before the first, and then once more after the last.
+        for at in range(first, final + 1):
+            size, shared, way, is_open = 0, 0, -1 if at == first else 1, at == first or at == final
+            rows, columns = (along, across) if at == first else (length - along, len(read) - across)
+            if at < final:  # An anchor that overlaps the one before it keeps only its new part.
+                shared = min(anchors[at, IN_TEMPLATE] - along, anchors[at, IN_READ] - across, anchors[at, SHARED])
+            if shared < 0:
+                continue
+            if not is_open:
+                rows, columns = anchors[at, IN_TEMPLATE] - shared - along, anchors[at, IN_READ] - shared - across
+            down = over = 0
+            while rows > down and columns > over:  # Through a repeat, an extension may go far.
+                limit = _EXTENSION if is_open else widest
+                band = _EXTENSION_BAND if is_open else min(8 + abs(rows - columns) + min(rows, columns) // 8, _BAND)
+                stretches = Stretches(
+                    along + way * down, min(rows - down, limit), across + way * over, min(columns - over, limit), way
+                )
+                count, more_down, more_over = fill(template, read, stretches, band, is_open, space, moves[size:])
+                size, down, over = size + count, down + more_down, over + more_over
+                if count < 0.75 * _EXTENSION:
+                    break
+            for step in range(size):
+                move = widen(moves[unsigned(size - 1 - step if at == first else step)])
+                runs, last = _append(cigar, runs, last, move, 1), move
+            if at == first:
+                results[task, _START], results[task, _OFFSET] = along - down, across - over
+            elif at == final:
+                results[task, _END] = across + over
+            else:
+                if rows + columns > down + over:
+                    move = DELETE if rows else INSERT
+                    runs, last = _append(cigar, runs, last, move, rows + columns), move
+                along, across = along + rows, across + columns
+            if shared:
+                runs, last = _append(cigar, runs, last, MATCH, shared), MATCH
+            along, across = along + shared, across + shared
+        results[task, _RUNS] = runs
+    return results, cigar[:runs].copy()
