@@ -1,20 +1,27 @@
 """Settings for the whole process, which only the command line may make."""
 
 import os
+import sys
 
-from gatejax.streaming.workers import thread_count
+from gatejax.streaming.workers import ONE_THREAD, thread_count
+
+COMPILING = "gatejax: compiling for this processor, which only a first run has to do"
 
 
 def set_up_inference(threads: int | None = None) -> None:
-    """Limits the process to `threads` cores. It must be called before NumPy and JAX are imported.
+    """Limits the process to `threads` cores, and has it say when it compiles.
 
-    A worker waits while XLA's pool computes for it, so -j is the number of cores used.
+    It must be called before NumPy and JAX are imported. A worker waits while XLA's pool computes for it, so -j is
+    the number of cores used.
     """
     os.environ["PJRT_NPROC"] = str(thread_count(threads))
-    os.environ.update(dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
+    os.environ.update(ONE_THREAD)
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # So that several chunks can share a GPU.
     import jax
 
+    from gatejax.kernels.notices import on_compiling
+
+    on_compiling(lambda: print(COMPILING, file=sys.stderr, flush=True))
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     keep_compiled_networks()
 

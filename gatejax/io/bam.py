@@ -27,13 +27,17 @@ def quiet_htslib() -> Iterator[None]:
 
 
 @contextmanager
-def open_bam(path: Path) -> Iterator[pysam.AlignmentFile]:
-    """Opens a BAM, CRAM or SAM file for reading, aligned or not. No reference is ever downloaded."""
+def open_bam(path: Path, threads: int = 1) -> Iterator[pysam.AlignmentFile]:
+    """Opens a BAM, CRAM or SAM file for reading, aligned or not. No reference is ever downloaded.
+
+    All but one of the `threads` decompress.
+    """
     if (kind := kind_of(path)) != "BAM":
         raise GatejaxError(f"{path}: not a BAM file, but {kind}")
     with quiet_htslib(), local_references() if is_cram(path) else nullcontext():
         try:
-            bam = pysam.AlignmentFile(str(path.absolute()), "rb", check_sq=False)  # Absolute, so never a URL.
+            # The path is absolute, so never a URL.
+            bam = pysam.AlignmentFile(str(path.absolute()), "rb", check_sq=False, threads=threads)
         except (OSError, ValueError, NotImplementedError) as error:
             cause = getattr(error, "strerror", None) or error
             raise GatejaxError(f"{path}: not a whole, readable BAM file ({cause})") from error

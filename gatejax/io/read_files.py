@@ -1,6 +1,5 @@
 """Writes reads as unaligned BAM, FASTQ or FASTA."""
 
-import gzip
 import io
 import sys
 from array import array
@@ -16,6 +15,7 @@ from jaxtyping import UInt8
 from gatejax.errors import GatejaxError
 from gatejax.io.atomic import atomic_path
 from gatejax.io.bam import quiet_htslib
+from gatejax.io.gzip_members import LEVEL, open_gzip
 from gatejax.io.tags import Tag
 
 STANDARD_OUTPUT = "-"
@@ -65,19 +65,20 @@ def format_of(path: Path) -> str:
 
 
 @contextmanager
-def reserve_reads(path: Path, bam_path: BamPath = atomic_path) -> Iterator[Open]:
+def reserve_reads(path: Path, bam_path: BamPath = atomic_path, threads: int = 1) -> Iterator[Open]:
     """Checks an output's name, claims its file, and yields the function that opens it.
 
-    The two steps are apart so that a bad output is refused before the work that the header may need.
+    The two steps are apart so that a bad output is refused before the work that the header may need. All but one
+    of the `threads` compress.
     """
     if str(path) == STANDARD_OUTPUT:
         yield lambda _: _standard_output()
     elif (kind := format_of(path)) == "BAM":
         with bam_path(path) as partial:
-            yield lambda header: _bam(partial, header)
+            yield lambda header: _bam(partial, header, threads)
     else:
         with atomic_path(path) as partial:
-            yield lambda _: _text(partial, path, _fastq if kind == "FASTQ" else _fasta)
+            yield lambda _: _text(partial, path, _fastq if kind == "FASTQ" else _fasta, threads)
 
 
 def _fastq(read: Record) -> str:
@@ -98,27 +99,23 @@ def _standard_output() -> Iterator[Write]:
 
 
 @contextmanager
-def open_text(partial: Path, final: Path) -> Iterator[io.BufferedIOBase]:
+def open_text(partial: Path, final: Path, threads: int = 1) -> Iterator[io.BufferedIOBase]:
     """Opens the file `partial` for writing bytes, gzipped if its `final` name ends in .gz."""
     with ExitStack() as files:
         plain = files.enter_context(partial.open("wb"))
-        yield (
-            files.enter_context(gzip.GzipFile("", "wb", 4, plain, mtime=0))
-            if final.name.lower().endswith(".gz")
-            else plain
-        )
+        yield files.enter_context(open_gzip(plain, threads)) if final.name.lower().endswith(".gz") else plain
 
 
 @contextmanager
-def _text(partial: Path, final: Path, format_read: Callable[[Record], str]) -> Iterator[Write]:
-    with open_text(partial, final) as out:
+def _text(partial: Path, final: Path, format_read: Callable[[Record], str], threads: int) -> Iterator[Write]:
+    with open_text(partial, final, threads) as out:
         yield lambda read: out.write(format_read(read).encode())
 
 
 @contextmanager
-def _bam(path: Path, header: Callable[[], str]) -> Iterator[Write]:
+def _bam(path: Path, header: Callable[[], str], threads: int) -> Iterator[Write]:
     """Yields a function that writes a read to a BAM. If the header has changed by the end, the file is rewritten."""
-    with create_bam(path, first := header()) as out:
+    with create_bam(path, first := header(), threads) as out:
 
         def write(read: Record) -> None:
             record = pysam.AlignedSegment(out.header)
@@ -133,8 +130,8 @@ def _bam(path: Path, header: Callable[[], str]) -> Iterator[Write]:
     if (last := header()) != first:
         with (
             atomic_path(path) as copy,
-            pysam.AlignmentFile(str(path), check_sq=False) as old,
-            create_bam(copy, last) as new,
+            pysam.AlignmentFile(str(path), check_sq=False, threads=threads) as old,
+            create_bam(copy, last, threads) as new,
         ):
             for record in old.fetch(until_eof=True):
                 new.write(record)
@@ -144,9 +141,8 @@ def _bam(path: Path, header: Callable[[], str]) -> Iterator[Write]:
 def create_bam(path: Path, header: str, threads: int = 1) -> Iterator[pysam.AlignmentFile]:
     """Opens a new BAM file with this header text, so that a failure to write it says why."""
     with quiet_htslib():
-        bam = pysam.AlignmentFile(
-            str(path.absolute()), "wb", header=pysam.AlignmentHeader.from_text(header), threads=threads
-        )
+        parsed, level = pysam.AlignmentHeader.from_text(header), [f"level={LEVEL}"]
+        bam = pysam.AlignmentFile(str(path.absolute()), "wb", header=parsed, threads=threads, format_options=level)
         try:
             with bam:  # pysam says only that a write failed. Closing then fails too, and says why.
                 yield bam

@@ -5,14 +5,15 @@ numbers a kernel's signatures in one index, so two processes that compile differ
 at the wrong code. These classes change both for gatejax's kernels alone, and none of numba's settings.
 """
 
+import fcntl
 import hashlib
 import os
 import pickle
 import shutil
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from contextlib import ExitStack, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core import caching
+from numba.core.compiler_lock import global_compiler_lock
 
 from gatejax.kernels.caches import cache_folder, processor_key, writable
 
@@ -32,6 +34,7 @@ def cache_on_disk(kernel: Any, function: Callable[..., Any]) -> None:
     """Does the work of numba's `enable_caching` for the kernel of `function`, if any folder can be written."""
     if kernel_folder():
         kernel._cache = _KernelCache(function)
+        kernel.compile = partial(kernel._cache.compile_once, kernel.compile)
 
 
 @cache
@@ -119,6 +122,23 @@ class _KernelCache(caching.FunctionCache):
         super().__init__(function)
         name = f"{function.__module__}.{self._impl.filename_base.partition('.')[2]}"  # Two packages may share a file's.
         self._cache_file = _FilesBySignature(name, self._impl.locator.get_source_stamp())  # type: ignore[assignment]
+        self._lock_name, self._locks = name, list[ExitStack]()
+
+    def compile_once(self, compile_kernel: Callable[[object], Any], sig: object) -> Any:
+        """Calls numba's `compile`, and then frees any lock that `load_overload` took for it."""
+        with global_compiler_lock, ExitStack() as locks:
+            self._locks.append(locks)
+            locks.callback(self._locks.pop)
+            return compile_kernel(sig)
+
+    def load_overload(self, sig: object, target_context: object) -> Any:
+        """Loads the kernel. If it is missing, this waits for any other process that is compiling it."""
+        if (found := super().load_overload(sig, target_context)) is not None or len(self._locks) != 1:
+            return found
+        with suppress(OSError):  # Some shared disks have no locks, and there each process compiles.
+            path = Path(str(kernel_folder()), f"{self._lock_name}.lock")
+            fcntl.flock(self._locks[0].enter_context(path.open("w")), fcntl.LOCK_EX)
+        return super().load_overload(sig, target_context)
 
     def save_overload(self, sig: object, data: object) -> None:
         with suppress(OSError):  # A full disk or quota must not end the run.

@@ -1,48 +1,72 @@
 """Keeps an unexpected exception in one ZMW from ending a run, and ends a run in which they are common."""
 
 import traceback
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
+from gatejax.consensus.molecule import Molecule
 from gatejax.errors import GatejaxError
 from gatejax.io.read_files import escaped
-from gatejax.pacbio.inputs import Item
 from gatejax.pacbio.outcomes import Outcome, ZmwResult
 from gatejax.pacbio.polisher import Polisher, Result
+from gatejax.pacbio.zmws import Item, Place
 
 _MOST_PERCENT = 1
 _MARGIN = 100  # Failures beyond that percentage before a run stops early, so that bad luck at its start cannot.
 _LONGEST_MESSAGE = 200
 
 
-def polish_or_count(polisher: Polisher, task: Callable[[], Item]) -> list[Result]:
-    """Returns the results of one task of `Inputs.tasks`, or one that names its ZMW and the exception that it raised.
+class Done(NamedTuple):
+    """What came of one ZMW: a result for each strand that was called of each of its items."""
 
-    What is wrong with a file, the disk or the memory is not the ZMW's doing, and ends the run.
+    place: Place
+    items: int  # Its number of drafts, or 1 if it has none. It is 0 if a SubreadSet leaves it out.
+    results: list[Result]
+
+    @property
+    def failure(self) -> ZmwResult | None:
+        """The first of its results that is an internal error, if any is."""
+        for zmw_result, _ in self.results:
+            if zmw_result.outcome is Outcome.INTERNAL_ERROR:
+                return zmw_result
+        return None
+
+
+def decode_or_count(name: str, task: Callable[[], Item]) -> Item:
+    """Returns the item of one of `Decoder.tasks`, or one that names its ZMW and the exception that it raised."""
+    try:
+        return task()
+    except Exception as error:
+        return _counted(name, error)
+
+
+def polish_or_count(polisher: Polisher, items: Sequence[Item]) -> list[list[Result]]:
+    """Returns the results of each item, or one that names its ZMW and the exception that it raised.
+
+    The items are polished together. If that fails, each is polished alone, to find which was the cause.
     """
     try:
-        return polisher(task())
-    except (GatejaxError, MemoryError, OSError):
-        raise
+        return polisher.caller.run([polisher.steps(item) for item in items])
     except Exception as error:
-        if str(error).startswith("RESOURCE_EXHAUSTED"):  # XLA's way to say so.
-            raise MemoryError from error
-        return [(ZmwResult(_name_of(task), Outcome.INTERNAL_ERROR, _describe(error)), None)]
+        counted = _counted(items[0].draft.name if isinstance(items[0], Molecule) else items[0].name, error)
+    return [[(counted, None)]] if len(items) == 1 else [polish_or_count(polisher, [item])[0] for item in items]
 
 
-def with_few_failures(zmws: Iterable[list[Result]], total: Callable[[], int]) -> Iterator[list[Result]]:
+def with_few_failures(zmws: Iterable[Done], total: Callable[[], int]) -> Iterator[Done]:
     """Yields each ZMW's results, and raises GatejaxError if over 1% of the ZMWs had an internal error.
 
     It raises early once that is beyond doubt. `total` gives the run's number of ZMWs, or 0 if it is unknown.
     """
     done, failed, first, total = 0, 0, "", cache(total)
-    for done, results in enumerate(zmws, 1):
-        if (zmw_result := results[0][0]).outcome == Outcome.INTERNAL_ERROR:
-            failed, first = failed + 1, first or zmw_result.explanation
+    for zmw in zmws:
+        done += zmw.items > 0
+        if failure := zmw.failure:
+            failed, first = failed + 1, first or failure.explanation
             if 100 * (failed - _MARGIN) > _MOST_PERCENT * max(done, total()):
                 break
-        yield results
+        yield zmw
     if 100 * failed > _MOST_PERCENT * done:
         raise GatejaxError(
             f"stopped, since {failed:,} of {done:,} ZMWs had an internal error, which is over {_MOST_PERCENT}%; "
@@ -50,10 +74,16 @@ def with_few_failures(zmws: Iterable[list[Result]], total: Callable[[], int]) ->
         )
 
 
-def _name_of(task: Callable[[], Item]) -> str:
-    """Returns the name of a task's ZMW or draft, which is its first argument. Its records may not decode."""
-    assert isinstance(task, partial)
-    return getattr(task.args[0], "name", task.args[0])
+def _counted(name: str, error: Exception) -> ZmwResult:
+    """Returns the result of a ZMW that raised an exception.
+
+    What is wrong with a file, the disk or the memory is not the ZMW's doing, and is raised again to end the run.
+    """
+    if isinstance(error, GatejaxError | MemoryError | OSError):
+        raise error
+    if str(error).startswith("RESOURCE_EXHAUSTED"):  # XLA's way to say so.
+        raise MemoryError from error
+    return ZmwResult(name, Outcome.INTERNAL_ERROR, _describe(error))
 
 
 def _describe(error: Exception) -> str:

@@ -1,54 +1,46 @@
 """Streams ZMWs from files of subreads and, if there is one, a file of drafts."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
-from functools import partial
-from itertools import groupby
-from operator import itemgetter
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TypeAlias
 
-import numpy as np
-import pysam
-from jaxtyping import Int32
-
-from gatejax.consensus.molecule import Draft, Molecule, Undrafted
+from gatejax.consensus.molecule import Draft
 from gatejax.errors import GatejaxError
+from gatejax.io.bam import open_bam
 from gatejax.io.name_index import NameIndex
-from gatejax.pacbio.bam.chunks import (
-    ChunkExtent,
-    count_by_index,
-    drafts_by_index,
-    has_index,
-    indexed_records,
-    locate_chunk,
-    not_together,
-    records_in,
-    stale_index,
-)
+from gatejax.pacbio.bam.chunks import ChunkExtent, drafts_by_index, locate_chunk, not_together, records_in
 from gatejax.pacbio.bam.draft_store import DraftStore
 from gatejax.pacbio.bam.drafts import draft_header, read_drafts
-from gatejax.pacbio.bam.gathering import Drafted, Held, hold, undrafted
+from gatejax.pacbio.bam.gathering import Held
+from gatejax.pacbio.bam.pbi import stale_index
 from gatejax.pacbio.bam.provenance import DOWNLOAD
 from gatejax.pacbio.bam.records import movie_name, zmw_name
-from gatejax.pacbio.bam.samples import DraftGroups
 from gatejax.pacbio.bam.subread_files import SubreadFile, open_subread_files
-from gatejax.pacbio.outcomes import Outcome, ZmwResult
+from gatejax.pacbio.bam.zmw_index import ZmwIndex, sound_index
+from gatejax.pacbio.bam.zmw_reader import Stretch, ZmwReader, changed_while_read
+from gatejax.pacbio.zmws import NO_FILE, Decoder, Item, Place, Zmw
 from gatejax.streaming.chunks import Chunk
 
-Item: TypeAlias = Molecule | Undrafted | ZmwResult
-Records: TypeAlias = list[pysam.AlignedSegment]
+# A process that opens an aligned BAM holds its header, which takes over 100 bytes for each draft.
+_MOST_REFERENCES_TO_SHARE = 200_000
 
 
-@dataclass(frozen=True)
 class Inputs:
     """The open inputs of a run of `polish`, or of one chunk of it. Their ZMWs can be read once."""
 
-    files: list[SubreadFile]
-    drafts: DraftStore | None
-    extent: ChunkExtent | None  # None for the whole run.
-    _first_visit: Callable[[str], bool]
+    def __init__(
+        self, files: list[SubreadFile], drafts: DraftStore | None, extent: ChunkExtent | None, cleanup: ExitStack
+    ) -> None:
+        """`extent` is None for the whole run."""
+        self.files, self.drafts, self.extent = files, drafts, extent
+        self.decoder = Decoder(files, drafts.path if drafts else None)
+        self._seen = cleanup.enter_context(NameIndex[None]("the names of the ZMWs", names_only=True))
+        self._open = cleanup.enter_context(ExitStack())
+        self._reader: ZmwReader | None = None
+        self._untaken = drafts.untaken() if drafts else iter(())
+        self._last: Place | None = None  # The last ZMW that was handed out.
+        self._any_matched = False
 
     @property
     def header(self) -> list[str]:
@@ -61,105 +53,131 @@ class Inputs:
             return self.drafts.count
         if self.extent:
             return len(self.extent.keys)
-        with suppress(GatejaxError):  # An unbroken run needs no index, so a bad one does no harm.
-            return sum(map(count_by_index, self.files)) if all(map(has_index, self.files)) else 0
-        return 0
+        return sum(index.zmws for index in self._indexes if index) if all(self._indexes) else 0
 
     def molecules(self, wanted: Callable[[str], bool] = lambda _: True) -> Iterator[Item]:
-        """Yields each ZMW in the subreads' order, then the drafts that had no subreads.
+        """Yields the decoded items of each ZMW of `zmws`. `wanted` chooses among them by `movie/zmw`."""
+        return (task() for zmw in self.zmws() if wanted(zmw.place.name) for _, task in self.decoder.tasks(zmw))
 
-        `wanted` chooses among them by `movie/zmw`.
+    def zmws(self, whole: bool = True) -> Iterator[Zmw]:
+        """Yields each ZMW in the subreads' order, then the drafts that had no subreads. Those `revisited` are left out.
+
+        Unless they are wanted `whole`, the records of a BAM are left for a `Decoder` to read.
         """
-        return (task() for task in self.tasks(wanted))
+        last = self._last or Place("", 0)
+        for number in range(last.file, len(self.files)) if last.file != NO_FILE else ():
+            start, end = self.extent.stretches[number] if self.extent else Stretch()
+            yield from self._zmws_in(number, Stretch(max(start, last.end if number == last.file else 0), end), whole)
+        if self.drafts and self.drafts.count and len(self._seen) and not self._any_matched and not self.extent:
+            raise _foreign_drafts(self.drafts.path, self.files)
+        yield from (Zmw(Place(zmw_name(draft.name)), [draft]) for draft in self._untaken)
 
-    def tasks(self, wanted: Callable[[str], bool] = lambda _: True) -> Iterator[Callable[[], Item]]:
-        """Yields, for each item of `molecules`, a function that decodes its records and returns it.
+    def revisited(self, place: Place, whole: bool) -> Zmw:
+        """Returns the next ZMW, from where an earlier start found it. Its records are read only if wanted `whole`."""
+        self._last = place
+        if place.file == NO_FILE:
+            if (draft := next(self._untaken, None)) is None:
+                raise changed_while_read(self.drafts and self.drafts.path)
+            return Zmw(place, [draft])
+        self._seen.add(place.name)
+        held = self._reader_of(place.file).read(place.name, Stretch(place.start, place.end)) if whole else None
+        return self._with_drafts(place, held)
 
-        A worker thread can call that function, and a resumed run can skip it.
-        """
-        any_subreads = any_matched = False
-        draft_groups = DraftGroups(draft_header(self.drafts.path) if self.drafts else [])
-        for file, lengths, name, held in self._groups():
-            drafts = self.drafts.take(name) if self.drafts else []
-            if self.drafts:
-                _check_references(file, self.drafts, lengths, held.records, drafts)
-            any_subreads, any_matched = True, any_matched or bool(drafts)
-            # A ZMW that a SubreadSet leaves out takes its drafts with it.
-            if not held.subreads or not wanted(name):
-                continue
-            group = file.groups.of(held.records)
-            if self.drafts and not drafts:
-                yield partial(ZmwResult, name, Outcome.NO_DRAFT, subreads=held.subreads)
-            elif held.excess:
-                names = [draft.name for draft in drafts] or [name]
-                yield from (partial(ZmwResult, read, held.excess, subreads=held.subreads) for read in names)
-            elif drafts:
-                regrouped = [draft_groups.assigned(draft, group, file.groups.has_sample(group)) for draft in drafts]
-                drafted = Drafted(drafts, held.records)
-                yield from (partial(drafted.molecule, draft) for draft in regrouped)
-            else:
-                yield partial(undrafted, name, held.records, group)
-        if self.drafts:
-            if any_subreads and self.drafts.count and not any_matched and not self.extent:
-                raise _foreign_drafts(self.drafts.path, self.files)
-            untaken = (draft for draft in self.drafts.untaken() if wanted(zmw_name(draft.name)))
-            yield from (partial(Molecule, draft_groups.assigned(draft)) for draft in untaken)
+    @cached_property
+    def _indexes(self) -> list[ZmwIndex | None]:
+        """The index of each file. An unbroken run needs none, so a bad one does no harm."""
+        return [None if file.by_position else sound_index(file.path, file.header) for file in self.files]
 
-    def _groups(self) -> Iterator[tuple[SubreadFile, Int32[np.ndarray, "references"], str, Held]]:
-        """Yields each ZMW's file, the lengths of that file's references, and the ZMW's name and records."""
-        for number, file in enumerate(self.files):
-            with file.open() as opened:
-                # By number: a lookup by name would hash millions.
-                lengths = np.array(opened.bam.lengths if self.drafts and opened.bam is not None else [], np.int32)
-                stream = records_in(self.extent.stretches[number], opened) if self.extent else opened.records
-                named = ((zmw, record) for record in stream if (zmw := file.zmw_of(record)) is not None)
-                for name, group in groupby(named, itemgetter(0)):
-                    held = hold(map(itemgetter(1), group), file.keep)
-                    if self._is_new(file, name, held):
-                        yield file, lengths, name, held
+    def _zmws_in(self, number: int, stretch: Stretch, whole: bool) -> Iterator[Zmw]:
+        """Yields the ZMWs in a stretch of one file."""
+        if stretch.start >= stretch.end:
+            return
+        file = self.files[number]
+        whole = whole or not file.is_bam or file.references > _MOST_REFERENCES_TO_SHARE
+        # An aligned record may belong to no ZMW, or to another than the index says.
+        index = None if whole or file.references else self._indexes[number]
+        found: Iterator[tuple[str, Stretch, Held | None]]
+        if index:
+            found = ((name, where, None) for name, where, _ in index.zmws_in([stretch]))
+        else:
+            found = self._reader_of(number).split(stretch, whole)
+        for name, where, held in found:
+            if self._is_new(file, name, held):
+                yield self._with_drafts(Place(name, number, *where), held if whole else None)
 
-    def _is_new(self, file: SubreadFile, name: str, held: Held) -> bool:
+    def _with_drafts(self, place: Place, held: Held | None) -> Zmw:
+        drafts = self.drafts.take(place.name) if self.drafts else []
+        self._any_matched |= bool(drafts)
+        if held:
+            self.decoder.check_references(self.files[place.file], held, drafts)
+        return Zmw(place, drafts, held)
+
+    def _reader_of(self, number: int) -> ZmwReader:
+        """Returns the reader of a file, which stays open until the next is needed."""
+        file = self.files[number]
+        if self._reader is None or self._reader.file is not file:
+            self._open.close()
+            self._reader = ZmwReader(file, self._open.enter_context(file.open()))
+        return self._reader
+
+    def _is_new(self, file: SubreadFile, name: str, held: Held | None) -> bool:
         """Returns whether these are a ZMW's first records, and refuses a file in which its subreads are scattered."""
         is_in_chunk = self.extent is None or self.extent.holds(name)
-        if is_in_chunk and self._first_visit(name):
+        if is_in_chunk and self._seen.add(name):
             return True
-        if file.by_position and not held.any_mapped:
+        if file.by_position and held and not held.any_mapped:
             return False  # Sorting puts the subreads that did not align at the end.
         raise not_together(file, name, len(self.files) > 1) if is_in_chunk else stale_index(file.path)
 
 
 @contextmanager
-def open_inputs(subreads: Sequence[Path], ccs: Path | None, chunk: Chunk | None = None) -> Iterator[Inputs]:
-    """Opens and checks the files of subreads and any drafts, and finds the records of the chunk."""
+def open_inputs(
+    subreads: Sequence[Path], ccs: Path | None, chunk: Chunk | None = None, threads: int = 1
+) -> Iterator[Inputs]:
+    """Opens and checks the files of subreads and any drafts, and finds the records of the chunk.
+
+    All but one of the `threads` decompress.
+    """
     with ExitStack() as cleanup:
-        files = open_subread_files(subreads, ccs is not None, cleanup)
+        files = open_subread_files(subreads, ccs is not None, cleanup, threads)
         extent = locate_chunk(files, chunk) if chunk and chunk.count > 1 else None
-        seen = cleanup.enter_context(NameIndex[None]("the names of the ZMWs", names_only=True))
-        yield Inputs(files, _open_drafts(ccs, files, extent, cleanup) if ccs else None, extent, seen.add)
+        yield Inputs(files, _open_drafts(ccs, files, extent, cleanup) if ccs else None, extent, cleanup)
 
 
 def _open_drafts(path: Path, files: list[SubreadFile], extent: ChunkExtent | None, cleanup: ExitStack) -> DraftStore:
     """Returns a store of the drafts that the chunk needs, found by their .pbi if they have one."""
-    read = partial(read_drafts, path, by_first_word=any(file.aligned_to_accessions for file in files))
-    if extent is None:
-        return DraftStore(path, read, cleanup)
+    by_first_word = any(file.aligned_to_accessions for file in files)
+    read = partial(read_drafts, path, by_first_word=by_first_word, threads=files[0].threads)
     matches: set[bool] = set()
 
-    def sifted() -> Generator[Draft, None, None]:
+    def sifted(extent: ChunkExtent) -> Generator[Draft, None, None]:
         with closing(read()) as every:
             for draft in every:
                 matches.add(extent.has_subreads(zmw := zmw_name(draft.name)))
                 if extent.takes_draft(zmw):
                     yield draft
 
-    if indexed := drafts_by_index(path, extent):
-        stretches, matches = indexed
-        drafts = DraftStore(path, partial(read, partial(indexed_records, stretches, extent)), cleanup)
+    if index := sound_index(path, draft_header(path)):
+        stretches, matches = drafts_by_index(index, extent) if extent else ([Stretch()], matches)
+        read = partial(read, partial(records_in, stretches)) if extent else read
+        drafts = DraftStore(path, read, None if _may_hold_others(path) else _counts(index, stretches), cleanup)
     else:
-        drafts = DraftStore(path, sifted, cleanup)
-    if matches == {False} and len(extent.run_keys):
+        drafts = DraftStore(path, partial(sifted, extent) if extent else read, None, cleanup)
+    if extent and matches == {False} and len(extent.run_keys):
         raise _foreign_drafts(path, files)
     return drafts
+
+
+def _may_hold_others(path: Path) -> bool:
+    """Returns whether a BAM of drafts may have records that are no drafts, as an aligned one may."""
+    with open_bam(path) as bam, closing(read_drafts(path)) as drafts:
+        next(drafts, None)  # This refuses a file of subreads, before its index is read.
+        return bam.nreferences > 0
+
+
+def _counts(index: ZmwIndex, stretches: list[Stretch]) -> Iterator[tuple[str, int]]:
+    """Yields each ZMW in stretches of an index of drafts, with its number of drafts."""
+    return ((zmw, count) for zmw, _, count in index.zmws_in(stretches))
 
 
 def _foreign_drafts(path: Path, files: list[SubreadFile]) -> GatejaxError:
@@ -173,24 +191,3 @@ def _foreign_drafts(path: Path, files: list[SubreadFile]) -> GatejaxError:
             f"leave out --ccs, or {DOWNLOAD}"
         )
     return GatejaxError(f"{path}: has no draft for any ZMW of {names}; is it from another run or shard?")
-
-
-def _check_references(
-    file: SubreadFile,
-    store: DraftStore,
-    expected: Int32[np.ndarray, "references"],
-    records: Records,
-    drafts: list[Draft],
-) -> None:
-    """Refuses subreads that were aligned to a draft which is missing, or which has another length."""
-    lengths = {draft.name: len(draft.sequence) for draft in drafts}
-    for reference, number in {
-        record.reference_name or "": record.reference_id for record in records if record.is_mapped
-    }.items():
-        if reference not in lengths:
-            raise GatejaxError(f"{store.path}: has no draft {reference}, to which {file.path} aligns subreads")
-        if lengths[reference] != expected[number]:
-            raise GatejaxError(
-                f"{store.path}: {reference} has {lengths[reference]} bases, "
-                f"but {file.path} was aligned to a draft of {expected[number]}"
-            )

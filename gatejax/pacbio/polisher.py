@@ -12,10 +12,10 @@ from gatejax.consensus.draft.backbone import usual_length
 from gatejax.consensus.molecule import Molecule, Undrafted
 from gatejax.frozen.format import FrozenModel
 from gatejax.pacbio.drafting import MIN_PASSES, Drafter
-from gatejax.pacbio.inputs import Item
 from gatejax.pacbio.outcomes import Outcome, ZmwResult
 from gatejax.pacbio.reads import Finished, Read, finishing
 from gatejax.pacbio.settings import Settings
+from gatejax.pacbio.zmws import Item
 
 Result: TypeAlias = tuple[ZmwResult, Read | None]
 _SUBREAD_EXCESS = 1.25  # Insertions make a subread longer than its insert, but by less than this.

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +17,23 @@ from gatejax.pacbio.bam.drafts import draft_header
 from gatejax.pacbio.bam.headers import GroupKey, expected_groups, polished_header
 from gatejax.pacbio.bam.pbi import index_path, indexed_bam_path
 from gatejax.pacbio.bam.subread_files import bam_paths, require_kinetics
-from gatejax.pacbio.failures import polish_or_count, with_few_failures
+from gatejax.pacbio.batches import polish_all, polish_batch, process_count
+from gatejax.pacbio.failures import Done, with_few_failures
 from gatejax.pacbio.inputs import open_inputs
 from gatejax.pacbio.outcomes import Outcome, Summary, ZmwResult
 from gatejax.pacbio.outputs import COLUMNS, record_of, row_of
-from gatejax.pacbio.polisher import Polisher, Result
+from gatejax.pacbio.polisher import Polisher
 from gatejax.pacbio.reads import Read
 from gatejax.pacbio.settings import Settings, quality_threshold
+from gatejax.pacbio.zmws import Place, Zmw
 from gatejax.streaming.chunks import Chunk
 from gatejax.streaming.identity import checksum_of_files
 from gatejax.streaming.jobs import Job, PathLike, Progress, as_paths, optional_path, run_job, stream_reads
 from gatejax.streaming.journal import Entry
 from gatejax.streaming.runs import RunFiles
-from gatejax.streaming.workers import ordered_map, thread_count
+from gatejax.streaming.workers import thread_count
+
+_WORKERS_AN_IO_THREAD = 8
 
 
 def polish(
@@ -65,7 +68,7 @@ def polish(
       output: a file ending in .bam, .fastq, .fq, .fasta or .fa (the text ones also with .gz), or "-" for FASTQ on
         standard output. It appears only when it is whole, with a summary beside it, and for a BAM a .pbi.
       model: a shipped model's name, a model's folder, or the result of `load_model`.
-      threads: how many ZMWs to work on at once. By default, one for each available core.
+      threads: how many cores to use. By default, all that are available.
       min_quality: reads of a lower predicted quality are filtered out. By default, 20.
       min_rq: the same threshold as an accuracy, as ccs takes it: 0.99 is Q20, and 0 or -1 keeps every read.
       min_length: shorter reads are filtered out.
@@ -97,7 +100,8 @@ def polish(
     job, target = _PolishJob(subreads, ccs, model, threads, chunk, settings, limit), optional_path(output)
     if target and hifi_kinetics and not is_bam(target):
         raise GatejaxError(f"{target}: only a .bam can hold kinetics")
-    files = RunFiles(target, optional_path(table), COLUMNS, resume, ".pbi", indexed_bam_path)
+    bam_path = partial(indexed_bam_path, threads=job.io_threads)
+    files = RunFiles(target, optional_path(table), COLUMNS, resume, ".pbi", bam_path, job.io_threads)
     reads = run_job(job, files, progress, command)
     return job.account if target else reads
 
@@ -127,8 +131,8 @@ def iter_polished(
     yield from stream_reads(_PolishJob(subreads, ccs, model, threads, chunk, settings))
 
 
-class _PolishJob(Job[list[Result], Read]):
-    """One run of `polish`. An input is a ZMW or a given draft, and its result has an item for each strand called."""
+class _PolishJob(Job[Done, Read]):
+    """One run of `polish`. An input is a ZMW, or a given draft that has no subreads."""
 
     account: Summary
 
@@ -151,6 +155,17 @@ class _PolishJob(Job[list[Result], Read]):
         self._polisher, self._model_checksum = Polisher(frozen, settings), frozen.checksum()
         self.chunk, self.account, self._threads = Chunk.parse(chunk), Summary(), thread_count(threads)
         self._groups_met: set[GroupKey] = set()
+        self._resumed = 0  # How many of the ZMWs that count towards the limit were in the journal.
+
+    @cached_property
+    def _processes(self) -> int:
+        subreads = [path for path, _ in bam_paths(self._subreads)]
+        return process_count(subreads, self.chunk.count, self._limit, self._threads)
+
+    @property
+    def io_threads(self) -> int:
+        """The threads for each file that this process reads or writes. All but one compress or decompress."""
+        return 2 + self._processes // _WORKERS_AN_IO_THREAD if self._processes else 1
 
     @cached_property
     def _paths(self) -> list[Path]:
@@ -170,32 +185,40 @@ class _PolishJob(Job[list[Result], Read]):
     def open(self) -> Iterator[None]:
         if self._settings.hifi_kinetics:
             require_kinetics(self._subreads)
-        with open_inputs(self._subreads, self._ccs, self.chunk) as self._inputs:
-            # The inputs are read once, so `reviewed` and then `results` draw on the same iterator.
-            self._tasks = enumerate(islice(self._inputs.tasks(), self._limit))
+        with open_inputs(self._subreads, self._ccs, self.chunk, self.io_threads) as self._inputs:
             yield
 
-    def results(self, skipped: int) -> Generator[list[Result], None, None]:
-        tasks = (task for number, task in self._tasks if number >= skipped)
-        return ordered_map(partial(polish_or_count, self._polisher), tasks, self._threads)
+    def results(self, skipped: int) -> Generator[Done, None, None]:
+        # Only its records tell whether a SubreadSet leaves a ZMW out, and so whether it counts towards the limit.
+        zmws = self._inputs.zmws(whole=not self._processes or self._limit is not None)
+        zmws = _limited(zmws, self._limit - self._resumed) if self._limit else zmws
+        return polish_all(zmws, self._inputs.decoder, self._polisher, self._threads, self._processes)
 
-    def entry_of(self, result: list[Result]) -> Entry:
-        return [(vars(zmw_result), read and vars(read)) for zmw_result, read in result]
-
-    def result_of(self, entry: Entry) -> list[Result]:
-        return [
-            (ZmwResult(**zmw_result | {"outcome": Outcome(zmw_result["outcome"])}), read and Read(**read))
-            for zmw_result, read in entry
+    def entry_of(self, result: Done) -> Entry:
+        stored = [
+            (
+                tuple(vars(zmw_result).values()),
+                read and (read.name, read.sequence.encode(), read.qualities, read.rq, read.passes, read.tags),
+            )
+            for zmw_result, read in result.results
         ]
+        return result.place, result.items, stored
 
-    def reviewed(self, number: int, entry: Entry) -> Entry:
-        """Tries a ZMW again if it had an internal error, since the machine may have been the cause."""
-        (zmw_result, _), *_ = entry
-        if zmw_result["outcome"] != Outcome.INTERNAL_ERROR:
-            return entry
-        return self.entry_of(polish_or_count(self._polisher, next(task for at, task in self._tasks if at == number)))
+    def result_of(self, entry: Entry) -> Done:
+        place, items, stored = entry
+        results = [
+            (ZmwResult(name, Outcome(outcome), *details), read and Read(read[0], read[1].decode(), *read[2:]))
+            for (name, outcome, *details), read in stored
+        ]
+        return Done(Place(*place), items, results)
 
-    def checked(self, results: Iterator[list[Result]]) -> Iterator[list[Result]]:
+    def reviewed(self, result: Done) -> Done:
+        """Moves the inputs past a ZMW. It is tried again if it had an internal error: the machine may be the cause."""
+        self._resumed += result.items > 0
+        zmw = self._inputs.revisited(result.place, whole=result.failure is not None)
+        return polish_batch(self._inputs.decoder, self._polisher, [zmw])[0] if result.failure else result
+
+    def checked(self, results: Iterator[Done]) -> Iterator[Done]:
         def total() -> int:
             return min(self._inputs.total(), self._limit) if self._limit else self._inputs.total()
 
@@ -204,25 +227,24 @@ class _PolishJob(Job[list[Result], Read]):
     def total_steps(self) -> int:
         return self._inputs.total()
 
-    def steps_of(self, result: list[Result]) -> int:
+    def steps_of(self, result: Done) -> int:
         """Returns 0 for a ZMW that `ccs` has no draft of, since the total then counts drafts."""
-        (zmw_result, _), *_ = result
-        return 0 if zmw_result.outcome == Outcome.NO_DRAFT else 1
+        return 0 if result.items and result.results[0][0].outcome == Outcome.NO_DRAFT else result.items
 
-    def count(self, result: list[Result]) -> None:
-        for zmw_result, _ in result:
+    def count(self, result: Done) -> None:
+        for zmw_result, _ in result.results:
             self.account.add(zmw_result)
 
-    def rows_of(self, result: list[Result]) -> list[list[object]]:
-        return [row_of(zmw_result) for zmw_result, _ in result]
+    def rows_of(self, result: Done) -> Iterator[list[object]]:
+        return (row_of(zmw_result) for zmw_result, _ in result.results)
 
-    def records_of(self, result: list[Result]) -> list[Record]:
-        return [record_of(read, self._groups_met) for _, read in result if read]
+    def records_of(self, result: Done) -> list[Record]:
+        return [record_of(read, self._groups_met) for _, read in result.results if read]
 
-    def reads_of(self, result: list[Result]) -> list[Read]:
-        for zmw_result, _ in result:
+    def reads_of(self, result: Done) -> list[Read]:
+        for zmw_result, _ in result.results:
             _warn_of_failure(zmw_result)
-        return [read for _, read in result if read]
+        return [read for _, read in result.results if read]
 
     def header(self, command: str | None) -> Callable[[], str]:
         settings, inputs, drafts = self._settings, self._inputs, draft_header(self._ccs) if self._ccs else []
@@ -230,6 +252,13 @@ class _PolishJob(Job[list[Result], Read]):
         groups = expected_groups(drafts, inputs.header, of_drafts, settings.by_strand, settings.hd_finder)
         make = partial(polished_header, drafts, inputs.header, command=command, kinetics=settings.hifi_kinetics)
         return lambda: make(groups | self._groups_met)
+
+
+def _limited(zmws: Iterator[Zmw], limit: int) -> Iterator[Zmw]:
+    """Yields the first `limit` ZMWs, not counting those that a SubreadSet leaves out."""
+    while limit > 0 and (zmw := next(zmws, None)):
+        limit -= zmw.held is None or zmw.held.subreads > 0
+        yield zmw
 
 
 def _warn_of_failure(zmw_result: ZmwResult) -> None:

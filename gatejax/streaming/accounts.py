@@ -104,12 +104,14 @@ def reserve_account(output: Path, account: Account, chunk: Chunk, run: dict[str,
 
 
 @contextmanager
-def reserve_run(output: Path, account: Account, chunk: Chunk, run: dict[str, Any], bam_path: BamPath) -> Iterator[Open]:
+def reserve_run(
+    output: Path, account: Account, chunk: Chunk, run: dict[str, Any], bam_path: BamPath, threads: int
+) -> Iterator[Open]:
     """Claims the files of a run's reads and summaries, and yields the function that opens the reads.
 
     The summaries are written when the block ends, and appear only after the reads have.
     """
-    with ExitStack() as afterwards, reserve_reads(output, bam_path) as open_reads:
+    with ExitStack() as afterwards, reserve_reads(output, bam_path, threads) as open_reads:
         write_account = afterwards.enter_context(reserve_account(output, account, chunk, run))
         yield open_reads
         write_account()

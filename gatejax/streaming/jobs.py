@@ -75,9 +75,12 @@ class Job(ABC, Generic[Result, Read]):
     def header(self, command: str | None) -> Callable[[], str]:
         """Returns a function that gives the BAM header, with the read groups that are known when it is called."""
 
-    def reviewed(self, number: int, entry: Entry) -> Entry:
-        """Returns the entry that a resumed run uses for input `number`: by default, the one that was stored."""
-        return entry
+    def reviewed(self, result: Result) -> Result:
+        """Returns what a resumed run uses for a result of its journal: by default, the result itself.
+
+        It is called for each of them in order, before `results`.
+        """
+        return result
 
     def checked(self, results: Iterator[Result]) -> Iterator[Result]:
         """Yields the results. A job may override this to stop a run in which too many inputs fail."""
@@ -132,16 +135,17 @@ def stream_reads(job: Job[Result, Read]) -> Iterator[Read]:
 def _journalled(job: Job[Result, Read], journal: Journal) -> Generator[Result, None, None]:
     """Yields every result of the run: first those that the journal holds, then new ones, which it records."""
 
-    def entries(skipped: int) -> Generator[Entry, None, None]:
-        with closing(job.results(skipped)) as results:
-            yield from map(job.entry_of, results)
-
-    with closing(journal.continued(entries, job.reviewed)) as recorded:
-        yield from map(job.result_of, recorded)
+    for entry in journal.resumed():
+        yield job.reviewed(job.result_of(entry))
+    with closing(job.results(journal.done)) as results:
+        for result in results:
+            journal.record(job.entry_of(result))
+            yield result
+    journal.flush()
 
 
 def _counted(
-    job: Job[Result, Read], results: Iterator[Result], add_row: AddRow, progress: Progress | None
+    job: Job[Result, Read], results: Iterator[Result], add_row: AddRow | None, progress: Progress | None
 ) -> Iterator[Result]:
     """Yields each result once it has been added to the progress bar, the account and the table."""
     done, total = 0, job.total_steps() if progress else 0
@@ -150,6 +154,7 @@ def _counted(
         if progress:
             progress(done, total)
         job.count(result)
-        for row in job.rows_of(result):
-            add_row(row)
+        if add_row:
+            for row in job.rows_of(result):
+                add_row(row)
         yield result

@@ -1,18 +1,20 @@
 """The journal, which records each input's result as it comes, so that a run that was killed can be resumed.
 
-The file is a line that identifies the run, and then entries: a length, and that much compressed JSON. It ends at the
-first entry that is not whole.
+The file is a line that identifies the run, and then entries. Each has two lengths and a checksum, JSON of the first
+length, and the bytes of its arrays. The file ends at the first entry that is not whole.
 """
 
-import base64
+import io
 import json
+import math
 import os
 import struct
 import time
 import zlib
 from array import array
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -21,13 +23,13 @@ import numpy as np
 from gatejax.errors import GatejaxError
 from gatejax.io.atomic import WriteError, take_lock
 from gatejax.io.descriptions import differences
+from gatejax.streaming.workers import WorkerError
 
-Entry: TypeAlias = Any  # JSON, which may also hold flat arrays. Tuples come back as lists.
-Fresh: TypeAlias = Callable[[int], Generator[Entry, None, None]]
-Review: TypeAlias = Callable[[int, Entry], Entry]
+Entry: TypeAlias = Any  # JSON, which may also hold bytes and flat arrays. Tuples come back as lists.
 _START = b"gatejax journal "
-_LENGTH = struct.Struct("<I")
+_FRAME = struct.Struct("<III")
 _LONGEST_HEADER = 1 << 16
+_SECONDS_BETWEEN_FLUSHES = 0.02  # So that small entries share a write.
 _SECONDS_BETWEEN_SYNCS = 30  # Only the loss of the machine itself can lose what is not yet synced.
 
 
@@ -40,9 +42,14 @@ class Journal:
     """An open journal file. `is_begun` says whether an earlier start of the same run wrote to it."""
 
     def __init__(self, path: Path, file: BinaryIO, identity: dict[str, Any], resume: bool) -> None:
-        self._file, self._resume, self._synced = file, resume, time.monotonic()
+        self._file, self._resume = file, resume
+        self._flushed = self._synced = -math.inf
+        self._arrays: list[bytes] = []  # Those of the entry that is being written.
+        self._encoder = json.JSONEncoder(default=partial(_packed, self._arrays), separators=(",", ":"))
         self._header = _START + json.dumps(identity).encode() + b"\n"
         self.kept = 0  # Entries of this run in the file.
+        self.done = 0  # Entries that this start has resumed or recorded.
+        self._end: int | None = 0  # Where the kept entries end, until whatever follows them has been cut off.
         line = file.readline(_LONGEST_HEADER)
         try:
             if not _START.startswith(line[: len(_START)]):
@@ -54,47 +61,59 @@ class Journal:
             raise changed(path, changes)
         self.is_begun = changes == []
 
-    def continued(self, fresh: Fresh, review: Review = lambda _, entry: entry) -> Generator[Entry, None, None]:
-        """Yields every entry of the run: when resuming, those that were recorded, and then new ones, which it records.
+    def resumed(self) -> Iterator[Entry]:
+        """Yields the entries that were recorded, if the run is resuming. It must be exhausted before `record`."""
+        self._end = self._file.tell() if self.is_begun else 0
+        while self.is_begun and (entry := self._read()) is not None:
+            self.kept, self._end = self.kept + 1, self._file.tell()
+            if self._resume:
+                self.done += 1
+                yield entry
 
-        `fresh(n)` computes the entries after the first n. `review(number, entry)` is called for each recorded entry,
-        and returns the one to yield in its place.
+    def record(self, entry: Entry) -> None:
+        """Records the run's next entry.
 
         Without `resume` every entry is computed. What an earlier start of the same run recorded is kept meanwhile, and
         another run's journal is kept until there is an entry to replace it, so that a slip on the command line loses
         nothing.
         """
-        end = self._file.tell() if self.is_begun else 0
-        while self.is_begun and (entry := self._read()) is not None:
-            self.kept, end = self.kept + 1, self._file.tell()
-            if self._resume:
-                yield review(self.kept - 1, entry)
-        done = self.kept if self._resume else 0
-        with closing(fresh(done)) as entries:
-            for number, entry in enumerate(entries, done):
-                if number == self.kept:
-                    end = self._write(entry, end)
-                yield entry
+        self.done += 1
+        if self.done <= self.kept:
+            return
+        if self._end is not None:
+            self._file.truncate(self._file.seek(self._end))
+            self._file.write(b"" if self._end else self._header)
+            self._end = None
+        self._write(entry)
+
+    def flush(self) -> None:
+        """Writes out the last entries, so that a kill cannot lose them."""
+        self._file.flush()
 
     def _read(self) -> Entry | None:
         """Returns the next entry, or None at the end of the file or at an entry that is not whole."""
-        with suppress(struct.error, zlib.error):
-            (length,) = _LENGTH.unpack(self._file.read(_LENGTH.size))
-            return json.loads(zlib.decompress(self._file.read(length)), object_hook=_unpacked)
+        with suppress(struct.error, ValueError):
+            text_length, arrays_length, checksum = _FRAME.unpack(self._file.read(_FRAME.size))
+            if self._file.tell() + text_length + arrays_length <= os.fstat(self._file.fileno()).st_size:
+                content = self._file.read(text_length + arrays_length)
+                if zlib.crc32(content) == checksum:
+                    arrays = io.BytesIO(content)
+                    return json.loads(arrays.read(text_length), object_hook=partial(_unpacked, arrays))
         return None
 
-    def _write(self, entry: Entry, end: int) -> int:
-        """Writes an entry at offset `end`, in place of whatever follows, and returns the new end."""
-        packed = zlib.compress(json.dumps(entry, default=_packed).encode(), 1)
-        if self._file.seek(0, os.SEEK_END) != end:
-            self._file.truncate(self._file.seek(end))
+    def _write(self, entry: Entry) -> None:
+        """Appends an entry."""
+        self._arrays.clear()
+        text = self._encoder.encode(entry).encode()
+        content = b"".join([text, *self._arrays])
         self.kept += 1  # First, since a signal may come as soon as the bytes are out.
-        self._file.write((b"" if end else self._header) + _LENGTH.pack(len(packed)) + packed)
-        self._file.flush()
-        if not end or time.monotonic() - self._synced > _SECONDS_BETWEEN_SYNCS:
-            os.fsync(self._file.fileno())
-            self._synced = time.monotonic()
-        return self._file.tell()
+        self._file.write(_FRAME.pack(len(text), len(content) - len(text), zlib.crc32(content)) + content)
+        if (now := time.monotonic()) - self._flushed > _SECONDS_BETWEEN_FLUSHES:
+            self._file.flush()
+            self._flushed = now
+            if now - self._synced > _SECONDS_BETWEEN_SYNCS:
+                os.fsync(self._file.fileno())
+                self._synced = time.monotonic()
 
 
 def changed(path: Path, changes: list[str]) -> GatejaxError:
@@ -139,20 +158,27 @@ def _can_resume_after(error: BaseException) -> bool:
     Bad input or a bug would stop it at the same place, and input that was mended makes another run.
     """
     is_signal = not isinstance(error, Exception)
-    return is_signal or isinstance(error, MemoryError | WriteError)
+    return is_signal or isinstance(error, MemoryError | WriteError | WorkerError)
 
 
-def _packed(value: Any) -> Any:
-    """Returns a NumPy scalar or a flat array in a form that JSON can hold."""
+def _packed(arrays: list[bytes], value: Any) -> Any:
+    """Returns a NumPy scalar as JSON can hold it. Bytes or a flat array go to `arrays`, and leave their description."""
     if isinstance(value, np.generic):
         return value.item()
-    kind = {"array": value.typecode} if isinstance(value, array) else {"dtype": value.dtype.str}
-    return kind | {"bytes": base64.b64encode(value.tobytes()).decode()}
+    if isinstance(value, bytes):
+        arrays.append(value)
+        return {"bytes": len(value)}
+    arrays.append(content := value.tobytes())
+    return {"bytes": len(content)} | (
+        {"array": value.typecode} if isinstance(value, array) else {"dtype": value.dtype.str}
+    )
 
 
-def _unpacked(value: dict[str, Any]) -> Any:
-    """Returns the array that `_packed` stored in a JSON object, or any other object as it is."""
+def _unpacked(arrays: BinaryIO, value: dict[str, Any]) -> Any:
+    """Returns what `_packed` described in a JSON object, from the next bytes of `arrays`, or any other object as is."""
     if "bytes" not in value:
         return value
-    content = base64.b64decode(value["bytes"])
-    return array(value["array"], content) if "array" in value else np.frombuffer(content, value["dtype"])
+    content = arrays.read(value["bytes"])
+    if "array" in value:
+        return array(value["array"], content)
+    return np.frombuffer(content, value["dtype"]) if "dtype" in value else content

@@ -26,7 +26,7 @@ class Sinks:
     """Where a run's results go, once its files are claimed."""
 
     is_finished: bool = False  # Whether an earlier start finished the run, so that there is nothing to do.
-    add_row: AddRow = lambda row: None
+    add_row: AddRow | None = None  # None if there is no table.
     open_reads: Open | None = None  # None if the reads are returned to the caller.
     journal: Journal | None = None  # None unless the output is a file.
 
@@ -41,6 +41,7 @@ class RunFiles:
     resume: bool = False
     index: str = ""  # The suffix of the index beside a BAM, which `bam_path` writes.
     bam_path: BamPath = atomic_path
+    threads: int = 1  # All but one of them compress the output.
 
     @property
     def _written(self) -> list[Path]:
@@ -90,7 +91,7 @@ class RunFiles:
                 )
             if self.output:
                 sinks.open_reads = stack.enter_context(
-                    reserve_run(self.output, account, chunk, identity, self.bam_path)
+                    reserve_run(self.output, account, chunk, identity, self.bam_path, self.threads)
                 )
             yield sinks
 
@@ -105,17 +106,17 @@ class RunFiles:
         index = output.with_name(output.name + self.index) if is_bam(output) else None
         if not all(path.exists() for path in filter(None, [index, *summary_paths(output), self.table])):
             return False
-        if _bases_in(output) != stored["bases"]:
+        if _bases_in(output, self.threads) != stored["bases"]:
             return False
         account.absorb(stored)
         return True
 
 
-def _bases_in(path: Path) -> int | None:
+def _bases_in(path: Path, threads: int) -> int | None:
     """Returns the number of bases in a file of reads, or None if the file is damaged."""
     with suppress(GatejaxError):
         if (kind := format_of(path)) != "BAM":
             return sum(len(read.sequence) for read in read_fastx(path, kind == "FASTQ"))
-        with open_bam(path) as bam:
+        with open_bam(path, threads) as bam:
             return sum(record.query_length for record in records_of(bam, path))
     return None

@@ -1,7 +1,7 @@
 """Runs a function over a stream on several threads, and keeps the results in order.
 
-Threads need no `__main__` guard, and cannot outlive their process. They scale because the work that they are
-given is in compiled code that releases the GIL.
+They scale as far as the work that they are given is in compiled code that releases the GIL. Beyond that, each can
+hand its work to one of the worker `processes`.
 """
 
 import os
@@ -17,7 +17,12 @@ from gatejax.errors import GatejaxError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _IN_FLIGHT = 4  # For each thread: enough that one slow item does not idle the rest.
-_SECONDS_TO_FINISH = 2  # For work in hand when a map is abandoned. It may be compiling, which takes a minute.
+_SECONDS_TO_FINISH = 2  # For work in hand when a map is abandoned. It may be compiling, which takes long.
+ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1")  # For an environment.
+
+
+class WorkerError(GatejaxError):
+    """A worker process that died, or could not start. The same command can succeed later."""
 
 
 def available_cores() -> int:

@@ -84,8 +84,8 @@ def stopped(arguments, folder, number, size):
 
 def resumed(subreads, folder, monkeypatch, **options):
     """Returns how many molecules it polished."""
-    calls, polisher = [], Polisher.__call__
-    monkeypatch.setattr(Polisher, "__call__", lambda *own: calls.append(0) or polisher(*own))
+    calls, polisher = [], Polisher.steps
+    monkeypatch.setattr(Polisher, "steps", lambda *own: calls.append(0) or polisher(*own))
     options = {"evidence_only": True, "hifi_kinetics": True, "resume": True} | options
     assert (
         gatejax.polish(subreads, None, folder / "out.bam", table=folder / "rows.tsv", **options).molecules == MOLECULES
@@ -160,7 +160,7 @@ def test_a_closed_pipe_ends_the_run_with_one_line(subreads):
 def test_a_worker_that_dies_ends_the_run(polish, tmp_path):
     script = (
         "from gatejax.cli.main import main; from gatejax.pacbio.polisher import Polisher\n"
-        "Polisher.__call__ = lambda *_: bytearray(1 << 60); main()"
+        "Polisher.steps = lambda *_: bytearray(1 << 60); main()"
     )
     done = call(sys.executable, "-c", script, *polish, cwd=tmp_path)
     assert (done.returncode, done.stderr) == (1, "gatejax: out of memory; allow more, or use fewer --threads\n")

@@ -9,9 +9,10 @@ import pytest
 import gatejax
 from gatejax import GatejaxError, Outcome
 from gatejax.pacbio.bam import gathering
-from gatejax.pacbio.failures import with_few_failures
+from gatejax.pacbio.failures import Done, with_few_failures
 from gatejax.pacbio.outcomes import Summary, ZmwResult
 from gatejax.pacbio.polisher import Polisher
+from gatejax.pacbio.zmws import Place
 from tests.helpers import call, contents, rewrite
 
 FILLERS = range(1000, 1296)
@@ -32,7 +33,7 @@ def subreads(run, tmp_path_factory):
 
 def break_zmws(monkeypatch, zmws, error=None):
     """Makes polishing raise for these ZMWs. Returns the names that it is then asked to polish."""
-    names, asked, polish = {f"movie/{zmw}" for zmw in zmws}, [], Polisher.__call__
+    names, asked, polish = {f"movie/{zmw}" for zmw in zmws}, [], Polisher.steps
 
     def broken(polisher, item):
         asked.append(item.name)
@@ -40,7 +41,7 @@ def break_zmws(monkeypatch, zmws, error=None):
             raise error or IndexError("out of\n\tbounds")
         return polish(polisher, item)
 
-    monkeypatch.setattr(Polisher, "__call__", broken)
+    monkeypatch.setattr(Polisher, "steps", broken)
     return asked
 
 
@@ -77,7 +78,7 @@ def test_a_zmw_whose_records_do_not_decode_is_named(run, tmp_path, monkeypatch, 
 def test_a_common_failure_stops_the_command_early_with_one_line(subreads, tmp_path):
     script = (
         "from gatejax.cli.main import main; from gatejax.pacbio.polisher import Polisher\n"
-        "Polisher.__call__ = lambda *_: {}[7]; main()"
+        "Polisher.steps = lambda *_: {}[7]; main()"
     )
     done = call(sys.executable, "-c", script, "polish", subreads, "-o", "out.bam", cwd=tmp_path)
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and "--resume" not in done.stderr
@@ -111,7 +112,7 @@ def test_what_is_not_the_zmws_doing_ends_the_run_and_it_resumes(subreads, tmp_pa
     with monkeypatch.context() as patch, pytest.raises(raised):
         break_zmws(patch, [1001])
         break_zmws(patch, [1005], error)
-        gatejax.polish(subreads, None, tmp_path / "out.fq", limit=10)
+        gatejax.polish(subreads, None, tmp_path / "out.fq", limit=10, threads=3)  # Each ZMW is then a batch.
     asked = break_zmws(monkeypatch, [])
     summary = gatejax.polish(subreads, None, tmp_path / "out.fq", limit=10, resume=True, threads=1)
     assert asked == [f"movie/{zmw}" for zmw in (1001, *range(1005, 1010))]
@@ -119,9 +120,8 @@ def test_what_is_not_the_zmws_doing_ends_the_run_and_it_resumes(subreads, tmp_pa
 
 
 def results(count, fails):
-    return (
-        [(ZmwResult(str(at), Outcome.INTERNAL_ERROR if fails(at) else Outcome.POLISHED), None)] for at in range(count)
-    )
+    outcomes = (Outcome.INTERNAL_ERROR if fails(at) else Outcome.POLISHED for at in range(count))
+    return (Done(Place(str(at)), 1, [(ZmwResult(str(at), outcome), None)]) for at, outcome in enumerate(outcomes))
 
 
 @pytest.mark.parametrize(("burst", "total"), [(100, 0), (500, 50_000)])

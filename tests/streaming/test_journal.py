@@ -11,16 +11,13 @@ ENTRIES = [[number, "é" * number, None] for number in range(4)]
 
 def run(output, resume, stop=None, identity=None):
     """Returns the entries, and how many were not computed."""
-    skipped = []
-
-    def fresh(count):
-        skipped.append(count)
-        yield from ENTRIES[count:stop]
+    with open_journal(output, identity or {"a": 1}, resume) as journal:
+        resumed = list(journal.resumed())
+        for entry in (fresh := ENTRIES[journal.done : stop]):
+            journal.record(entry)
         if stop is not None:
             raise KeyboardInterrupt
-
-    with open_journal(output, identity or {"a": 1}, resume) as journal:
-        return list(journal.continued(fresh)), skipped[0]
+        return resumed + fresh, len(resumed)
 
 
 @pytest.fixture
@@ -69,15 +66,17 @@ def test_a_second_run_and_a_users_file_are_left_alone(output):
 
 
 def test_arrays_come_back_as_they_were(tmp_path):
-    entry = [array("H", [1, 65535]), np.array([3, 200], np.uint8), np.float32(0.1)]
-    with pytest.raises(ZeroDivisionError), open_journal(tmp_path / "out", {}, True) as journal:
-        list(journal.continued(lambda _: ([entry][1 // number - 1] for number in (1, 0))))
+    entry = [array("H", [1, 65535]), np.array([3, 200], np.uint8), np.float32(0.1), b"\xff\n"]
+    with pytest.raises(KeyboardInterrupt), open_journal(tmp_path / "out", {}, True) as journal:
+        journal.record(entry)
+        raise KeyboardInterrupt
     with open_journal(tmp_path / "out", {}, True) as journal:
-        ((tag, qualities, number),) = journal.continued(lambda _: (one for one in ()))
-    assert (tag, tag.typecode, qualities.dtype, qualities.tolist(), number) == (
-        entry[0],
-        "H",
-        np.uint8,
-        [3, 200],
-        entry[2],
-    )
+        ((tag, qualities, *others),) = journal.resumed()
+    assert (tag, tag.typecode, qualities.dtype, qualities.tolist()) == (entry[0], "H", np.uint8, [3, 200])
+    assert others == entry[2:]
+
+
+def test_a_damaged_entry_ends_the_journal(output):
+    content = journal_path(output).read_bytes()
+    journal_path(output).write_bytes(content.replace(b"[1,", b"[7,"))
+    assert run(output, True) == (ENTRIES, 1)

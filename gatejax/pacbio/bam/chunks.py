@@ -5,10 +5,8 @@ A .pbi says where each ZMW starts. Without one, the BAM is read through to find 
 
 from array import array
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,12 +15,11 @@ import pysam
 from jaxtyping import Bool, Int64
 
 from gatejax.errors import GatejaxError
-from gatejax.io.bam import header_lines, open_bam, records_of
-from gatejax.io.kinds import kind_of
-from gatejax.pacbio.bam.headers import fields_of, is_renamed
-from gatejax.pacbio.bam.pbi import group_number, index_path, read_column
-from gatejax.pacbio.bam.records import movie_name, zmw_name, zmw_number
-from gatejax.pacbio.bam.subread_files import TOGETHER, Opened, SubreadFile, open_subreads
+from gatejax.io.bam import records_of
+from gatejax.pacbio.bam.records import movie_name, zmw_number
+from gatejax.pacbio.bam.subread_files import TOGETHER, SubreadFile, open_subreads
+from gatejax.pacbio.bam.zmw_index import ZmwIndex, has_index
+from gatejax.pacbio.bam.zmw_reader import FILE_END, Stretch, ZmwReader
 from gatejax.streaming.chunks import Chunk, stable_draw
 
 
@@ -30,16 +27,7 @@ class Layout(NamedTuple):
     """Where the ZMWs of one file start. A ZMW's key is its name in eight bytes."""
 
     keys: Int64[np.ndarray, "zmws"]
-    rows: Int64[np.ndarray, "zmws+1"]  # The number of each one's first record, then the number of records.
-    offsets: Int64[np.ndarray, "zmws"]  # BGZF virtual offsets; -1 in any format but BAM.
-
-
-class Stretch(NamedTuple):
-    """The records of a file from number `first` up to `last`. `offset` is as in `Layout`."""
-
-    first: int
-    last: int
-    offset: int
+    starts: Int64[np.ndarray, "zmws+1"]  # Positions, as in a `Stretch`. The last is the file's end.
 
 
 @dataclass(frozen=True)
@@ -69,7 +57,12 @@ class ChunkExtent:
 
 def locate_chunk(files: Sequence[SubreadFile], chunk: Chunk) -> ChunkExtent:
     """Returns where a chunk's records lie in the files, and refuses files in which a ZMW's subreads are scattered."""
-    layouts = [_from_index(file.path, file.header) if has_index(file) else _from_records(file) for file in files]
+    layouts = [
+        _from_index(ZmwIndex(file.path, file.header))
+        if has_index(file.path, file.header) and not file.by_position
+        else _from_records(file)
+        for file in files
+    ]
     keys = np.concatenate([layout.keys for layout in layouts])
     edges = np.cumsum([0, *(len(layout.keys) for layout in layouts)])
     # No chunk would see by itself that a ZMW's other subreads lie in another.
@@ -80,63 +73,30 @@ def locate_chunk(files: Sequence[SubreadFile], chunk: Chunk) -> ChunkExtent:
     stretches = []
     for layout, before in zip(layouts, edges[:-1], strict=True):
         first, last = np.clip([low - before, high - before], 0, len(layout.keys))
-        offset = layout.offsets[first] if first < last else -1
-        stretches.append(Stretch(int(layout.rows[first]), int(layout.rows[last]), int(offset)))
+        stretches.append(Stretch(int(layout.starts[first]), int(layout.starts[last])))
     return ChunkExtent(stretches, np.sort(keys[low:high]), np.sort(keys), chunk.number == chunk.count)
 
 
-def records_in(stretch: Stretch, file: Opened) -> Iterator[pysam.AlignedSegment]:
-    """Returns the records of a stretch of an open file, by seeking if the file is a BAM."""
-    if stretch.first == stretch.last:
-        return iter(())
-    if file.bam is None or stretch.offset < 0:
-        return islice(file.records, stretch.first, stretch.last)
-    file.bam.seek(stretch.offset)
-    return islice(file.records, stretch.last - stretch.first)
-
-
-def drafts_by_index(path: Path, extent: ChunkExtent) -> tuple[list[Stretch], set[bool]] | None:
-    """Returns where a chunk's drafts lie in their file, or None if the file has no index that describes it.
+def drafts_by_index(index: ZmwIndex, extent: ChunkExtent) -> tuple[list[Stretch], set[bool]]:
+    """Returns where a chunk's drafts lie in their file.
 
     With that comes a set, which holds True if any draft of the file has subreads, and False if any has none.
     """
-    with suppress(GatejaxError):
-        if kind_of(path) == "BAM" and index_path(path).exists():
-            with open_bam(path) as bam:
-                keys, rows, offsets = _from_index(path, header := header_lines(bam))
-            if _names_its_movies(header) and (keys >> 32 != _movie_key("") >> 32).all():
-                has_subreads = np.isin(keys, extent.run_keys)
-                wanted = np.isin(keys, extent.keys) | (extent.is_last & ~has_subreads)
-                runs = np.flatnonzero(np.diff(wanted, prepend=False, append=False)).reshape(-1, 2)
-                stretches = [Stretch(int(rows[first]), int(rows[last]), int(offsets[first])) for first, last in runs]
-                return stretches, set(has_subreads.tolist())
-    return None
+    keys, starts = _from_index(index)
+    has_subreads = np.isin(keys, extent.run_keys)
+    wanted = np.isin(keys, extent.keys) | (extent.is_last & ~has_subreads)
+    runs = np.flatnonzero(np.diff(wanted, prepend=False, append=False)).reshape(-1, 2)
+    return [Stretch(*stretch) for stretch in starts[runs].tolist()], set(has_subreads.tolist())
 
 
-def indexed_records(
-    stretches: list[Stretch], extent: ChunkExtent, bam: pysam.AlignmentFile, path: Path
-) -> Iterator[pysam.AlignedSegment]:
-    """Yields the drafts' records in the stretches, and refuses an index that led to another chunk's."""
-    for record in chain.from_iterable(records_in(stretch, Opened(records_of(bam, path), bam)) for stretch in stretches):
-        if not extent.takes_draft(zmw_name(record.query_name or "")):
-            raise stale_index(path)
-        yield record
-
-
-def has_index(file: SubreadFile) -> bool:
-    """Returns whether a file of subreads has a .pbi by which its ZMWs can be found."""
-    return index_path(file.path).exists() and not file.by_position and _names_its_movies(file.header)
-
-
-def _names_its_movies(header: list[str]) -> bool:
-    """Returns whether the read groups are still PacBio's, by which alone an index tells a record's movie."""
-    groups = fields_of(header, "@RG")
-    return bool(groups) and not any(map(is_renamed, groups))
-
-
-def count_by_index(file: SubreadFile) -> int:
-    """Returns the number of ZMWs in a file of subreads, from its .pbi."""
-    return sum(len(rows) for rows, _ in _changes(file.path))
+def records_in(stretches: list[Stretch], bam: pysam.AlignmentFile, path: Path) -> Iterator[pysam.AlignedSegment]:
+    """Yields the records in stretches of a BAM."""
+    for start, end in stretches:
+        bam.seek(start)
+        for record in records_of(bam, path):
+            yield record
+            if bam.tell() >= end:
+                break
 
 
 def not_together(file: SubreadFile, zmw: str, among_several: bool) -> GatejaxError:
@@ -144,11 +104,6 @@ def not_together(file: SubreadFile, zmw: str, among_several: bool) -> GatejaxErr
     also = ", in one file: they may also be in an earlier input" if among_several else ""
     first = "make a BAM of them (samtools import, with -N if an accession comes first) and " if file.is_text else ""
     return GatejaxError(f"{file.path}: the subreads of {zmw} are not together; {first}{TOGETHER}{also}")
-
-
-def stale_index(path: Path) -> GatejaxError:
-    """Returns the error for a .pbi that does not describe its BAM."""
-    return GatejaxError(f"{index_path(path)}: does not describe {path}; run pbindex again, or remove it")
 
 
 @cache
@@ -175,56 +130,18 @@ def _repeated(keys: Int64[np.ndarray, "keys"]) -> Bool[np.ndarray, "keys"]:
 
 def _from_records(file: SubreadFile) -> Layout:
     """Returns a file's layout by reading all its records."""
-    found, last, count = array("q"), None, 0
-    with open_subreads(file.path) as (records, bam):
-        tell = bam.tell if bam is not None and bam.is_bam else lambda: -1
-        offset = tell()
-        for count, record in enumerate(records, 1):
-            if (zmw := file.zmw_of(record)) not in (None, last):
-                found.extend([_key(zmw or ""), count - 1, offset, record.is_unmapped])
-                last = zmw
-            offset = tell()
-    keys, rows, offsets, unaligned = np.reshape(found, (-1, 4)).astype(np.int64).T
-    kept = ~(file.by_position & (unaligned > 0) & _repeated(keys))
-    return Layout(keys[kept], np.append(rows[kept], count), offsets[kept])
+    found = array("q")
+    with open_subreads(file.path, file.threads) as opened:
+        for zmw, stretch, first in ZmwReader(file, opened).split(Stretch(), whole=False):
+            found.extend([_key(zmw), stretch.start, first.any_mapped])
+    keys, starts, aligned = np.reshape(found, (-1, 3)).astype(np.int64).T
+    kept = ~(file.by_position & (aligned == 0) & _repeated(keys))
+    return Layout(keys[kept], np.append(starts[kept], FILE_END))
 
 
-def _changes(path: Path) -> Iterator[tuple[Int64[np.ndarray, "starts"], Int64[np.ndarray, "starts"]]]:
-    """Yields, for each block of the index, the rows at which ZMWs start, and their packed read groups and numbers."""
-    path, done, last = index_path(path), 0, None
-    for groups, zmws in zip(read_column(path, "group"), read_column(path, "zmw"), strict=True):
-        packed = groups.astype(np.int64) << 32 | zmws.view(np.uint32)
-        starts = np.flatnonzero(np.append(packed[0] != last, packed[1:] != packed[:-1]))
-        yield done + starts, packed[starts]
-        done, last = done + len(packed), packed[-1]
-
-
-def _from_index(path: Path, header: list[str]) -> Layout:
+def _from_index(index: ZmwIndex) -> Layout:
     """Returns a BAM's layout from its .pbi."""
-    rows, packed = np.concatenate([np.empty((2, 0), np.int64), *map(np.stack, _changes(path))], axis=1)
-    offsets, count = [np.empty(0, np.int64)], 0
-    for block in read_column(index_path(path), "offset"):
-        offsets.append(block[rows[slice(*rows.searchsorted([count, count + len(block)]))] - count])
-        count += len(block)
-    movies = {group_number(group.get("ID", "")): group.get("PU", "") for group in fields_of(header, "@RG")}
-    groups, which = np.unique(packed >> 32 & 2**32 - 1, return_inverse=True)
-    keys = np.array([_movie_key(movies.get(group, "")) for group in groups.tolist()], np.int64)[which]
-    layout = Layout(keys | packed & 2**32 - 1, np.append(rows, count), np.concatenate(offsets))
-    _check(layout, path)
-    return layout
-
-
-def _check(layout: Layout, path: Path) -> None:
-    """Refuses an index unless the file starts and ends as it says. The ZMWs between are checked as they are read."""
-    with open_bam(path) as bam:
-        if not bam.is_bam or (len(layout.keys) and layout.offsets[0] != bam.tell()):
-            raise stale_index(path)
-        expected = layout.keys[-1:].tolist()
-        count = int(layout.rows[-1] - layout.rows[-2]) if expected else 0
-        try:
-            bam.seek(int(layout.offsets[-1]) if expected else bam.tell())
-            found = [_key(zmw_name(record.query_name or "")) for record in islice(bam.fetch(until_eof=True), count + 1)]
-        except (OSError, OverflowError, ValueError) as error:
-            raise stale_index(path) from error
-    if found != expected * count:
-        raise stale_index(path)
+    movies = np.array([_movie_key(movie) for movie in index.movies], np.int64)
+    blocks = (np.stack([movies[block.movies] | block.numbers, block.offsets]) for block in index.blocks())
+    keys, starts = np.concatenate([np.empty((2, 0), np.int64), *blocks], axis=1)
+    return Layout(keys, np.append(starts, FILE_END))

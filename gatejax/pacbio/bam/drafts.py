@@ -26,14 +26,20 @@ def draft_header(path: Path) -> list[str]:
         return header_lines(bam)
 
 
-def read_drafts(path: Path, records: Records = records_of, by_first_word: bool = False) -> Generator[Draft, None, None]:
+def read_drafts(
+    path: Path, records: Records = records_of, by_first_word: bool = False, threads: int = 1
+) -> Generator[Draft, None, None]:
     """Yields the file's drafts.
 
     `records` may choose among those of a BAM. In FASTA and FASTQ, a draft takes the instrument's name from its header,
     or `by_first_word` the name that an aligner knows it by.
     """
     file_kind = kind_of_reads(path)
-    drafts = _from_bam(path, records) if file_kind == "BAM" else _from_text(path, file_kind == "FASTQ", by_first_word)
+    drafts = (
+        _from_bam(path, records, threads)
+        if file_kind == "BAM"
+        else _from_text(path, file_kind == "FASTQ", by_first_word)
+    )
     for draft in drafts:
         check_read(path, draft.name, draft.sequence)
         if SUBREAD_NAME.fullmatch(draft.name):
@@ -49,8 +55,8 @@ def sequences_by_zmw(path: Path) -> dict[str, str]:
     return {zmw_name(draft.name): draft.sequence for draft in read_drafts(path)}
 
 
-def _from_bam(path: Path, records: Records) -> Iterator[Draft]:
-    with open_bam(path) as bam:
+def _from_bam(path: Path, records: Records, threads: int) -> Iterator[Draft]:
+    with open_bam(path, threads) as bam:
         for record in records(bam, path):
             if record.is_secondary or record.is_supplementary:
                 continue

@@ -1,6 +1,5 @@
 """Gathers the BAM records of one ZMW into the types that `gatejax.consensus` takes."""
 
-import threading
 from array import array
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -26,6 +25,8 @@ class Held(NamedTuple):
     subreads: int
     excess: Outcome | None
     any_mapped: bool
+    bases: int
+    references: dict[str, int] | None = None  # The length of each draft that they are aligned to, by the header.
 
 
 def hold(group: Iterable[pysam.AlignedSegment], keep: Callable[[pysam.AlignedSegment], bool]) -> Held:
@@ -34,18 +35,19 @@ def hold(group: Iterable[pysam.AlignedSegment], keep: Callable[[pysam.AlignedSeg
     for record in group:
         any_mapped |= record.is_mapped
         if keep(record):
-            count, bases, longest = count + 1, bases + record.query_length, max(longest, record.query_length)
+            length = record.query_length
+            count, bases, longest = count + 1, bases + length, length if length > longest else longest
             if count <= MAX_SUBREADS and bases <= MAX_ZMW_BASES:
                 records.append(record)
     excess = Outcome.TOO_LONG if longest > MAX_SUBREAD_LENGTH else Outcome.TOO_MANY if len(records) < count else None
-    return Held([] if excess else records, count, excess, any_mapped)
+    return Held([] if excess else records, count, excess, any_mapped, bases)
 
 
 class Drafted:
-    """The records of a ZMW that has drafts. Threads that polish its segments share the work of cutting them out."""
+    """The records of a ZMW that has drafts. Its Kinnex segments share the work of cutting them out."""
 
     def __init__(self, drafts: Sequence[Draft], records: Sequence[pysam.AlignedSegment]) -> None:
-        self._drafts, self._records, self._lock = drafts, records, threading.Lock()
+        self._drafts, self._records = drafts, records
         self._cuts: dict[str, dict[str, list[Subread]]] = {}  # By strand: each has its own array.
 
     def molecule(self, draft: Draft) -> Molecule | ZmwResult:
@@ -69,11 +71,10 @@ class Drafted:
 
     def _pieces(self, segment: Draft) -> list[Subread]:
         """Returns the stretches of the subreads that hold a Kinnex segment."""
-        with self._lock:
-            if (strand := strand_of(segment.name)) not in self._cuts:
-                drafts = [draft for draft in self._drafts if strand_of(draft.name) == strand]
-                self._cuts[strand] = cut_segments(drafts, [subread for _, subread in _in_order(self._records)])
-            return self._cuts[strand].get(segment.name, [])
+        if (strand := strand_of(segment.name)) not in self._cuts:
+            drafts = [draft for draft in self._drafts if strand_of(draft.name) == strand]
+            self._cuts[strand] = cut_segments(drafts, [subread for _, subread in _in_order(self._records)])
+        return self._cuts[strand].get(segment.name, [])
 
 
 def undrafted(name: str, records: Sequence[pysam.AlignedSegment], group: str) -> Undrafted:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from gatejax.io.read_files import header_line
@@ -28,7 +29,8 @@ _KINETICS = {"Ipd:CodecV1": "ip", "PulseWidth:CodecV1": "pw"}
 
 def strand_of(read_name: str) -> str:
     """Returns "fwd" or "rev" for the name of a single strand's read, and "" for any other."""
-    return next((part for part in read_name.split("/")[3:4] if part in _STRANDS), "")
+    parts = read_name.split("/")
+    return parts[3] if len(parts) > 3 and parts[3] in _STRANDS else ""
 
 
 def group_key(read_name: str, source_group: str = "") -> GroupKey:
@@ -41,11 +43,13 @@ def suffix_of(group: str) -> str:
     return group[8:] if not group or _PACBIO_ID.match(group) else f"-{short_hash(group)}"
 
 
+@lru_cache
 def short_hash(text: str) -> str:
     """Returns the first eight hexadecimal digits of a text's MD5, as PacBio's read group IDs use."""
     return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()[:8]
 
 
+@lru_cache
 def group_id(key: GroupKey, read_type: str = "CCS") -> str:
     """Returns a read group's ID: the hash of its movie, read type and strand, and then its suffix."""
     return short_hash("//".join(filter(None, [key.movie, read_type, key.strand]))) + key.suffix

@@ -8,6 +8,7 @@ from jaxtyping import Integer, UInt8
 
 from gatejax.consensus.molecule import Levels
 
+HIGHEST_LEVEL = 255
 FRAMES_OF_CODE = np.concatenate([first + step * np.arange(64) for first, step in [(0, 1), (64, 2), (192, 4), (448, 8)]])
 # The codec rounds to the nearest code, halves upwards.
 _CODE_OF_FRAMES = np.searchsorted(
@@ -17,7 +18,7 @@ _CODE_OF_FRAMES = np.searchsorted(
 
 def levels_of_codes(codes: UInt8[np.ndarray, "length"]) -> Levels:
     """Returns the level of each CodecV1 code. The two highest codes get the same level."""
-    return np.minimum(codes, 254) + np.uint8(1)
+    return np.minimum(codes, HIGHEST_LEVEL - 1) + np.uint8(1)
 
 
 def codes_of_frames(frames: Integer[np.ndarray, "length"]) -> UInt8[np.ndarray, "length"]:

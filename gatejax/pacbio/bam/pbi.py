@@ -39,6 +39,11 @@ def index_path(bam: Path) -> Path:
     return bam.with_name(bam.name + ".pbi")
 
 
+def stale_index(path: Path) -> GatejaxError:
+    """Returns the error for a .pbi that does not describe its BAM."""
+    return GatejaxError(f"{index_path(path)}: does not describe {path}; run pbindex again, or remove it")
+
+
 def group_number(group: str) -> int | None:
     """Returns a read group's ID as the index holds it, without any barcodes, or None if it is not PacBio's kind."""
     return int(group[:8], 16) if re.match(r"[0-9a-fA-F]{8}", group) else None
@@ -62,7 +67,7 @@ def read_column(path: Path, name: str) -> Iterator[np.ndarray]:
 
 
 @contextmanager
-def indexed_bam_path(path: Path) -> Iterator[Path]:
+def indexed_bam_path(path: Path, threads: int = 1) -> Iterator[Path]:
     """Yields a file to write a BAM to, as `atomic_path` does, and indexes it when the block ends.
 
     An older index never stands beside the new BAM.
@@ -70,13 +75,13 @@ def indexed_bam_path(path: Path) -> Iterator[Path]:
     with ExitStack() as afterwards, atomic_path(path) as partial:
         index = afterwards.enter_context(atomic_path(index_path(path)))
         yield partial
-        write_index(partial, index)
+        write_index(partial, index, threads)
         index_path(path).resolve().unlink(missing_ok=True)
 
 
-def write_index(source: Path, target: Path) -> None:
+def write_index(source: Path, target: Path, threads: int = 1) -> None:
     """Writes the .pbi of a BAM. Rows wait in a temporary file, since each column is written whole before the next."""
-    with open_bam(source) as bam, TemporaryFile(dir=target.parent) as rows:
+    with open_bam(source, threads) as bam, TemporaryFile(dir=target.parent) as rows:
         groups = fields_of(header_lines(bam), "@RG")
         parts = {group.get("ID") for group in groups if description_of(group).get("READTYPE", "CCS") != "CCS"}
         offset, count, sections = bam.tell(), 0, 0

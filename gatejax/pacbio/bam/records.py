@@ -5,6 +5,7 @@ from array import array
 
 import numpy as np
 import pysam
+from jaxtyping import Int32, Int64, UInt8
 
 from gatejax.consensus.molecule import (
     ADAPTER_AFTER,
@@ -13,22 +14,28 @@ from gatejax.consensus.molecule import (
     BAD_ADAPTER_BEFORE,
     DELETE,
     INSERT,
+    LENGTH,
     MATCH,
-    Levels,
+    MOVE,
     Pass,
     Subread,
 )
-from gatejax.dna.sequences import encode, reverse_complement
+from gatejax.dna.sequences import UNKNOWN, encode
 from gatejax.evaluation.concordance import parse_cigar
 from gatejax.io.bam import tag_of
-from gatejax.pacbio.bam.kinetics import levels_of_codes, levels_of_frames
+from gatejax.kernels.compiled import compiled
+from gatejax.pacbio.bam.kinetics import HIGHEST_LEVEL, codes_of_frames
 
 _PACBIO_NAME = re.compile(r"([^/]+)/(\d{1,10})(?=/|$)")
 SUBREAD_NAME = re.compile(r"[^/]+/\d{1,10}/(\d{1,10})_\d+")
 _CLIP = 3
 _MOVES = np.full(256, _CLIP, np.int32)  # By an operation's letter.
 _MOVES[list(b"M=XIDN")] = MATCH, MATCH, MATCH, INSERT, DELETE, DELETE
+_HARD, _SOFT = b"HS"
+_BASE_OF_LETTER = encode(bytes(range(128)).decode())
+_NO_CODES = np.empty(0, np.uint8)
 _FLANK_OF_CX_BIT = {1: ADAPTER_BEFORE, 2: ADAPTER_AFTER, 64: BAD_ADAPTER_BEFORE, 128: BAD_ADAPTER_AFTER}
+_FLANKS_OF_CX = [sum(flank for bit, flank in _FLANK_OF_CX_BIT.items() if cx & bit) for cx in range(256)]
 
 
 def zmw_name(read_name: str) -> str:
@@ -60,45 +67,94 @@ def subread_of(record: pysam.AlignedSegment, hard_clips: tuple[int, int] = (0, 0
 
     Aligners reverse SEQ for flag 16 and leave `pw` and `ip` alone, so turning SEQ back makes all three agree.
     """
-    bases = encode(record.query_sequence or "")
-    if record.is_reverse:
-        bases = reverse_complement(bases)
-    pw, ip = (_levels(record, tag, len(bases), hard_clips) for tag in ("pw", "ip"))
-    found = SUBREAD_NAME.match(record.query_name or "")
-    return Subread(bases, pw, ip, int(found[1]) if found else 0, _flanks(tag_of(record, "cx", int)))
+    letters = np.frombuffer((record.query_sequence or "").encode(), np.uint8)
+    length, found, cx = len(letters), SUBREAD_NAME.match(record.query_name or ""), tag_of(record, "cx", int)
+    bases, pw, ip = np.empty(length, np.uint8), np.zeros(length, np.uint8), np.zeros(length, np.uint8)
+    pw_codes, ip_codes = _codes(record, "pw", length, hard_clips), _codes(record, "ip", length, hard_clips)
+    _decode(letters, record.is_reverse, pw_codes, ip_codes, bases, pw, ip)
+    return Subread(bases, pw, ip, int(found[1]) if found else 0, None if cx is None else _FLANKS_OF_CX[cx & 255])
 
 
-def _flanks(cx: int | None) -> int | None:
-    """Returns the adapter bits of a `cx` tag as `Subread.flanks` holds them."""
-    return None if cx is None else sum(flank for bit, flank in _FLANK_OF_CX_BIT.items() if cx & bit)
+def _codes(record: pysam.AlignedSegment, tag: str, length: int, hard_clips: tuple[int, int]) -> UInt8[np.ndarray, "_"]:
+    """Returns the CodecV1 codes of a kinetics tag, or none if it is absent or does not fit the bases."""
+    if not record.has_tag(tag):
+        return _NO_CODES
+    value = record.get_tag(tag)
+    values = np.frombuffer(value, value.typecode) if isinstance(value, array) else np.atleast_1d(value)
+    if len(values) != length and len(values) == length + sum(hard_clips):
+        values = values[hard_clips[0] : hard_clips[0] + length]
+    if len(values) != length or values.dtype.kind not in "iu":
+        return _NO_CODES
+    return values if values.dtype.char == "B" else codes_of_frames(values)
+
+
+@compiled
+def _decode(
+    letters: UInt8[np.ndarray, "length"],
+    reverse: bool,
+    pw_codes: UInt8[np.ndarray, "_"],
+    ip_codes: UInt8[np.ndarray, "_"],
+    bases: UInt8[np.ndarray, "length"],
+    pw: UInt8[np.ndarray, "length"],
+    ip: UInt8[np.ndarray, "length"],
+) -> None:
+    """Fills in a subread's bases from the letters of SEQ, and its levels from any codes."""
+    for at in range(len(letters)):
+        bases[at] = _BASE_OF_LETTER[letters[len(letters) - 1 - at if reverse else at] & 127]
+    for at in range(len(bases) if reverse else 0):
+        bases[at] = UNKNOWN if bases[at] == UNKNOWN else 3 - bases[at]
+    for at in range(len(pw_codes)):
+        pw[at] = min(pw_codes[at] + 1, HIGHEST_LEVEL)
+    for at in range(len(ip_codes)):
+        ip[at] = min(ip_codes[at] + 1, HIGHEST_LEVEL)
 
 
 def pass_of(record: pysam.AlignedSegment, draft_length: int) -> Pass:
     """Returns an aligned record as a pass. It raises ValueError if the alignment does not fit its subread or draft."""
-    operations, lengths = parse_cigar(record.cigarstring or "").astype(np.int32)[:: -1 if record.is_reverse else 1].T
-    moves = _MOVES[operations]
-    aligned = np.flatnonzero(moves == MATCH)
-    if not len(aligned):
+    cigar, reverse = parse_cigar(record.cigarstring or ""), record.is_reverse
+    runs = np.empty((len(cigar), 2), np.int32)
+    count, in_read, in_draft, offset, skipped, is_clipped_inside = _trace(cigar, reverse, runs)
+    if not count:
         raise ValueError(f"{record.query_name} has no aligned base")
-    hard, soft = (lengths * (operations == clip) for clip in b"HS")
-    subread = subread_of(record, (int(hard[0]), int(hard[-1])))
-    in_read, in_draft = lengths * (moves < DELETE) + soft, lengths * ((moves == MATCH) | (moves == DELETE))
-    end = record.reference_start + int(in_draft.sum())
-    if in_read.sum() != len(subread.bases) or record.reference_start < 0 or end > draft_length:
+    before, after = (length if letter == _HARD else 0 for letter, length in (cigar[0].tolist(), cigar[-1].tolist()))
+    subread, end = (
+        subread_of(record, (after, before) if reverse else (before, after)),
+        record.reference_start + in_draft,
+    )
+    if in_read != len(subread.bases) or record.reference_start < 0 or end > draft_length:
         raise ValueError(f"the alignment of {record.query_name} does not fit its sequence or its draft")
-    inner = slice(aligned[0], aligned[-1] + 1)
-    if soft[inner].any():
+    if is_clipped_inside:
         raise ValueError(f"{record.query_name} is clipped inside its alignment")
-    start = (draft_length - end if record.is_reverse else record.reference_start) + int(in_draft[: inner.start].sum())
-    kept = np.stack([moves[inner], lengths[inner]], axis=1)[moves[inner] != _CLIP]
-    return Pass(subread, record.is_reverse, start, int(in_read[: inner.start].sum()), kept)
+    start = (draft_length - end if reverse else record.reference_start) + skipped
+    return Pass(subread, reverse, start, offset, runs[:count])
 
 
-def _levels(record: pysam.AlignedSegment, tag: str, length: int, hard_clips: tuple[int, int]) -> Levels:
-    """Returns the levels of a kinetics tag, or zeros ("not measured") if it is absent or does not fit the bases."""
-    values = np.atleast_1d(record.get_tag(tag)) if record.has_tag(tag) else np.empty(0, np.uint8)
-    if len(values) == length + sum(hard_clips):
-        values = values[hard_clips[0] : hard_clips[0] + length]
-    if len(values) != length or values.dtype.kind not in "iu":
-        return np.zeros(length, np.uint8)
-    return levels_of_codes(values) if values.dtype == np.uint8 else levels_of_frames(values)
+@compiled
+def _trace(
+    cigar: Int64[np.ndarray, "operations 2"], reverse: bool, runs: Int32[np.ndarray, "operations 2"]
+) -> tuple[int, int, int, int, int, bool]:
+    """Writes the moves of a CIGAR to `runs`, from its first match to its last, in the order in which they were read.
+
+    Returns the number of runs; the bases of the read and of the draft in the whole CIGAR; those before the first
+    match; and whether a soft clip lies between matches.
+    """
+    count = kept = in_read = in_draft = offset = skipped = 0
+    is_clipped = is_clipped_inside = False
+    for step in range(len(cigar)):
+        row = len(cigar) - 1 - step if reverse else step
+        letter, length = cigar[row, 0], cigar[row, 1]
+        move = _MOVES[letter]
+        if not count:
+            offset, skipped = in_read, in_draft
+        if move == _CLIP:
+            is_clipped |= count > 0 and letter == _SOFT and length > 0
+        elif count and runs[count - 1, MOVE] == MATCH and move == MATCH:
+            runs[count - 1, LENGTH] += length
+        elif count or move == MATCH:
+            runs[count, MOVE], runs[count, LENGTH] = move, length
+            count += 1
+        if move == MATCH:
+            kept, is_clipped_inside = count, is_clipped
+        in_read += length if move < DELETE or letter == _SOFT else 0
+        in_draft += length if move != INSERT and move != _CLIP else 0
+    return kept, in_read, in_draft, offset, skipped, is_clipped_inside

@@ -16,7 +16,7 @@ from gatejax.pacbio.bam.headers import fields_of
 from gatejax.pacbio.bam.provenance import check_header, check_subread, names_pacbio
 from gatejax.pacbio.bam.records import movie_name, zmw_name
 from gatejax.pacbio.bam.samples import SourceGroups, with_distinct_groups
-from gatejax.pacbio.bam.subreadset import Keep, read_subreadset
+from gatejax.pacbio.bam.subreadset import Keep, keep_all, read_subreadset
 from gatejax.pacbio.bam.text_reads import instrument_name, text_subreads
 
 _KINETICS_SAMPLE = 100
@@ -39,15 +39,18 @@ class SubreadFile:
     keep: Keep
     with_drafts: bool  # If not, alignments are ignored.
     is_text: bool  # FASTA or FASTQ.
+    is_bam: bool  # And neither CRAM nor SAM, in which a record cannot be sought.
+    references: int
     first_reference: str | None  # None if the file is not aligned.
     by_position: bool  # Aligned and sorted, which puts the subreads that did not align at the end.
     is_pacbio: bool  # By its header.
     groups: SourceGroups
+    threads: int = 1  # As for `open_bam`.
     held_open: Opened | None = None  # An aligned BAM's header is too large to read twice.
 
     def open(self) -> AbstractContextManager[Opened]:
         """Opens the file at its first record. It may be called only once."""
-        return open_subreads(self.path) if self.held_open is None else nullcontext(self.held_open)
+        return open_subreads(self.path, self.threads) if self.held_open is None else nullcontext(self.held_open)
 
     @property
     def aligned_to_accessions(self) -> bool:
@@ -65,41 +68,44 @@ class SubreadFile:
         name = record.query_name or ""
         by_draft = self.with_drafts and self.first_reference is not None
         check_subread(self.path, record, self.with_drafts and not self.is_text, by_draft, self.is_pacbio)
-        zmw = zmw_name(record.reference_name or name if by_draft and not record.is_unmapped else name)
-        return None if movie_name(name) and movie_name(zmw) and zmw_name(name) != zmw else zmw
+        own = zmw_name(name)
+        zmw = zmw_name(record.reference_name or name) if by_draft and not record.is_unmapped else own
+        return None if zmw != own and movie_name(name) and movie_name(zmw) else zmw
 
 
 @contextmanager
-def open_subreads(path: Path) -> Iterator[Opened]:
+def open_subreads(path: Path, threads: int = 1) -> Iterator[Opened]:
     """Opens BAM, CRAM, SAM, FASTA or FASTQ, to be read as BAM records."""
     if (kind := kind_of(path)) in ("FASTA", "FASTQ", "empty"):
         with closing(text_subreads(path, kind == "FASTQ")) as records:
             yield Opened(records, None)
     else:
-        with open_bam(path) as bam:
+        with open_bam(path, threads) as bam:
             yield Opened(records_of(bam, path), bam)
 
 
 def bam_paths(paths: Sequence[Path]) -> Iterator[tuple[Path, Keep]]:
     """Yields each file of subreads with the filter of its records. A SubreadSet gives way to its BAM files."""
     for path in paths:
-        bams, keep = read_subreadset(path) if kind_of(path) == "XML" else ([path], lambda _: True)
+        bams, keep = read_subreadset(path) if kind_of(path) == "XML" else ([path], keep_all)
         yield from ((bam, keep) for bam in bams)
 
 
-def open_subread_files(paths: Sequence[Path], with_drafts: bool, cleanup: ExitStack) -> list[SubreadFile]:
+def open_subread_files(
+    paths: Sequence[Path], with_drafts: bool, cleanup: ExitStack, threads: int = 1
+) -> list[SubreadFile]:
     """Returns the files of subreads, after checking every header, so that no work is done before a refusal."""
     files: list[SubreadFile] = []
     for path, keep in bam_paths(paths):
         with ExitStack() as this_file:
-            opened = (this_file if files else cleanup).enter_context(open_subreads(path))
+            opened = (this_file if files else cleanup).enter_context(open_subreads(path, threads))
             if any(path.samefile(other.path) for other in files):
                 raise GatejaxError(f"{path}: is given twice")
             file = _describe(path, opened.bam, keep, with_drafts)
             files.append(file if files else replace(file, held_open=opened))
     headers = with_distinct_groups([file.header for file in files])
     return [
-        replace(file, header=header, groups=SourceGroups(file.header, header))
+        replace(file, header=header, groups=SourceGroups(file.header, header), threads=threads)
         for file, header in zip(files, headers, strict=True)
     ]
 
@@ -109,7 +115,7 @@ def require_kinetics(paths: Sequence[Path]) -> None:
     for path, _ in bam_paths(paths):
         with open_subreads(path) as (records, bam):
             first = list(islice(records, _KINETICS_SAMPLE))
-            _describe(path, bam, lambda _: True, True)
+            _describe(path, bam, keep_all, True)
         if first and not any(record.has_tag("ip") for record in first):
             advice = "; FASTA and FASTQ never do, so give the run's .subreads.bam" if bam is None else ""
             raise GatejaxError(
@@ -133,6 +139,8 @@ def _describe(path: Path, bam: pysam.AlignmentFile | None, keep: Keep, with_draf
         keep,
         with_drafts,
         bam is None,
+        bam is not None and bam.is_bam and bam.compression == "BGZF",
+        0 if bam is None else bam.nreferences,
         reference,
         by_position,
         names_pacbio(header),

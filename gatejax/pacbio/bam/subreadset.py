@@ -73,6 +73,28 @@ _ALIASES = {
 _LIST_ITEM = re.compile(r"[^\s,\[\](){}'\"]+")
 
 
+def keep_all(_: pysam.AlignedSegment) -> bool:
+    """Accepts any record, as a file that no SubreadSet filters does."""
+    return True
+
+
+class _Filters:
+    """Accepts a record that meets all the conditions of any filter. Another process reads them again from the XML."""
+
+    def __init__(self, path: Path, filters: list[list[Keep]]) -> None:
+        self._path, self._filters = path, filters
+
+    def __call__(self, record: pysam.AlignedSegment) -> bool:
+        return any(all(holds(record) for holds in conditions) for conditions in self._filters)
+
+    def __reduce__(self) -> tuple[Callable[[Path], Keep], tuple[Path]]:
+        return _filters_of, (self._path,)
+
+
+def _filters_of(path: Path) -> Keep:
+    return read_subreadset(path)[1]
+
+
 def read_subreadset(path: Path) -> tuple[list[Path], Keep]:
     """Returns a SubreadSet's BAM files, and a function that says whether a record passes its filters.
 
@@ -93,7 +115,7 @@ def read_subreadset(path: Path) -> tuple[list[Path], Keep]:
         for group in root.iterfind("{*}Filters/{*}Filter")
     ]
     filters = [conditions for conditions in filters if conditions]
-    return bams, lambda record: not filters or any(all(holds(record) for holds in conditions) for conditions in filters)
+    return bams, _Filters(path, filters) if filters else keep_all
 
 
 def _located(xml: Path, name: str) -> Path:
