@@ -1,29 +1,36 @@
 """Polishes ZMWs in batches, so that they share the network's calls: on threads, or for a large run in processes.
 
-The network always runs in the first process. It alone then needs JAX, and it alone holds any accelerator.
+A worker process does without JAX, which would triple its memory. On a CPU, a few workers share a process that runs
+the network. An accelerator can be held by one process only, so there the first process runs the network for them all.
 """
 
+import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+from gatejax.consensus.call.caller import RunNetwork
 from gatejax.consensus.call.model import PolishingModel
+from gatejax.consensus.call.windows import blank_windows
 from gatejax.pacbio.failures import Done, decode_or_count, polish_or_count
 from gatejax.pacbio.polisher import Polisher
 from gatejax.pacbio.settings import Settings
 from gatejax.pacbio.zmws import Decoder, Item, Place, Zmw
-from gatejax.streaming.processes import Ask, worker_processes
+from gatejax.streaming.processes import worker_processes
 from gatejax.streaming.workers import ordered_map
 
 Decoded: TypeAlias = tuple[Place, list[Item]]
+Work: TypeAlias = Callable[[Sequence[Zmw | Decoded]], list[Done]]
 _MOST_ZMWS, _MOST_BASES = 256, 500_000  # In a batch, whose evidence is all in memory at once.
 _BYTES_A_BASE = 2  # In a BAM of subreads.
 # A process takes about a second to start, in which threads would polish a few megabytes.
 _LEAST_BYTES, _BYTES_A_PROCESS = 16 << 20, 2 << 20
 _BYTES_A_ZMW = 100_000
+_WORKERS_A_NETWORK = 8  # With more, they would wait for its interpreter's lock.
+_INHERITED = ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs")
 
 
 def process_count(paths: Sequence[Path], chunks: int, limit: int | None, threads: int) -> int:
@@ -47,20 +54,45 @@ def polish_all(
     with ExitStack() as stack:
         work: Callable[[list[Zmw]], list[Done]] = partial(polish_batch, decoder, polisher)
         if processes:
-            start = partial(_start_worker, decoder, replace(polisher.caller.model, params=None), polisher.settings)
-            remote = stack.enter_context(worker_processes(processes, start, polisher.caller.network))
-            work, threads = partial(_send, decoder, remote), processes
+            work, threads = (
+                partial(_send, decoder, stack.enter_context(_workers(decoder, polisher, processes))),
+                processes,
+            )
         for batch in stack.enter_context(closing(ordered_map(work, _batches(zmws, threads), threads))):
             yield from batch
 
 
-def _start_worker(
-    decoder: Decoder, model: PolishingModel, settings: Settings, network: Ask
-) -> Callable[[Sequence[Zmw | Decoded]], list[Done]]:
+def _workers(decoder: Decoder, polisher: Polisher, count: int) -> AbstractContextManager[Work]:
+    """Starts worker processes that polish as `polisher` does, and any that run the network for them."""
+    import jax
+
+    model, settings = polisher.caller.model, polisher.settings
+    start = partial(_start_worker, decoder, replace(model, params=None), settings)
+    if settings.evidence_only or jax.default_backend() != "cpu":
+        return worker_processes(count, start, lambda: polisher.caller.network, 0)
+    networks, options = -(-count // _WORKERS_A_NETWORK), {name: jax.config.values[name] for name in _INHERITED}
+    return worker_processes(count, start, partial(_start_network, model, -(-count // networks), options), networks)
+
+
+def _start_worker(decoder: Decoder, model: PolishingModel, settings: Settings, network: RunNetwork) -> Work:
     return partial(polish_batch, decoder, Polisher(model, settings, network))
 
 
-def _send(decoder: Decoder, remote: Callable[[Sequence[Zmw | Decoded]], list[Done]], batch: list[Zmw]) -> list[Done]:
+def _start_network(model: PolishingModel, threads: int, options: dict[str, Any]) -> RunNetwork:
+    """Returns a model's network, in a process of its own. It is compiled at once, while the workers start."""
+    os.environ["PJRT_NPROC"] = str(threads)
+    import jax
+
+    from gatejax.consensus.call.network import Network
+
+    for name, value in (options | {"jax_platforms": "cpu", "jax_cpu_enable_async_dispatch": False}).items():
+        jax.config.update(name, value)
+    network = Network(model.config, model.params)
+    network([blank_windows(1, 1, model.config.columns)])
+    return network
+
+
+def _send(decoder: Decoder, remote: Work, batch: list[Zmw]) -> list[Done]:
     """Has a worker polish a batch. Records that this process holds cannot be sent, so it decodes them first."""
     return remote([_decoded(decoder, zmw) if zmw.held else zmw for zmw in batch])
 

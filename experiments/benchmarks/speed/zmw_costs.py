@@ -72,7 +72,7 @@ def _polisher() -> Polisher:
 
 def _tasks(workload: Workload) -> list[Task]:
     with open_inputs(workload.subreads, workload.ccs) as inputs:
-        return list(inputs.tasks())
+        return [task for zmw in inputs.zmws() for _, task in inputs.decoder.tasks(zmw)]
 
 
 def zmw_costs(workloads: Sequence[Workload]) -> list[ZmwCost]:
