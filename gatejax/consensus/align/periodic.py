@@ -20,7 +20,7 @@ import numpy as np
 from jaxtyping import Float, Int64
 
 from gatejax.dna.sequences import Bases
-from gatejax.kernels.compiled import compiled, inlined
+from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 
 FREE_BASE = float(np.log(4))
 _EXTENSION_PENALTY, _DROP = 5.0, 18.0
@@ -31,57 +31,74 @@ class Cycles(NamedTuple):
 
     bases: Bases
     following: Int64[np.ndarray, "phase"]
-
-    def backwards(self) -> "Cycles":
-        """Returns the same phases, for a template that is read from its end."""
-        preceding = np.argsort(self.following)
-        return Cycles(self.bases[preceding], preceding)
+    periods: Int64[np.ndarray, "periods"]  # The units' lengths, each once.
 
 
 def cycles_of(units: Sequence[Bases]) -> Cycles:
     """Returns a cycle of phases for each repeat unit."""
-    starts = np.cumsum([0, *map(len, units)])
-    following = [start + np.roll(np.arange(len(unit)), -1) for start, unit in zip(starts, units, strict=False)]
-    return Cycles(np.concatenate([np.empty(0, np.uint8), *units]), np.concatenate([np.empty(0, np.int64), *following]))
+    following: list[int] = []
+    for unit in units:
+        following += [*range(len(following) + 1, len(following) + len(unit)), len(following)]
+    periods = np.array(sorted({len(unit) for unit in units}), np.int64)
+    return Cycles(np.concatenate([np.empty(0, np.uint8), *units]), np.array(following, np.int64), periods)
 
 
 @inlined
 def take_base(
-    cycles: Cycles, before: Float[np.ndarray, "state"], base: int, penalty: float, after: Float[np.ndarray, "state"]
+    bases: Bases,
+    following: Int64[np.ndarray, "phase"],
+    costs: Float[np.ndarray, "rows state"],
+    before: int,
+    base: int,
+    penalty: float,
+    after: int,
 ) -> None:
-    """Takes one step of the recurrence, from `before` to `after`. The last state is the free one."""
-    bases, following = cycles
+    """Takes one step of the recurrence, from row `before` of the costs to row `after`. The last state is free."""
+    old, new = unsigned(before), unsigned(after)
     phases, least = len(bases), np.inf
+    free = costs[old, phases] + FREE_BASE
     for phase in range(phases):
-        after[phase] = min(before[phase], before[phases] + FREE_BASE) + penalty
+        costs[new, phase] = min(costs[old, phase], free) + penalty
     for phase in range(phases):
-        cost, successor = before[phase] + (0.0 if bases[phase] == base else penalty), following[phase]
-        after[successor], least = min(after[successor], cost), min(least, cost)
-        after[following[successor]] = min(after[following[successor]], cost + penalty)
-    after[phases] = min(before[phases] + FREE_BASE, least + penalty)
+        cost, successor = costs[old, phase] + penalty * (bases[phase] != base), unsigned(following[phase])
+        costs[new, successor], least = min(costs[new, successor], cost), min(least, cost)
+        successor = unsigned(following[successor])
+        costs[new, successor] = min(costs[new, successor], cost + penalty)
+    costs[new, phases] = min(free, least + penalty)
 
 
 @compiled
 def prefix_costs(cycles: Cycles, template: Bases, penalty: float) -> Float[np.ndarray, "length+1 state"]:
     """Returns the cost of each prefix of the template, by the state in which it ends."""
     costs = np.zeros((len(template) + 1, len(cycles.bases) + 1))
-    for position, base in enumerate(template):
-        take_base(cycles, costs[position], base, penalty, costs[position + 1])
+    for position in range(len(template)):
+        take_base(cycles.bases, cycles.following, costs, position, widen(template[position]), penalty, position + 1)
     return costs
 
 
 @compiled
-def extent(cycles: Cycles, template: Bases) -> tuple[int, float]:
-    """Returns how many of the template's first bases go on repeating from phase 0, and the nats that this saves."""
-    before, after = np.full(len(cycles.bases) + 1, np.inf), np.empty(len(cycles.bases) + 1)
-    before[0], length, saved = 0, 0, 0.0
-    for position, base in enumerate(template):
-        take_base(cycles, before, base, _EXTENSION_PENALTY, after)
-        after[-1] = np.inf
-        gain = FREE_BASE * (position + 1) - after.min()
+def extent(draft: Bases, first: int, period: int, stop: int) -> tuple[int, float]:
+    """Returns how many bases go on repeating the unit that starts at `first`, and the nats that this saves.
+
+    It reads from the unit's end up to `stop`, leftwards if the period is negative.
+    """
+    phases, step, length, saved = abs(period), 1 if period > 0 else -1, 0, 0.0
+    bases, following, costs = np.empty(phases, np.uint8), np.empty(phases, np.int64), np.empty((2, phases + 1))
+    for phase in range(phases):
+        bases[phase], following[phase] = draft[first + step * phase], (phase + 1) % phases
+    for phase in range(phases + 1):
+        costs[0, phase] = np.inf if phase else 0.0
+    for position in range(step * (stop - first - period)):
+        row, least = 1 - (position & 1), np.inf
+        take_base(
+            bases, following, costs, 1 - row, widen(draft[first + period + step * position]), _EXTENSION_PENALTY, row
+        )
+        costs[row, phases] = np.inf
+        for phase in range(phases):
+            least = min(least, costs[row, phase])
+        gain = FREE_BASE * (position + 1) - least
         if gain > saved:
             length, saved = position + 1, gain
         elif gain < saved - _DROP:
             break
-        before, after = after, before
     return length, saved

@@ -1,13 +1,15 @@
 """Finds a draft's tracts: its long tandem repeats, pure or interrupted."""
 
+import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int64
 
-from gatejax.consensus.align.periodic import FREE_BASE, Cycles, extent
+from gatejax.consensus.align.periodic import FREE_BASE, extent
 from gatejax.dna.sequences import UNKNOWN, Bases
-from gatejax.kernels.compiled import compiled
+from gatejax.kernels.compiled import compiled, unsigned
 
 MAX_PERIOD = 500
 # Up to this period, a pass's errors can pass for whole units, so no single alignment through a tract can be trusted.
@@ -39,17 +41,36 @@ class Tract(NamedTuple):
 
 def find_tracts(draft: Bases) -> list[Tract]:
     """Returns the draft's tracts in order. They do not overlap: the best supported periods claim bases first."""
-    rows = sorted(_claim(draft, _exact_runs(draft)).tolist())
+    runs = _exact_runs(draft)
+    if not len(runs):
+        return []
+    rows = sorted(_claim(draft, runs[np.argsort(-runs[:, _SUPPORT], kind="stable")]).tolist())
     return [Tract(start, end, origin, draft[origin : origin + period]) for start, end, origin, period in rows]
+
+
+def joined(tracts: Sequence[Tract]) -> list[Tract]:
+    """Returns the tracts, with neighbours that nearly touch made one if they repeat the same unit.
+
+    A noisy stretch of a draft can part one repeat so.
+    """
+    result = list(tracts[:1])
+    for tract in tracts[1:]:
+        last = result[-1]
+        is_same = len(tract.unit) == len(last.unit) and tract.unit.tobytes() in 2 * last.unit.tobytes()
+        if is_same and tract.start - last.end <= 3 * MARGIN:
+            result[-1] = last._replace(end=tract.end)
+        else:
+            result.append(tract)
+    return result
 
 
 def short_units(stretch: Bases) -> list[Bases]:
     """Returns the units, of 2 to 6 bases, of a stretch's microsatellites, even those too short to be tracts."""
     units = []
     for period in range(2, 7):
-        for start, end in runs_of(stretch[period:] == stretch[:-period]).tolist():
-            if end - start >= max(3 * period, 8) and not _is_copies(stretch[start : start + period]):
-                units.append(stretch[start : start + period])
+        for run in re.finditer(b"\1{%d,}" % max(3 * period, 8), (stretch[period:] == stretch[:-period]).tobytes()):
+            if not _is_copies(stretch, run.start(), period):
+                units.append(stretch[run.start() : run.start() + period])
     return units
 
 
@@ -63,41 +84,49 @@ def covered(tracts: list[Tract], length: int) -> Bool[np.ndarray, "length"]:
 
 def runs_of(mask: Bool[np.ndarray, "length"]) -> Int64[np.ndarray, "runs 2"]:
     """Returns the start and end of each run of true values."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.zeros(len(mask) + 2, bool)
+    padded[1:-1] = mask
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
 
 
 @compiled
-def _is_copies(unit: Bases) -> bool:
-    """Returns whether the unit is itself whole copies of a shorter one."""
-    for period in range(1, len(unit) // 2 + 1):
-        if len(unit) % period == 0 and (unit[period:] == unit[:-period]).all():
+def _is_copies(draft: Bases, start: int, size: int) -> bool:
+    """Returns whether the unit `draft[start : start + size]` is itself whole copies of a shorter one."""
+    for period in range(1, size // 2 + 1):
+        same = 0
+        while size % period == 0 and same < size - period and draft[start + same] == draft[start + same + period]:
+            same += 1
+        if same == size - period:
             return True
     return False
 
 
 @compiled
 def _claim(draft: Bases, runs: Int64[np.ndarray, "runs 4"]) -> Int64[np.ndarray, "tracts 4"]:
-    """Extends each exact run both ways, through imperfections. Returns rows of (start, end, origin, period)."""
+    """Extends each exact run in turn both ways, through imperfections. Returns rows of (start, end, origin, period)."""
     tracts, count = np.empty((len(runs), 4), np.int64), 0
     # Where a period was tried in vain over many copies, nothing up to the period given here is tried again.
-    tried, backwards = np.zeros(len(draft), np.int64), draft[::-1].copy()
-    for run in np.argsort(-runs[:, _SUPPORT], kind="mergesort"):
+    tried = np.empty(len(draft), np.int64)
+    for position in range(len(draft)):
+        tried[position] = 0
+    for run in range(len(runs)):
         first, period, low, high = runs[run, _START], runs[run, _PERIOD], 0, len(draft)
-        for start, end, _, _ in tracts[:count]:
-            low, high = (max(low, end), high) if start <= first else (low, min(high, start))
-        if first < low or first + period > high or tried[first] >= period or runs[run, _SUPPORT] < _LEAST_SUPPORT:
+        for tract in range(count):
+            if tracts[tract, _START] <= first:
+                low = max(low, tracts[tract, _END])
+            else:
+                high = min(high, tracts[tract, _START])
+        if first < low or first + period > high or tried[first] >= period or _is_copies(draft, first, period):
             continue
-        unit, following = draft[first : first + period], (np.arange(period) + 1) % period
-        if period > 1 and _is_copies(unit):
-            continue
-        right, saved_right = extent(Cycles(unit, following), draft[first + period : high])
-        before = backwards[len(draft) - first : len(draft) - low]
-        left, saved_left = extent(Cycles(unit[::-1].copy(), following), before)
+        right, saved_right = extent(draft, first, period, high)
+        left, saved_left = extent(draft, first + period - 1, -period, low - 1)
         start, end, copied = first - left, first + period + right, left + right
         if copied >= _LEAST_LENGTH and saved_left + saved_right >= FREE_BASE * _LEAST_SAVING * copied:
-            tracts[count], count = (start, end, first, period), count + 1
+            tracts[count, _START], tracts[count, _END], tracts[count, 2], tracts[count, 3] = start, end, first, period
+            count += 1
         elif copied > 4 * period:
-            tried[start:end] = period + period // 4
+            for position in range(start, end):
+                tried[position] = period + period // 4
     return tracts[:count]
 
 
@@ -105,14 +134,16 @@ def _claim(draft: Bases, runs: Int64[np.ndarray, "runs 4"]) -> Int64[np.ndarray,
 def _exact_runs(draft: Bases) -> Int64[np.ndarray, "runs 4"]:
     """Returns rows of (start, end, period, support), where `draft[start:end]` recurs a period further on.
 
-    The support is the number of seeds in and round the run whose last copy lies just that period back.
-    Multiples of the true period, and periods that an insertion or a deletion makes, get few of those.
+    The support is the number of seeds in and round the run whose last copy lies just that period back. Multiples of the
+    true period, and periods that an insertion or a deletion makes, get few of those. Runs with too few are left out.
     """
-    last_seen, reached = np.full(4**_SEED, -MAX_PERIOD - 1, np.int32), np.zeros(MAX_PERIOD + 1, np.int64)
-    runs, count, seed = np.empty((len(draft), 4), np.int64), 0, 0
-    periods = np.empty(len(draft), np.int32)
-    for position, base in enumerate(draft):
-        seed = (4 * seed + (base & 3)) & (4**_SEED - 1)
+    length, count, kept, seed = len(draft), 0, 0, 0
+    space, runs = np.empty(4**_SEED + MAX_PERIOD + 1 + length, np.int32), np.empty((length, 4), np.int64)
+    last_seen, reached, periods = space[: 4**_SEED], space[4**_SEED :], space[4**_SEED + MAX_PERIOD + 1 :]
+    for at in range(4**_SEED + MAX_PERIOD + 1):
+        space[at] = -MAX_PERIOD - 1
+    for position in range(length):
+        seed = (4 * seed + (draft[position] & 3)) & (4**_SEED - 1)
         period, last_seen[seed] = position - last_seen[seed], position
         periods[position] = period
         if period > MAX_PERIOD or position < reached[period]:
@@ -120,18 +151,32 @@ def _exact_runs(draft: Bases) -> Int64[np.ndarray, "runs 4"]:
         start = end = position - period
         while start > 0 and draft[start - 1] == draft[start - 1 + period] != UNKNOWN:
             start -= 1
-        while end + period < len(draft) and draft[end] == draft[end + period] != UNKNOWN:
+        while end + period < length and draft[end] == draft[end + period] != UNKNOWN:
             end += 1
         reached[period] = end + period
-        if end - start >= _LEAST_RUN and (draft[start : start + period] != UNKNOWN).all():
+        if end - start >= _LEAST_RUN:
             runs[count, _START], runs[count, _END], runs[count, _PERIOD] = start, end, period
             count += 1
-    for run in runs[:count]:
-        reach = _SUPPORT_REACH + 2 * run[_PERIOD]
-        run[_SUPPORT] = np.count_nonzero(periods[max(run[_START] - reach, 0) : run[_END] + reach] == run[_PERIOD])
+    for run in range(count):
+        start, end, period = runs[run, _START], runs[run, _END], runs[run, _PERIOD]
+        reach, support, near, unknown = _SUPPORT_REACH + 2 * period, 0, 0, 0
+        for position in range(max(start - reach, 0), min(end + reach, length)):
+            support += periods[unsigned(position)] == period
         # Most runs of a long period lie in satellites, and would be slow to extend in vain.
-        start, end = run[_START] + run[_PERIOD] // 2, run[_END] + run[_PERIOD] + run[_PERIOD] // 2
-        near = np.count_nonzero(np.abs(periods[start:end] - run[_PERIOD]) <= 1 + run[_PERIOD] // 50)
-        if run[_PERIOD] > 2 * SHORT_PERIOD and near < _LEAST_DENSITY * run[_PERIOD]:
-            run[_SUPPORT] = 0
-    return runs[:count]
+        for position in range(start + period // 2, min(end + period + period // 2, length)):
+            near += abs(periods[unsigned(position)] - period) <= 1 + period // 50
+        for position in range(start, start + period):
+            unknown += draft[unsigned(position)] == UNKNOWN
+        if (
+            support >= _LEAST_SUPPORT
+            and not unknown
+            and (period <= 2 * SHORT_PERIOD or near >= _LEAST_DENSITY * period)
+        ):
+            runs[kept, _START], runs[kept, _END], runs[kept, _PERIOD], runs[kept, _SUPPORT] = (
+                start,
+                end,
+                period,
+                support,
+            )
+            kept += 1
+    return runs[:kept]

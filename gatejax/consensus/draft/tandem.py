@@ -5,6 +5,7 @@ ones in gaps that lie anywhere along it.
 """
 
 from collections.abc import Sequence
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -12,20 +13,21 @@ from jaxtyping import Bool, Float
 
 from gatejax.consensus.align.subreads import align_all
 from gatejax.consensus.align.tracts import MAX_SHORT_LENGTH, Tract, covered, find_tracts
-from gatejax.consensus.hmm.counting import WORST_RATE_ERROR, count_bases, length_bias
+from gatejax.consensus.hmm.counting import WORST_RATE_ERROR, count_bases, count_excess, length_bias
 from gatejax.consensus.hmm.edit_scores import LLR_LIMIT
-from gatejax.consensus.hmm.error_model import ErrorModel, tabulate
+from gatejax.consensus.hmm.error_model import ErrorModel
 from gatejax.consensus.hmm.patches import Uncertainty
 from gatejax.consensus.hmm.paths import best_passes
-from gatejax.consensus.hmm.pieces import Pieces, cut_pieces, pieces_of
+from gatejax.consensus.hmm.pieces import Pieces, cut_pieces
 from gatejax.consensus.hmm.strands import kept_strand
-from gatejax.consensus.hmm.wide_band import log_likelihoods
-from gatejax.consensus.molecule import DELETE, INSERT, Pass, Subread, subreads_of
+from gatejax.consensus.hmm.wide_band import wide_band
+from gatejax.consensus.molecule import DELETE, INSERT, Pass, subreads_of
 from gatejax.dna.sequences import Bases
 
 _MAX_ROUNDS = 4
 _ANCHOR = 20  # Bases outside a tract at which the passes are cut.
 _USUAL_STRETCH, _STRETCH_ERROR = 1.03, 0.04  # A pass's bases for each base of its template.
+_MOST_SLIP = 100  # Bases that an alignment through a tract can gain or lose with ease.
 _LEAST_VARIANCE = 4.0
 # The draft has errors of its own, which put every pass's count off by the same few bases.
 _DRAFT_OFFSETS = np.arange(-9.0, 10.0, 1.5)
@@ -56,7 +58,8 @@ def settle_repeats(draft: Bases, passes: list[Pass], model: ErrorModel, count_sh
 
     Tracts of a short period are left to `stretches`, unless `count_short` asks to bring them near their length.
     """
-    tracts = find_tracts(draft)
+    if not (tracts := find_tracts(draft)):
+        return Settled(draft, passes, [], [])
     if any(_has_slipped(pass_, len(draft), tract) for tract in tracts for pass_ in passes):
         passes = align_all(draft, subreads_of(passes)) or passes
     for rounds_left in reversed(range(_MAX_ROUNDS)):
@@ -66,6 +69,8 @@ def settle_repeats(draft: Bases, passes: list[Pass], model: ErrorModel, count_sh
                 continue
             start, end = max(tract.start - _ANCHOR, 0), min(tract.end + _ANCHOR, len(draft))
             pieces, kept = cut_pieces(best_passes(passes), len(draft), start, end), kept_strand(passes)
+            if tract.is_short_period and _is_near_enough(pieces, end - start):
+                continue
             lacking, uncertainty = _count(draft, pieces, tract, end - start, kept, model)
             if tract.is_short_period and abs(lacking) * len(tract.unit) < 12 + 0.02 * (tract.end - tract.start):
                 continue
@@ -93,8 +98,9 @@ def _has_slipped(pass_: Pass, length: int, tract: Tract) -> bool:
     if tract.is_short_period:
         return False
     moves, runs = pass_.cigar.T
-    ends = pass_.start + np.cumsum(runs * (moves != INSERT))
-    skips = ends[(moves == DELETE) & (runs > 0.7 * len(tract.unit))]
+    if not (is_skip := (moves == DELETE) & (runs > int(0.7 * len(tract.unit)))).any():
+        return False
+    skips = (pass_.start + np.cumsum(runs * (moves != INSERT)))[is_skip]
     from_middle = (length - skips if pass_.reverse else skips) - (tract.start + tract.end) / 2
     return bool((np.abs(from_middle) < tract.end - tract.start).any())
 
@@ -103,8 +109,8 @@ def _is_preferred(new: Bases, old: Bases, pieces: Pieces, model: ErrorModel) -> 
     """Returns whether the passes favour the new version of a tract. Unlike a count, this sees interruptions."""
     if len(old) > MAX_SHORT_LENGTH:
         return True
-    tables = tabulate(model)
-    llrs = log_likelihoods(new, pieces, tables) - log_likelihoods(old, pieces, tables)
+    band = wide_band(pieces, model)
+    llrs = band.log_likelihoods(new) - band.log_likelihoods(old)
     return bool(llrs.clip(-LLR_LIMIT, LLR_LIMIT).sum() > 0)
 
 
@@ -120,13 +126,12 @@ def _count(
         return 0, Uncertainty(tract.start, tract.end, UNSPANNED * (tract.end - tract.start))
     if _is_plainly_right(pieces, length, period):
         return 0, Uncertainty(tract.start, tract.end, 0.0)
-    counts, variance = lengths = count_bases(pieces, tract.unit, model)
-    in_draft = float(tract.end - tract.start)
-    if period > 2:  # Counted in the same way, so that its interruptions count as they do in the passes.
-        unmeasured = np.zeros(tract.end - tract.start, np.uint8)
-        as_piece = pieces_of([Subread(draft[tract.start : tract.end], unmeasured, unmeasured)], [False])
-        in_draft = count_bases(as_piece, tract.unit, model).counts[0]
-    excess = (counts - in_draft) / period
+    if period > 2:
+        counts, variance, _ = lengths = count_excess(pieces, draft[tract.start : tract.end] & 3, tract.unit, model)
+    else:
+        counts, variance, _ = lengths = count_bases(pieces, tract.unit, model)
+        counts = counts - (tract.end - tract.start)
+    excess = counts / period
     options = np.arange(min(np.floor(excess.min()), 0) - 1, max(np.ceil(excess.max()), 0) + 2)
     misses = excess[:, None, None] - _DRAFT_OFFSETS[:, None] / period - options
     fits, kept = _log_fits(misses, np.sqrt(variance + _LEAST_VARIANCE) / period), pieces.reverse == kept_reverse
@@ -148,9 +153,14 @@ def _is_plainly_right(pieces: Pieces, length: int, period: int) -> bool:
 
     That saves counting, which is slow.
     """
-    strands = [pieces.lengths[pieces.reverse == strand] for strand in np.unique(pieces.reverse)]
-    miss = max(abs(np.median(lengths) - _USUAL_STRETCH * length) for lengths in strands)
+    miss = max(abs(median(lengths) - _USUAL_STRETCH * length) for lengths in pieces.lengths_by_strand() if lengths)
     return len(pieces.reverse) >= 4 and bool(miss + _STRETCH_ERROR * length < 0.45 * period)
+
+
+def _is_near_enough(pieces: Pieces, length: int) -> bool:
+    """Returns whether the pieces are so near a short-period tract's length that they align across it as it is."""
+    usual = median(pieces.lengths.tolist() or [length])
+    return bool(abs(usual / _USUAL_STRETCH - length) < min(_ANCHOR + _STRETCH_ERROR * length, _MOST_SLIP))
 
 
 def _log_fits(misses: Float[np.ndarray, "*shape"], spread: float) -> Float[np.ndarray, "*shape"]:

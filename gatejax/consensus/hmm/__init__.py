@@ -12,10 +12,11 @@ Most of a draft is scored in a narrow band round each pass's alignment. `evidenc
 
 Tandem repeats, and sites where the strands differ, are scored stretch by stretch:
 
-    pieces      cuts out what each pass read over the stretch
-    counting    counts a repeat's bases in each piece
-    wide_band   scores edits in a band that depends on no alignment
-    climbing    applies the best of those edits until none helps
-    strands     judges whether the two strands differ
-    patches     the records that hold the results
+    pieces        cuts out what each pass read over the stretch
+    counting      counts a repeat's bases in each piece, by the recurrence of `wraparound`
+    wide_band     scores templates in a band that depends on no alignment, with `wide_tables` and `wide_edits`
+    candidates    lists the edits to a template, and their prior
+    climbing      applies the best of those edits until none helps
+    strands       judges whether the two strands differ
+    patches       the records that hold the results
 """

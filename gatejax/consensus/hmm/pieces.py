@@ -1,13 +1,14 @@
 """Cuts out the piece of each pass that reads one stretch of a draft."""
 
 from collections.abc import Sequence
-from statistics import median_high
+from itertools import accumulate, pairwise
+from statistics import median, median_high
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int64, UInt8
 
-from gatejax.consensus.hmm.error_model import PER_BASE, observations_of
+from gatejax.consensus.hmm.error_model import PER_BASE, observed
 from gatejax.consensus.molecule import END, START, Pass, Subread
 from gatejax.dna.sequences import Bases, reverse_complement
 
@@ -27,6 +28,11 @@ class Pieces(NamedTuple):
         """The number of bases in each piece."""
         return self.bounds[:, END] - self.bounds[:, START]
 
+    def lengths_by_strand(self) -> tuple[list[int], list[int]]:
+        """Returns the lengths of the forward strand's pieces, and those of the reverse strand's."""
+        lengths = self.lengths
+        return lengths[~self.reverse].tolist(), lengths[self.reverse].tolist()
+
     def only(self, kept: Bool[np.ndarray, "pieces"]) -> "Pieces":
         """Returns the pieces that a mask selects."""
         return Pieces(self.observations, self.bounds[kept], self.reverse[kept])
@@ -38,12 +44,16 @@ class Pieces(NamedTuple):
         return reverse_complement(bases) if self.reverse[index] else bases
 
 
-def pieces_of(subreads: Sequence[Subread], reverse: Sequence[bool]) -> Pieces:
-    """Returns whole subreads as pieces."""
-    edges = np.cumsum([0, *(len(subread.bases) for subread in subreads)])
-    # The kernels read one observation past the end of a piece.
-    observations = np.concatenate([*map(observations_of, subreads), np.zeros(1, np.uint8)])
-    return Pieces(observations, np.stack([edges[:-1], edges[1:]], axis=1), np.array(reverse, bool))
+def pieces_of(cuts: Sequence[tuple[Subread, int, int]], reverse: Sequence[bool]) -> Pieces:
+    """Returns stretches of subreads, each given with its start and end, as pieces."""
+    nothing = np.empty(0, np.uint8)
+    observations = observed(
+        np.concatenate([nothing, *(subread.bases[start:end] for subread, start, end in cuts)]),
+        np.concatenate([nothing, *(subread.pw[start:end] for subread, start, end in cuts)]),
+        np.concatenate([nothing, *(subread.ip[start:end] for subread, start, end in cuts)]),
+    )
+    bounds = list(pairwise(accumulate((end - start for _, start, end in cuts), initial=0)))
+    return Pieces(observations, np.array(bounds, np.int64).reshape(-1, 2), np.array(reverse, bool))
 
 
 def cut_pieces(passes: Sequence[Pass], length: int, start: int, end: int) -> Pieces:
@@ -52,26 +62,26 @@ def cut_pieces(passes: Sequence[Pass], length: int, start: int, end: int) -> Pie
     No alignment can anchor a repeat that reaches an end of the insert, so there a piece runs to that end of its
     subread. That is not done if the subreads go on well past the draft, which must then have been trimmed.
     """
-    at_edge, size = np.array([start == 0, end == length]), end - start
-    cursors = np.reshape([pass_.cursors(np.array([start, end]), length) for pass_ in passes], (-1, 2))
-    slack = 10 + 0.03 * size + 1.5 * np.sqrt(size)
-    for side in np.flatnonzero(at_edge).tolist():
-        reaches = np.reshape([_reach(pass_, length, side) for pass_ in passes], (-1, 3))
-        lacking, beyond, edge = reaches.T
-        if (near := lacking < 0.25 * size + 10).any() and np.median((beyond - lacking)[near]) <= slack:
+    size, places = end - start, np.array([start, end])
+    edges = [side for side, is_edge in [(START, start == 0), (END, end == length)] if is_edge]
+    cursors = np.array([pass_.cursors(places, length) for pass_ in passes]).reshape(-1, 2)
+    slack = 10 + 0.03 * size + 1.5 * size**0.5
+    for side in edges:
+        lacking, beyond, edge = np.array([_reach(pass_, length, side) for pass_ in passes]).reshape(-1, 3).T
+        if (near := lacking < 0.25 * size + 10).any() and median((beyond - lacking)[near].tolist()) <= slack:
             cursors[:, side] = np.where(near, edge, np.nan)
-    spanning = np.flatnonzero(np.isfinite(cursors).all(1)).tolist()
-    cuts = np.sort(cursors[spanning], axis=1).astype(int)
+    spanning = np.isfinite(cursors).all(1).nonzero()[0].tolist()
+    cuts = zip(spanning, np.sort(cursors[spanning]).astype(int).tolist(), strict=True)
     pieces = pieces_of(
-        [passes[index].subread[low:high] for index, (low, high) in zip(spanning, cuts, strict=True)],
+        [(passes[index].subread, low, high) for index, (low, high) in cuts],
         [passes[index].reverse for index in spanning],
     )
     # A partial pass may stop just short of an end. Elsewhere, only a pass that was misplaced is far from its strand.
-    furthest, usual = slack if at_edge.any() else 100 + size / 2, np.zeros(len(spanning))
-    for strand in np.unique(pieces.reverse):
-        on_strand = pieces.reverse == strand
-        usual[on_strand] = median_high(pieces.lengths[on_strand] if on_strand.sum() > 2 else pieces.lengths)
-    return pieces.only((np.abs(pieces.lengths - usual) <= furthest) & (pieces.lengths > 0))
+    furthest, lengths = slack if edges else 100 + size / 2, pieces.lengths
+    forward, reverse = (
+        median_high(strand if len(strand) > 2 else lengths.tolist() or [0]) for strand in pieces.lengths_by_strand()
+    )
+    return pieces.only((np.abs(lengths - np.where(pieces.reverse, reverse, forward)) <= furthest) & (lengths > 0))
 
 
 def _reach(pass_: Pass, length: int, side: int) -> tuple[int, int, int]:

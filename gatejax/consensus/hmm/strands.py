@@ -1,15 +1,17 @@
 """Finds where the two strands of a ZMW may differ, as those of a heteroduplex do, and judges whether they do."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int32, Int64
 
 from gatejax.consensus.hmm.patches import charge
 from gatejax.consensus.hmm.paths import Paths
 from gatejax.consensus.molecule import END, START, Pass
 from gatejax.dna.sequences import Bases, decode
 from gatejax.evaluation.concordance import compare
+from gatejax.kernels.compiled import compiled, unsigned
 
 # The conflict that makes a heteroduplex as likely as not. Few passes agree by chance more often, and so do the versions
 # of a stretch that are several edits apart, since there are more of those to choose from.
@@ -31,7 +33,7 @@ def conflict_of(llrs: Float[np.ndarray, "2 *edits"]) -> Float[np.ndarray, "*edit
 
     That is the log-likelihood ratio of a heteroduplex to the better of the two homoduplexes.
     """
-    return np.minimum(llrs.max(0), -llrs.min(0))
+    return np.minimum(np.maximum(llrs[0], llrs[1]), -np.minimum(llrs[0], llrs[1]))
 
 
 def suspect_conflict(passes: int) -> float:
@@ -41,24 +43,38 @@ def suspect_conflict(passes: int) -> float:
 
 def unequal_lengths(paths: Paths) -> Bool[np.ndarray, "length"]:
     """Marks the draft bases where the passes of one strand hold several bases more than the other's."""
-    length = len(paths.draft)
-    grid, marked = np.arange(0, length + 1, _STEP), np.zeros(length, bool)
-    means, depths = [], []
-    for reverse, columns in [(False, grid), (True, length - grid)]:
-        rows = np.flatnonzero(paths.reverse == reverse)
-        cursors = paths.entry[rows[:, None], columns]
-        reached = (paths.span[rows, START, None] <= columns) & (columns <= paths.span[rows, END, None])
-        spanned = reached[:, _REACH:] & reached[:, :-_REACH]
-        excess = np.clip(np.abs(cursors[:, _REACH:] - cursors[:, :-_REACH]) - _STEP * _REACH, -8, 8) * spanned
-        depths.append(np.maximum(spanned.sum(0), 1))
-        means.append(excess.sum(0) / depths[-1])
-    (forward_mean, reverse_mean), (forward_depth, reverse_depth) = means, depths
-    deviation = np.sqrt(_LENGTH_VARIANCE * (1 / forward_depth + 1 / reverse_depth))
-    differ = (np.abs(forward_mean - reverse_mean) > np.maximum(_LEAST_DEVIATIONS * deviation, 3)) & (
-        np.min(depths, 0) > 2
-    )
-    for start in grid[:-_REACH][differ]:
-        marked[start : start + _STEP * _REACH] = True
+    return _unequal_lengths(paths.entry, paths.span, paths.reverse, len(paths.draft))
+
+
+@compiled
+def _unequal_lengths(
+    entry: Int32[np.ndarray, "passes columns"],
+    span: Int64[np.ndarray, "passes 2"],
+    reverse: Bool[np.ndarray, "passes"],
+    length: int,
+) -> Bool[np.ndarray, "length"]:
+    """Compares the strands' mean excess of bases over every stretch, with each pass's clipped."""
+    marked, stretches = np.empty(length, np.bool_), max(length // _STEP + 1 - _REACH, 0)
+    sums = np.empty(4 * stretches, np.int32)  # For each stretch and strand, the excess and the depth.
+    for at in range(len(sums)):
+        sums[at] = 0
+    for position in range(length):
+        marked[position] = False
+    for row in range(len(reverse)):
+        for stretch in range(stretches):
+            start = length - _STEP * (stretch + _REACH) if reverse[row] else _STEP * stretch
+            if span[row, START] <= start and start + _STEP * _REACH <= span[row, END]:
+                excess = entry[row, unsigned(start + _STEP * _REACH)] - entry[row, unsigned(start)] - _STEP * _REACH
+                sums[unsigned(4 * stretch + 2 * reverse[row])] += min(max(excess, -8), 8)
+                sums[unsigned(4 * stretch + 2 * reverse[row] + 1)] += 1
+    for stretch in range(stretches):
+        forward_depth, reverse_depth = sums[4 * stretch + 1], sums[4 * stretch + 3]
+        if forward_depth > 2 and reverse_depth > 2:
+            apart = sums[4 * stretch] / forward_depth - sums[4 * stretch + 2] / reverse_depth
+            variance = _LENGTH_VARIANCE * (1 / forward_depth + 1 / reverse_depth)
+            if abs(apart) > 3 and apart * apart > _LEAST_DEVIATIONS * _LEAST_DEVIATIONS * variance:
+                for position in range(_STEP * stretch, _STEP * (stretch + _REACH)):
+                    marked[position] = True
     return marked
 
 
@@ -86,6 +102,6 @@ def errors_against(bases: Bases, other: Bases) -> Float[np.ndarray, "length"]:
     errors = np.zeros(len(bases))
     for step in (1, -1):
         positions = compare(decode(bases[::step]), decode(other[::step])).error_positions()
-        for position, count in zip(*np.unique(positions, return_counts=True), strict=True):
+        for position, count in Counter(positions.tolist()).items():
             charge(errors[::step], position, count / 2)
     return errors

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gatejax.consensus.draft import tandem
+from gatejax.consensus.hmm.wide_band import WideBand
 from gatejax.dna.genomes import tandem_repeat
 from gatejax.dna.sequences import UNKNOWN
 from gatejax.pacbio.outcomes import Outcome
@@ -55,6 +55,7 @@ def test_short_units_have_little_bias_and_qualities_that_foresee_their_errors(pe
     [
         ["CGG" * 9, "AGG", "CGG" * 9, "AGG", "CGG" * 40],
         ["CAG" * 40, "CAACAGCCGCCA", "CCG" * 20],
+        ["CAG" * 60, "TTGTCATTCGTTACTTGTAC", "CAG" * 60],
         ["AAAAG" * 20, "AAGGG" * 60],
     ],
 )
@@ -108,8 +109,8 @@ def test_unknown_bases_in_a_tract_that_lacks_a_unit_never_reach_the_kernels(poli
     template = flanked(rng, np.tile(unit, 20))
     draft = np.delete(template, slice(300, 330))
     draft[585:589] = UNKNOWN
-    templates, score = [], tandem.log_likelihoods
-    monkeypatch.setattr(tandem, "log_likelihoods", lambda bases, *rest: templates.append(bases) or score(bases, *rest))
+    templates, score = [], WideBand.log_likelihoods
+    monkeypatch.setattr(WideBand, "log_likelihoods", lambda band, bases: templates.append(bases) or score(band, bases))
     ((_, read),) = polish(zmw(rng, template, passes=20, draft=draft))
     assert templates and max(map(max, templates)) < UNKNOWN
     assert distance(read, template) == 0
