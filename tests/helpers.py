@@ -7,6 +7,7 @@ from pathlib import Path
 import pysam
 import pytest
 
+from gatejax.cli.runtime import COMPILING
 from gatejax.evaluation.concordance import count_errors
 from gatejax.pacbio.bam.drafts import sequences_by_zmw
 from gatejax.pacbio.bam.records import zmw_name
@@ -17,7 +18,14 @@ GATE_TPU = [sys.executable, ROOT / "experiments" / "gate_tpu.py"]
 
 
 def call(*command, cwd=None):
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=600)
+    done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=600)
+    done.stderr = as_if_warm(done.stderr)
+    return done
+
+
+def as_if_warm(messages):
+    """Leaves out the notice of compiling, which depends on the tests that ran before."""
+    return messages.replace(f"{COMPILING}\n", "", 1)
 
 
 def need_programs(*names):

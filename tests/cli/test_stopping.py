@@ -13,7 +13,7 @@ import pytest
 import gatejax
 from gatejax.pacbio.polisher import Polisher
 from gatejax.pacbio.simulation.run import Run, write_run
-from tests.helpers import GATEJAX, call, drop_tags, records, rewrite
+from tests.helpers import GATEJAX, as_if_warm, call, drop_tags, records, rewrite
 
 MOLECULES = 40
 # Kills itself just before its Nth rename, when a run's files are appearing.
@@ -75,7 +75,7 @@ def stopped(arguments, folder, number, size):
         while process.poll() is None and not any(path.stat().st_size >= size for path in folder.glob("*.journal")):
             time.sleep(0.002)
         process.send_signal(number)
-        messages = process.communicate(timeout=60)[1]
+        messages = as_if_warm(process.communicate(timeout=60)[1])
     with pytest.raises(ProcessLookupError):
         os.killpg(process.pid, 0)
     assert not list(folder.glob("out.bam")) + list(folder.glob("out.fastq"))
@@ -154,7 +154,8 @@ def test_a_closed_pipe_ends_the_run_with_one_line(subreads):
     command = [*GATEJAX, "polish", subreads, "-o", "-", "--evidence-only"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == ("gatejax: standard output: cannot write: Broken pipe\n", 1)
+        messages = as_if_warm(process.stderr.read())
+        assert (messages, process.wait()) == ("gatejax: standard output: cannot write: Broken pipe\n", 1)
 
 
 def test_a_worker_that_dies_ends_the_run(polish, tmp_path):

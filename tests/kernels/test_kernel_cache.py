@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -19,6 +20,7 @@ MODULES = (
     "kernels/caches",
     "kernels/kernel_cache",
     "kernels/compiled",
+    "kernels/notices",
 )
 STEP = "from gatejax.kernels.compiled import inlined\n@inlined\ndef step(x):\n    return x + {}\n"
 KERNEL = (
@@ -81,6 +83,15 @@ def test_processes_that_compile_different_signatures_at_once_write_no_file_in_co
     for path, content in written[0].items():
         path.write_bytes(content)
     assert [run(package, value=value) for value in (1, 1.5)] == ["2 loaded", "2.5 loaded"]
+
+
+def test_of_processes_that_need_a_kernel_at_once_one_compiles_it_and_says_so(package):
+    slowly = (
+        "import time; from gatejax.kernels.notices import on_compiling\n"
+        "on_compiling(lambda: (print('said', end=' '), time.sleep(2)))"
+    )
+    with ThreadPoolExecutor(3) as pool:
+        assert sorted(pool.map(run, [package] * 3, [slowly] * 3)) == ["2 loaded", "2 loaded", "said 2 compiled"]
 
 
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])

@@ -32,6 +32,8 @@ _SKIPPED = {
     Outcome.TOO_LONG: Dropped.TOO_LONG,
     Outcome.FEW_PASSES: Dropped.FEW_PASSES,
 }
+# Earlier releases dealt ZMWs out to chunks by their names. This keeps their chunks from being mixed with these.
+_CONSECUTIVE = " in runs of ZMWs"
 _INSTRUMENTS = {"SEQUEL": "Sequel", "SEQUELII": "Sequel II", "RS": "RS II"}
 
 
@@ -41,21 +43,21 @@ def real_source(
 ) -> Iterator[Source]:
     """Yields a source of the ZMWs in one chunk of a real run, each labelled from an assembly or `truth_to_ccs.bam`."""
     with ExitStack() as cleanup:
-        inputs = cleanup.enter_context(open_inputs([subreads], ccs))
+        inputs = cleanup.enter_context(open_inputs([subreads], ccs, chunk))
         reads = [*dict.fromkeys([subreads, *(path for path, _ in bam_paths([subreads]))]), *filter(None, [ccs])]
         if truth.exists() and any(map(truth.samefile, reads)):
             raise GatejaxError(f"{truth}: is given as the reads and as their truth")
-        truths = open_truth(truth, bed, table, chunk.holds, cleanup)
+        truths = open_truth(truth, bed, table, inputs.extent.takes_draft if inputs.extent else lambda _: True, cleanup)
         if ccs is None and isinstance(truths, AlignedTruths):
             raise GatejaxError(f"{truth}: is aligned to ccs reads; give those with --ccs, or an assembly as the truth")
         drafter = Drafter(from_frozen(load_model()).prior)
         instruments = {group["PM"] for group in fields_of(inputs.header, "@RG") if "PM" in group}
         yield Source(
-            tasks=(partial(_label, item, truths, drafter) for item in inputs.molecules(chunk.holds)),
-            origin=origin_of([*reads, truth, *filter(None, [bed, table])]),
+            tasks=(partial(_label, item, truths, drafter) for item in inputs.molecules()),
+            origin=origin_of([*reads, truth, *filter(None, [bed, table])]) + (_CONSECUTIVE if inputs.extent else ""),
             split=truths.splitter.description,
             chemistries=sorted(_INSTRUMENTS.get(name, name) for name in instruments),
-            total=inputs.total() // chunk.count,
+            total=inputs.total(),
         )
 
 

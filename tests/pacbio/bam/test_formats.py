@@ -140,9 +140,9 @@ def test_text_that_cannot_serve_names_the_cause(run, tmp_path):
 
 
 @pytest.mark.parametrize(("source", "name"), [("subreads.bam", "a.sam.gz"), ("subreads_to_ccs.bam", "a.sam")])
-def test_sam_needs_no_header(run, drafted, polished, tmp_path, source, name):
+def test_sam_needs_no_header(run, polished, tmp_path, source, name):
     subreads = as_sam(run / source, tmp_path / name)
-    assert contents(in_chunks(subreads)) == contents(drafted)
+    assert contents(in_chunks(subreads)) == contents(gatejax.polish(run / source))
     assert contents(gatejax.polish(subreads, as_sam(run / "ccs.bam", tmp_path / "ccs.sam"))) == contents(polished)
 
 

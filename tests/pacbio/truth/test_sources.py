@@ -1,3 +1,4 @@
+import shutil
 from collections import Counter
 
 import numpy as np
@@ -78,7 +79,15 @@ def test_a_bed_file_and_a_table_decide_the_split(data, tmp_path):
 def test_chunks_share_out_the_molecules(run):
     shares = [list(truths(results(run, run / "truth.fasta", chunk=Chunk(number, 3)))) for number in (1, 2, 3)]
     assert sorted(name for share in shares for name in share) == sorted(sequences_by_zmw(run / "truth.fasta"))
-    assert max(map(len, shares)) < 4
+    assert list(map(len, shares)) == [2, 1, 1]
+
+
+def test_a_chunk_reads_nothing_of_the_others(run, tmp_path):
+    shutil.copytree(run, tmp_path, dirs_exist_ok=True)
+    content = bytearray((tmp_path / "subreads.bam").read_bytes())
+    content[len(content) // 3 : len(content) // 3 + 100] = bytes(100)
+    (tmp_path / "subreads.bam").write_bytes(content)
+    assert len(truths(results(tmp_path, run / "truth.fasta", chunk=Chunk(4, 4), subreads="subreads.bam"))) == 1
 
 
 @pytest.mark.parametrize(
