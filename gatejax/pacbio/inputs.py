@@ -94,8 +94,7 @@ class Inputs:
             return
         file = self.files[number]
         whole = whole or not file.is_bam or file.references > _MOST_REFERENCES_TO_SHARE
-        # An aligned record may belong to no ZMW, or to another than the index says.
-        index = None if whole or file.references else self._indexes[number]
+        index = self._indexes[number] if not whole and file.keeps_to_its_zmws else None
         found: Iterator[tuple[str, Stretch, Held | None]]
         if index:
             found = ((name, where, None) for name, where, _ in index.zmws_in([stretch]))

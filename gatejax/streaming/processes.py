@@ -1,9 +1,11 @@
 """Runs a function over a stream in worker processes, which one interpreter's lock does not hold back.
 
-Each process is a new interpreter that imports only what its work needs. So it is no fork of one that has started JAX,
-and it does not run the user's `__main__`. It exits when its standard input closes, as it does however its parent ends.
+The workers are forks of one new interpreter, which imports only what they need. So they share its memory, none is a
+fork of a process that has started JAX, and none runs the user's `__main__`. Every process exits when its standard input
+closes, as it does however the first process ends.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -11,12 +13,13 @@ import socket
 import subprocess
 import sys
 import threading
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
+
+from numba.core.registry import cpu_target
 
 from gatejax.kernels.notices import on_compiling
 from gatejax.streaming.channels import Channel, ChannelClosed
@@ -24,6 +27,8 @@ from gatejax.streaming.workers import ONE_THREAD, Item, Result, WorkerError
 
 Service: TypeAlias = Callable[[Any], Any]  # Answers the workers' requests.
 _MAIN = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import main; main()"
+_SECONDS_TO_EXIT = 5
+_SIGNALLED = 128  # As in a shell, an exit status over this gives the signal that stopped a worker.
 _IF_MEMORY = "; if memory ran out, allow more, or use fewer --threads"
 
 
@@ -38,43 +43,63 @@ def worker_processes(
 
     Each worker calls `start(service)` once, for its function. The service is what costs too much for each worker to
     have its own. It runs on a thread for each worker, in `service_processes` more processes or, with 0, in this one.
-    A worker waits while it is served, so the two need one core. The processes are killed when the block ends.
+    A worker waits while it is served, so the two need one core. The processes end when the block ends.
     """
-    idle = SimpleQueue[tuple[_Process, Channel]]()
+    idle = SimpleQueue[Channel]()
 
     def work(item: Item) -> Result:
-        process, channel = worker = idle.get()
+        channel = idle.get()
         try:
             return channel.call(item)
         except ChannelClosed as error:
-            raise process.death() from error
+            raise workers.death() from error
         finally:
-            idle.put(worker)
+            idle.put(channel)
 
     with ExitStack() as stack:
-        processes, requests = [], []
+        ends, requests = [], []
         try:
             for _ in range(count):
                 (ours, items), (asking, asked) = socket.socketpair(), socket.socketpair()
-                channel = stack.enter_context(closing(Channel(ours)))
+                idle.put(stack.enter_context(closing(Channel(ours))))
+                ends += [stack.enter_context(items), stack.enter_context(asking)]
                 requests.append(stack.enter_context(asked))
-                processes.append(stack.enter_context(closing(_Process(partial(_work, start), [items, asking]))))
-                idle.put((processes[-1], channel))
-            for number in range(service_processes):
-                share = requests[number::service_processes]
-                processes.append(stack.enter_context(closing(_Process(partial(_serve, start_service), share))))
+            workers = stack.enter_context(closing(_Process(partial(_fork_workers, start), ends)))
+            serve = partial(_serve_until_the_end, start_service)
+            shares = (requests[number::service_processes] for number in range(service_processes))
+            services = [stack.enter_context(closing(_Process(serve, share))) for share in shares]
         except OSError as error:
             raise WorkerError(f"cannot start {count} workers: {error.strerror}; use fewer --threads") from error
-        for process in processes:
+        for process in [workers, *services]:
             process.begin()
         if not service_processes:
             _serve(start_service, list(map(Channel, requests)))
         yield work
 
 
-def _work(start: Callable[[Service], Callable[[Any], Any]], channels: Sequence[Channel]) -> None:
-    """Starts the thread of a worker."""
-    items, requests = channels
+def _fork_workers(start: Callable[[Service], Callable[[Any], Any]], channels: Sequence[Channel]) -> NoReturn:
+    """Forks a worker for each pair of channels. When one of them ends, it kills the rest, and exits as that one did."""
+    cpu_target.target_context.refresh()  # numba imports much more for its first kernel.
+    gc.freeze()  # Or the collector would write to every shared page.
+    workers = set()
+    for own in zip(channels[::2], channels[1::2], strict=True):
+        if not (pid := os.fork()):
+            for channel in set(channels) - set(own):
+                channel.close()
+            _work(start, *own)
+        workers.add(pid)
+    for channel in channels:
+        channel.close()
+    first, status = os.wait()
+    for pid in workers - {first}:
+        os.kill(pid, signal.SIGKILL)
+    for pid in workers - {first}:
+        os.waitpid(pid, 0)
+    os._exit(_SIGNALLED + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
+
+
+def _work(start: Callable[[Service], Callable[[Any], Any]], items: Channel, requests: Channel) -> NoReturn:
+    """Runs a worker."""
 
     def ask(request: object) -> Any:
         try:
@@ -83,7 +108,14 @@ def _work(start: Callable[[Service], Callable[[Any], Any]], channels: Sequence[C
             raise WorkerError(f"a worker was stopped{_IF_MEMORY}") from None
 
     on_compiling(items.say_compiling)
-    _serve(partial(start, ask), [items])
+    _serve_until_the_end(partial(start, ask), [items])
+
+
+def _serve_until_the_end(start: Callable[[], Service], channels: Sequence[Channel]) -> NoReturn:
+    """Answers the channels until anything happens to standard input, and then exits at once."""
+    threading.Thread(target=_serve, args=[start, channels], daemon=True).start()
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
 
 
 def _serve(start: Callable[[], Service], channels: Sequence[Channel]) -> None:
@@ -121,46 +153,41 @@ class _Process:
         """Sends the process its function. That may wait for it to start, so all are started first."""
         assert self._process.stdin
         with suppress(BrokenPipeError):  # Its first caller reports its death.
-            self._process.stdin.write(pickle.dumps(pickle.dumps(self._orders)))
+            self._process.stdin.write(pickle.dumps(self._orders))
             self._process.stdin.flush()
 
     def death(self) -> WorkerError:
-        """Returns the error for a process that no longer answers."""
-        self._process.kill()
-        if (status := self._process.wait()) >= 0:
+        """Returns the error for workers that no longer answer."""
+        status = self._wait()
+        if not (number := -status if status < 0 else max(status - _SIGNALLED, 0)):
             return WorkerError(f"a worker ended with status {status}")
-        advice = _IF_MEMORY if status == -signal.SIGKILL else ""
-        return WorkerError(f"a worker was stopped by {signal.Signals(-status).name}{advice}")
+        advice = _IF_MEMORY if number == signal.SIGKILL else ""
+        return WorkerError(f"a worker was stopped by {signal.Signals(number).name}{advice}")
 
     def close(self) -> None:
-        """Kills the process, and waits for it."""
-        with suppress(BrokenPipeError), self._process:
-            self._process.kill()
-        self._process.wait()
+        """Ends the process and its forks, and waits for them."""
+        assert self._process.stdin
+        with suppress(BrokenPipeError), self._process.stdin as file:
+            file.write(b"\0")  # A fork of this process may keep the pipe from closing.
+        self._wait()
+
+    def _wait(self) -> int:
+        try:
+            return self._process.wait(_SECONDS_TO_EXIT)
+        except subprocess.TimeoutExpired:
+            os.killpg(self._process.pid, signal.SIGKILL)
+            return self._process.wait()
 
 
 def main() -> None:
     """Runs a process that `worker_processes` started."""
-    try:
-        orders = pickle.load(sys.stdin.buffer)
-    except (EOFError, pickle.UnpicklingError):
-        return
-    threading.Thread(target=_exit_with_parent).start()
     threading.excepthook = _exit_on_error
-    try:
-        function, descriptors = pickle.loads(orders)  # Its imports take a while.
+    with suppress(EOFError, pickle.UnpicklingError):  # The first process has ended, or given up.
+        function, descriptors = pickle.load(sys.stdin.buffer)
         function([Channel(socket.socket(fileno=descriptor)) for descriptor in descriptors])
-    except BaseException:
-        _exit_on_error(None)
-    threading.Event().wait()
 
 
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
-
-
-def _exit_on_error(_: object) -> None:
+def _exit_on_error(error: "threading.ExceptHookArgs") -> None:
     """Ends a process that can no longer answer, so that nobody waits for it."""
-    traceback.print_exc()
+    threading.__excepthook__(error)
     os._exit(1)

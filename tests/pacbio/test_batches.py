@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 import psutil
 import pysam
@@ -56,6 +57,15 @@ def test_processes_give_the_reads_of_threads(run, drafted, tmp_path, in_processe
     else:
         (source := tmp_path / "in.sam").write_text(pysam.view("-h", str(run / "subreads.bam")))
     assert contents(gatejax.polish(source, threads=2)) == contents(drafted)
+
+
+def test_the_index_of_actcs_alignments_is_used_too(data, tmp_path, monkeypatch, request):
+    folder = data / "pacbio" / "sequel2"
+    inputs = indexed(Path(shutil.copy(folder / "subreads_to_ccs.bam", tmp_path))), folder / "ccs.bam"
+    expected = contents(gatejax.polish(*inputs, evidence_only=True))
+    request.getfixturevalue("in_processes")
+    monkeypatch.setattr(ZmwReader, "split", None)
+    assert contents(gatejax.polish(*inputs, threads=2, evidence_only=True)) == expected
 
 
 @pytest.mark.parametrize("backend", ["cpu", "gpu"])
@@ -113,7 +123,8 @@ def test_a_killed_worker_ends_a_run_that_can_be_resumed(run, tmp_path, in_proces
 
     def kill(done, _):
         if done == 1:
-            min(set(psutil.Process().children()) - set(before), key=lambda child: child.pid).kill()
+            (first,) = set(psutil.Process().children()) - set(before)
+            first.children()[0].kill()
 
     options = {"threads": 2, "evidence_only": True, "resume": True}
     with pytest.raises(WorkerError, match=r"(?s)stopped by SIGKILL.*for --resume"):

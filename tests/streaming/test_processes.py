@@ -22,8 +22,9 @@ def test_the_work_is_done_in_other_processes_which_end_with_the_block():
     before = set(psutil.Process().children())
     with worker_processes(2, WORKING, CALLING, 0) as work:
         pids = set(ordered_map(work, [os.getpid] * 20, 2))
-        assert pids == {child.pid for child in set(psutil.Process().children()) - before} and len(pids) == 2
-    assert not any(map(psutil.pid_exists, pids))
+        (first,) = set(psutil.Process().children()) - before
+        assert pids == {fork.pid for fork in first.children()} and len(pids) == 2
+    assert not any(map(psutil.pid_exists, [first.pid, *pids]))
 
 
 @pytest.mark.parametrize("services", [0, 1])
@@ -56,6 +57,6 @@ def test_busy_workers_end_when_a_script_with_no_guard_is_killed(tmp_path):
     )
     with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as parent:
         pid, children = int(parent.stdout.readline()), psutil.Process(parent.pid).children(recursive=True)
-        assert len(children) == 2 and pid in [child.pid for child in children]
+        assert len(children) == 3 and pid in [child.pid for child in children]
         parent.kill()
         assert parent.communicate(timeout=60) == (b"", b"")  # The pipe closes only when every process has ended.

@@ -58,6 +58,11 @@ class SubreadFile:
         name = self.first_reference
         return name is not None and (not movie_name(name) or instrument_name(name) != name)
 
+    @property
+    def keeps_to_its_zmws(self) -> bool:
+        """Whether each record belongs to the ZMW that names it. Aligners but actc may align it to another's draft."""
+        return not self.references or any(line.get("PN") == "actc" for line in fields_of(self.header, "@PG"))
+
     def zmw_of(self, record: pysam.AlignedSegment) -> str | None:
         """Returns the name of the record's ZMW, and refuses a record that is no subread.
 

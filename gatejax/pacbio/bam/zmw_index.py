@@ -66,7 +66,7 @@ class ZmwIndex:
             held = np.concatenate([held[-1:], block])  # A ZMW ends where the next starts.
             pairs = np.concatenate([held[:-1], held[1:]], 1)
             wanted = edges.searchsorted(Starts(*held[:-1].T).offsets, "right") % 2 == 1
-            for movie, number, start, row, _, _, next_start, next_row in pairs[wanted].tolist():
+            for movie, number, start, row, _, _, next_start, next_row in map(np.ndarray.tolist, pairs[wanted]):
                 yield f"{self.movies[movie]}/{number}", Stretch(start, next_start), next_row - row
 
     def _check(self, first: int | None, last: Starts | None) -> None:

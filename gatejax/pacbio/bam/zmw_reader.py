@@ -15,6 +15,7 @@ from gatejax.io.bam import records_of
 from gatejax.pacbio.bam.gathering import Held, hold
 from gatejax.pacbio.bam.pbi import index_path, stale_index
 from gatejax.pacbio.bam.subread_files import Opened, SubreadFile
+from gatejax.pacbio.bam.subreadset import keep_all
 
 FILE_END = 2**63 - 1
 
@@ -46,7 +47,8 @@ class ZmwReader:
         """
         for name, group in groupby(self._named(stretch, whole or self.file.aligned_to_accessions), itemgetter(0)):
             start = self._boundary
-            held = self._hold(map(itemgetter(1), group))
+            records = map(itemgetter(1), group)
+            held = self._hold(records) if whole else hold(records, keep_all)
             yield name, Stretch(start, self._boundary), held
 
     def read(self, name: str, stretch: Stretch) -> Held:
