@@ -120,8 +120,12 @@ ahead1, ahead2, ahead4 = (_window(by) for by in (1, 2, 4))
 
 
 @compiled
+def from_cache_line(space: Float32[np.ndarray, "size"]) -> Float32[np.ndarray, "_"]:
+    """Returns an array from its first cache line on, so that none of its vectors straddles two."""
+    return space[-np.int64(space.ctypes.data // 4) % WIDTH :]
+
+
+@compiled
 def aligned(size: int) -> Float32[np.ndarray, "size"]:
-    """Returns an empty array that starts a cache line, so that none of its vectors straddles two."""
-    space = np.empty(size + WIDTH, np.float32)
-    skipped = -np.int64(space.ctypes.data // 4) % WIDTH
-    return space[skipped : skipped + size]
+    """Returns an empty array that starts a cache line."""
+    return from_cache_line(np.empty(size + WIDTH, np.float32))[:size]

@@ -14,6 +14,7 @@ from gatejax.consensus.hmm.counting import (
     EDGE_VARIANCE,
     WORST_RATE_ERROR,
     Lengths,
+    agreeing,
     count_bases,
     fit_to_repeat,
     guide_by_counts,
@@ -35,6 +36,7 @@ _NEAR = 13  # Edits within so many bases are alternatives to each other.
 _OTHER_STRAND = 3.0  # What the other strand's passes are worth, in nats, against an edit to one strand.
 _WITHIN_ERROR = 1.75  # Times the expected error in a length: 1.4 standard deviations.
 _WITH_SECOND_ESTIMATE = 0.7  # What is left of that error when ccs agrees.
+_SLACK = 0.15  # Of that error. A change of length as small as this is not worth a round of climbing.
 _LONG_VARIANCE = 6.0
 _PHASE_BASES = 12
 _LONG_GAP = 3  # Bases, which single edits may fail to add or remove.
@@ -71,13 +73,15 @@ def call_stretch(
     tracts = joined(tracts)
     if len(tracts) == 1:
         model = fit_to_repeat(pieces, tracts[0].unit, model) if len(tracts[0].unit) > 1 else model
-        counted = [count_bases(pieces, tracts[0].unit, model)]
+        lengths = count_bases(pieces, tracts[0].unit, model)
+        kept = agreeing(lengths, pieces.reverse, len(tracts[0].unit))
+        pieces, counted = pieces.only(kept), [lengths._replace(counts=lengths.counts[kept])]
     else:  # Beside another tract, a count would take in some of that too.
         counted = [usual_lengths(pieces, len(tract.unit), tract.end - tract.start) for tract in tracts]
     variance = sum(max(lengths.variance - EDGE_VARIANCE, 0) for lengths in counted)
     bias = sum(length_bias(lengths, pieces.reverse) for lengths in counted)
     units = [tract.unit for tract in tracts] or short_units(template)
-    climber = Climber(wide_band(pieces, model), cycles_of(units), fixed)
+    climber = Climber(wide_band(pieces, model), cycles_of(units), fixed, slack=_SLACK * bias)
     joint = _both_strands(climber, template, tracts, counted) if tracts else None
     is_suspect = joint is None or _is_suspect(joint, variance, _by_rates(climber, variance), len(pieces.reverse))
     strands = _strands(climber, joint or template, kept_strand, variance) if is_suspect else None

@@ -29,6 +29,7 @@ _ANCHOR = 20  # Bases outside a tract at which the passes are cut.
 _USUAL_STRETCH, _STRETCH_ERROR = 1.03, 0.04  # A pass's bases for each base of its template.
 _MOST_SLIP = 100  # Bases that an alignment through a tract can gain or lose with ease.
 _LEAST_VARIANCE = 4.0
+_WITHIN_BIAS = 0.3
 # The draft has errors of its own, which put every pass's count off by the same few bases.
 _DRAFT_OFFSETS = np.arange(-9.0, 10.0, 1.5)
 _OFFSET_PRIOR = -np.abs(_DRAFT_OFFSETS) / 1.5 - 0.8
@@ -145,7 +146,11 @@ def _count(
     weights = np.exp(joint - joint.max())
     expected = period * np.abs(options) @ weights / weights.sum() + np.exp(min(odds, 0)) * apart / 4
     bias = length_bias(lengths, pieces.reverse) if variance > period * period / 4 else 0.0
-    return int(options[joint.argmax()]), Uncertainty(tract.start, tract.end, expected + bias)
+    lacking = int(options[joint.argmax()])
+    # Each change has the passes aligned again, which is not worth it for one well within the count's own error.
+    return lacking * bool(abs(lacking) * period > _WITHIN_BIAS * bias), Uncertainty(
+        tract.start, tract.end, expected + bias
+    )
 
 
 def _is_plainly_right(pieces: Pieces, length: int, period: int) -> bool:

@@ -10,9 +10,9 @@ from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 from gatejax.kernels.lanes import WIDTH
 
-# An edit's row goes on with the pure run whose units it adds or removes, or -1; and with whether it is an edit of one
-# base that scores better than the same edit a unit away.
-RUN, IS_PEAK, FIELDS = range(SOURCE + 1, SOURCE + 4)
+# An edit's row goes on with the pure run whose units it adds or removes, or -1; that run's length; and whether it is an
+# edit of one base that scores better than the same edit a unit away.
+RUN, RUN_LENGTH, IS_PEAK, FIELDS = range(SOURCE + 1, SOURCE + 5)
 _PERIOD, _IN_HOMOPOLYMER = 0, 1  # The columns of `purity`. The period is 0 unless the base is well inside a pure run.
 _HOPELESS = -18.0  # The log-odds under which an edit adds nothing to a base's error probability.
 _ONE_STRAND = 5.0  # An edit is never hopeless if one strand's log-likelihood ratio is over this.
@@ -24,7 +24,7 @@ def _put(
 ) -> int:
     """Writes an edit, and returns the next row."""
     edits[row, POSITION], edits[row, REMOVED], edits[row, ADDED] = position, removed, added
-    edits[row, SOURCE], edits[row, RUN], edits[row, IS_PEAK] = source, run, 0
+    edits[row, SOURCE], edits[row, RUN], edits[row, RUN_LENGTH], edits[row, IS_PEAK] = source, run, 0, 0
     return row + 1
 
 
@@ -45,10 +45,13 @@ def unit_edits(
                 most = 1 + int(np.sqrt(end - start) / 2 / period)
                 # Here the tables are still narrow, and yet hold the weights of paths that lie several units off.
                 at = start + min((end - start - most * period) // 2, 16 + 2 * most * period)
+                first = count
                 for units in range(1, most + 1):
                     count = _put(edits, count, at, widen(0), units * period, at, run)
                     if units < (end - start) // period:
                         count = _put(edits, count, at, units * period, widen(0), at, run)
+                for row in range(first, count):
+                    edits[row, RUN_LENGTH] = end - start
                 # An interruption moves by a unit, which takes a unit from one run and gives one to the next.
                 moved = start + 2 * period - previous_end
                 if previous_end >= 0 and period < moved <= 5 * period:

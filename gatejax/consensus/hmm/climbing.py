@@ -16,14 +16,16 @@ from gatejax.consensus.hmm.wide_edits import ADDED, POSITION, REMOVED
 from gatejax.dna.sequences import Bases
 
 _MAX_ROUNDS = 40
-_LEAST_GAIN = 0.05
+_LEAST_GAIN, _SLIGHT = 0.05, 2.0
 _SPACING = 6
-# Winning edits also lie this many widths of a pass's posterior apart, if they are of one base or of more.
+# Winning edits also lie this many widths of a pass's posterior apart, if they are of one base or of more. An edit of a
+# run's units keeps the others as far off as the run is long.
 _OF_SLIP, _UNITS_OF_SLIP = 1, 4
 _BASES = np.arange(4, dtype=np.uint8)[:, None]
 _ALIKE = 16  # The columns by which the bases of templates that are alike may lie apart.
-# The rough score of an edit of one base is off by a few nats, and by more with more passes. So the edit is applied only
-# if it wins by this margin, and is scored exactly if it loses by less than that one, or if the strands disagree on it.
+# The rough score of an edit of one base is off by a few nats, and by more for each pass. So it settles only one that
+# wins or loses clearly, and on which the strands do not conflict. If any is not settled, all those near winning are
+# scored exactly.
 _CLEAR, _NEAR, _FOR_EACH_PASS, _CONFLICT = 2.0, 4.0, 0.2, 6.0
 # A tract is expected to hold this many imperfections in this many bases more than it shows, each of one of 7 kinds.
 _UNSEEN, _UNSEEN_BASES, _KINDS = 0.3, 100, 7
@@ -34,6 +36,7 @@ class Scored(NamedTuple):
 
     template: Bases
     penalty: float  # In nats, for each imperfection.
+    log_likelihood: float
     log_posterior: float
     guide: Guide
     edits: Int64[np.ndarray, "edits fields"]  # As `candidates` lists them.
@@ -57,14 +60,22 @@ class Scored(NamedTuple):
         """For an edit that adds or removes whole units, which pure run it is in; else -1."""
         return self.edits[:, RUN]
 
+    def is_in_doubt(self) -> bool:
+        """Returns whether exact scores could well change which edits win, or the strands seem to disagree."""
+        if not len(self.doubtful):
+            return False
+        near = self.gains[self.doubtful] > -_CLEAR - _FOR_EACH_PASS * len(self.guide.places)
+        return bool(near.any() or (conflict_of(self.llrs[:, self.doubtful]) > _CONFLICT).any())
+
     def applied(self, chosen: list[int]) -> tuple[Bases, Guide]:
         """Returns the template with some of the edits, which must not overlap, and a guide that suits it."""
-        template, parts, done, shifts = self.template, [], 0, [0]
-        for position, removed, added, source, *_ in sorted(self.edits[chosen].tolist()):
+        template, parts, done, shifts = self.template, [], 0, [0.0]
+        for position, removed, added, source, _, run_length, _ in sorted(self.edits[chosen].tolist()):
             parts += [template[done:position], template[source : source + added] if source >= 0 else _BASES[~source]]
             done = position + removed
-            shifts.append(shifts[-1] + added - removed)
-        return np.concatenate([*parts, template[done:]]), self.guide.widened(max(shifts) - min(shifts))
+            # The guide stretches with the template, which is all that the units of a run throughout it do.
+            shifts.append(shifts[-1] + (added - removed) * (1 - run_length / len(template)))
+        return np.concatenate([*parts, template[done:]]), self.guide.widened(round(max(shifts) - min(shifts)))
 
 
 @dataclass(frozen=True)
@@ -75,19 +86,21 @@ class Climber:
     cycles: Cycles  # Of the units of the repeats in the stretch, if any.
     fixed: tuple[int, int]  # How many bases at each end are only context.
     toll: float = 0.0  # A further cost, in nats, of every edit.
+    slack: float = 0.0  # Bases by which a length is too uncertain to be worth changing for a slight gain.
 
     def climb_from_best(self, templates: Sequence[Bases], guide: Guide) -> Scored:
-        """Climbs from the likeliest of some templates that are alike. Each pays for its imperfections at its own rate.
+        """Climbs from the first of some templates that are alike, or from the next as long as that is likelier.
 
-        The guide is for the first.
+        Each pays for its imperfections at its own rate. The guide is for the first.
         """
         first, *others = {template.tobytes(): template for template in templates}.values()
         scored = self.rough_scores(first, guide)
-        guide = scored.guide.widened(_ALIKE)
-        scores = [self.log_posterior(template, self._penalty(template), guide) for template in others]
-        if others and max(scores) > scored.log_posterior:
-            return self.climb(others[np.argmax(scores)], guide)
-        return self._climbed(scored)
+        best, most, guide = first, scored.log_posterior, scored.guide.widened(_ALIKE)
+        for template in others:
+            if (log_posterior := self.log_posterior(template, self._penalty(template), guide)) <= most:
+                break
+            best, most = template, log_posterior
+        return self._climbed(scored) if best is first else self.climb(best, guide)
 
     def log_posterior(self, template: Bases, penalty: float = 0.0, guide: Guide | None = None) -> float:
         """Returns the template's log posterior, up to a constant, at `penalty` nats an imperfection."""
@@ -104,7 +117,7 @@ class Climber:
         for _ in range(_MAX_ROUNDS):
             if better := self._improved(scored):
                 scored = better
-            elif len(scored.doubtful):
+            elif scored.is_in_doubt():
                 scored = self.made_exact(scored)
             else:
                 break
@@ -115,14 +128,12 @@ class Climber:
 
         They are applied together, or fewer of them if together they do worse than the best alone.
         """
-        if not (winners := _winners(scored)):
+        if not (winners := _winners(scored, self.slack)):
             return None
         # The next round's scores show what these edits gained, and mostly they are needed anyway.
         hoped = self.rough_scores(*scored.applied(winners))
-        reached = (
-            hoped.log_posterior + self._cost(hoped.template, hoped.penalty) - self._cost(hoped.template, scored.penalty)
-        )
         template, guide = hoped.template, hoped.guide
+        reached = hoped.log_likelihood - self._cost(template, scored.penalty)
         while len(winners) > 1 and reached < scored.log_posterior + 0.9 * scored.gains[winners[0]]:
             winners = winners[: len(winners) // 2]
             template, guide = scored.applied(winners)
@@ -151,8 +162,8 @@ class Climber:
         doubtful = is_peak & ((gains > -_NEAR - for_passes) | (conflict_of(llrs) > _CONFLICT))
         trusted = is_peak & (gains > _CLEAR + for_passes)
         trusted[: len(of_units)] = True
-        log_posterior = float(log_likelihoods.sum() - cost)
-        return Scored(template, penalty, log_posterior, guide, edits, llrs, gains, trusted, doubtful.nonzero()[0])
+        fit = float(log_likelihoods.sum())
+        return Scored(template, penalty, fit, fit - cost, guide, edits, llrs, gains, trusted, doubtful.nonzero()[0])
 
     def made_exact(self, scored: Scored) -> Scored:
         """Returns the scores with those of the doubtful edits made exact."""
@@ -163,16 +174,18 @@ class Climber:
         return scored._replace(llrs=llrs, gains=gains, trusted=trusted, doubtful=doubtful[:0])
 
 
-def _winners(scored: Scored) -> list[int]:
+def _winners(scored: Scored, slack: float) -> list[int]:
     """Returns the indices of the edits that gain and lie apart, best first."""
     gaining = (scored.trusted & (scored.gains > _LEAST_GAIN)).nonzero()[0]
     taken, winners = bytearray(len(scored.template) + 1), []
     # In a repeat, edits that lie as far apart as a pass may slip can be two ways to mend one fault.
     slip = scored.guide.width() * len(scored.template) if len(gaining) > 1 else 0
     for index in gaining[np.argsort(-scored.gains[gaining], kind="stable")].tolist():
-        start, removed, added, *_ = scored.edits[index].tolist()
+        start, removed, added, _, _, run_length, _ = scored.edits[index].tolist()
+        if run_length and added + removed < slack and scored.gains[index] < _SLIGHT:
+            continue
         if taken.find(1, start, end := start + removed + 1) < 0:
-            spacing = max(_SPACING, int(slip * (_OF_SLIP if max(removed, added) < 2 else _UNITS_OF_SLIP)))
+            spacing = max(_SPACING, run_length, int(slip * (_OF_SLIP if max(removed, added) < 2 else _UNITS_OF_SLIP)))
             start = max(start - spacing, 0)
             taken[start : end + spacing] = b"\1" * (end + spacing - start)
             winners.append(index)

@@ -30,7 +30,9 @@ from gatejax.kernels.lanes import WIDTH
 _SAMPLES = 5  # Paths drawn through each piece.
 # A piece is cut into parts of about this many bases over the period's square, to keep the tables small.
 _PART, _SHORTEST_PART = 2**21, 256
-_FIT_ROUNDS = 5
+# A fit is slow to settle where the count is uncertain, as it is for the shortest units.
+_FIT_ROUNDS, _SLOW_FIT_ROUNDS, _SLOW_PERIOD = 3, 5, 3
+_OUTLYING = 6  # Standard deviations of a count.
 _NO_PATHS = np.empty((0, 0), np.int32)
 _UNMEASURED = np.uint8(PER_BASE - 1)  # What an observation adds to its base if it has no kinetics.
 # A guide reaches past the paths by this many columns, and this many standard deviations of a count.
@@ -64,6 +66,17 @@ def count_excess(pieces: Pieces, tract: Bases, unit: Bases, model: ErrorModel) -
     )
     taken, _ = _draw(Pieces(observations, np.array(bounds), np.append(pieces.reverse, False)), unit, model)
     return _lengths(taken[:-1] - median(taken[-1].tolist()), _NO_PATHS)
+
+
+def agreeing(lengths: Lengths, reverse: Bool[np.ndarray, "pieces"], period: int) -> Bool[np.ndarray, "pieces"]:
+    """Marks the pieces whose counts are near their strand's. One far off has stopped short, or skipped a stretch."""
+    counts, variance, _ = lengths
+    forward_count, reverse_count = (
+        median((counts[strand] if strand.sum() > 2 else counts).tolist()) for strand in (~reverse, reverse)
+    )
+    furthest = _OUTLYING * math.sqrt(variance + EDGE_VARIANCE) + WORST_RATE_ERROR * variance + 2 * period
+    near = np.abs(counts - np.where(reverse, reverse_count, forward_count)) <= furthest
+    return near if 2 * near.sum() > len(near) and near[reverse].any() and near[~reverse].any() else np.ones_like(near)
 
 
 def usual_count(lengths: Lengths) -> float:
@@ -108,7 +121,7 @@ def length_bias(lengths: Lengths, reverse: Bool[np.ndarray, "pieces"]) -> float:
 def fit_to_repeat(pieces: Pieces, unit: Bases, model: ErrorModel) -> ErrorModel:
     """Returns the ZMW's error model refitted to a repeat, whose few contexts have rates of their own."""
     fitted, contexts, groups = model, _contexts(unit), _parts(pieces, len(unit))
-    for _ in range(_FIT_ROUNDS):
+    for _ in range(_SLOW_FIT_ROUNDS if len(unit) <= _SLOW_PERIOD else _FIT_ROUNDS):
         tables, counts = tabulate(fitted), no_counts()
         for parts in groups:
             lanes = lanes_of(pieces.observations, parts, contexts, tables)

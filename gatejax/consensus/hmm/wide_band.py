@@ -30,14 +30,15 @@ from gatejax.consensus.hmm.wide_tables import (
 )
 from gatejax.consensus.molecule import END, START
 from gatejax.dna.sequences import Bases, reverse_complement
-from gatejax.kernels.compiled import compiled, unsigned, widen
-from gatejax.kernels.lane_tables import aligned
+from gatejax.kernels.compiled import compiled, unsigned
+from gatejax.kernels.lane_tables import aligned, from_cache_line
 from gatejax.kernels.lanes import WIDTH
 
 _MOST_DRIFT = 250  # Bases by which a piece's length can differ from the template's, and still widen the band.
 _LIKELY, _SPARE = 1e-5, 6  # A guided band holds the cells with this much posterior, and so many columns more.
 _CUT, _ATTEMPTS = 3e-3, 4  # A band is too narrow if a cell at its edge has this much posterior.
-_NO_EDITS = np.empty((0, 6), np.int64)
+_ROOM = 16  # Blocks by which it may then widen.
+_NO_EDITS = np.empty((0, 7), np.int64)
 
 
 class Guide(NamedTuple):
@@ -98,15 +99,14 @@ class WideBand(NamedTuple):
     def _run(
         self, template: Bases, edits: Int64[np.ndarray, "edits fields"], guide: Guide | None, both_ways: bool
     ) -> Survey:
-        """Runs the kernels. While a guided band cuts into a posterior, it follows that further and runs them again."""
-        strands, places, spare = (template, reverse_complement(template)), *(guide or _UNGUIDED)
-        for attempt in range(_ATTEMPTS):
-            log_likelihoods, llrs, rough, places, is_cut = _survey(
-                *self.pieces, strands, edits, self.moves, self.odds, places, spare, both_ways
-            )
-            if not (is_cut and guide):
-                break
-            spare = WIDTH << attempt
+        """Runs the kernels in work space of NumPy's, which gets large pages from the system where numba's does not."""
+        strands, (places, spare) = (template, reverse_complement(template)), guide or _UNGUIDED
+        rows, width = _extent(self.pieces.bounds, len(template), places, spare)
+        tiles = np.empty((rows, EXPONENTS + width), np.int64)
+        tables = np.empty(2 * WIDTH * width * (rows * SLOTS if both_ways else 1) + WIDTH, np.float32)
+        log_likelihoods, llrs, rough, places = _survey(
+            *self.pieces, strands, edits, self.moves, self.odds, places, spare, tiles, tables, both_ways
+        )
         return Survey(log_likelihoods, llrs, rough, Guide(places, _SPARE))
 
 
@@ -117,26 +117,40 @@ def wide_band(pieces: Pieces, model: ErrorModel) -> WideBand:
 
 
 @compiled
-def _band(
-    bounds: Int64[np.ndarray, "pieces 2"], length: int, places: Float32[np.ndarray, "guided tile_rows 2"], spare: int
-) -> Int64[np.ndarray, "pieces tile_rows 2"]:
-    """Returns the range of blocks that each piece's band covers in each row of tiles."""
-    rows = 0
-    for piece in range(len(bounds)):
-        rows = max(rows, (bounds[piece, END] - bounds[piece, START]) // WIDTH + 1)
-    ranges = np.zeros((len(bounds), rows, 2), np.int64)
-    for piece in range(len(bounds)):
-        size, first, last = bounds[piece, END] - bounds[piece, START], 0, 1
-        reach = 8 + int(0.8 * np.sqrt(length)) + min(abs(size - length - length // 32), _MOST_DRIFT)
-        for tile in range(size // WIDTH + 1):
+def _lay_band(
+    size: int,
+    length: int,
+    places: Float32[np.ndarray, "guided tile_rows 2"],
+    piece: int,
+    spare: int,
+    tiles: Int64[np.ndarray, "tile_rows field"],
+) -> int:
+    """Sets the range of blocks that one piece's band covers in each row of tiles, and returns the most in any."""
+    reach = 8 + int(0.8 * np.sqrt(length)) + min(abs(size - length - length // 32), _MOST_DRIFT)
+    first, last, width = 0, 1, 0
+    for tile in range(size // WIDTH + 1):
+        if len(places):
+            start = int(places[piece, tile, START] * length) - spare
+            end = int(places[piece, tile + 1, END] * length) + spare
+        else:
             start, end = tile * WIDTH * length // size - reach, (tile + 1) * WIDTH * length // size + reach
-            if len(places):
-                start = int(places[piece, tile, START] * length) - spare
-                end = int(places[piece, tile + 1, END] * length) + spare
-            first = min(max(start // WIDTH, first), last - 1)
-            last = blocks_of(length) if tile == size // WIDTH else min(max(end // WIDTH + 1, last), blocks_of(length))
-            ranges[piece, tile, START], ranges[piece, tile, END] = first, last
-    return ranges
+        first = min(max(start // WIDTH, first), last - 1)
+        last = blocks_of(length) if tile == size // WIDTH else min(max(end // WIDTH + 1, last), blocks_of(length))
+        tiles[tile, FIRST], tiles[tile, LAST], width = first, last, max(width, last - first)
+    return width
+
+
+@compiled
+def _extent(
+    bounds: Int64[np.ndarray, "pieces 2"], length: int, places: Float32[np.ndarray, "guided tile_rows 2"], spare: int
+) -> tuple[int, int]:
+    """Returns the most rows of tiles in any piece's band, and the most blocks in a row, with room for it to widen."""
+    rows = width = 0
+    for piece in range(len(bounds)):
+        size = bounds[piece, END] - bounds[piece, START]
+        tiles = np.empty((size // WIDTH + 1, EXPONENTS), np.int64)
+        rows, width = max(rows, len(tiles)), max(width, _lay_band(size, length, places, piece, spare, tiles))
+    return rows, min(width + _ROOM, blocks_of(length))
 
 
 @compiled
@@ -177,36 +191,39 @@ def _survey(
     odds: Float32[np.ndarray, "observation*odds"],
     guide: Float32[np.ndarray, "guided tile_rows 2"],
     spare: int,
+    tiles: Int64[np.ndarray, "tile_rows field"],
+    tables: Float32[np.ndarray, "cells"],
     both_ways: bool,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, bool]:
-    """Returns the arrays of a `Survey`, and whether the band cut into a posterior.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the arrays of a `Survey`. Unless it goes `both_ways`, it finds only the log-likelihoods.
 
-    Unless it goes `both_ways`, it finds only the log-likelihoods.
+    Where a guided band cuts into a piece's posterior, it follows that further and fills the tables again.
     """
-    length, pieces = len(strands[0]), len(bounds)
-    ranges, blocks, widest = _band(bounds, length, guide, spare), blocks_of(length), 0
-    for piece in range(pieces):
-        for tile in range(ranges.shape[1]):
-            widest = max(widest, ranges[piece, tile, END] - ranges[piece, tile, START])
-    cells, sums = WIDTH * widest * (ranges.shape[1] * SLOTS if both_ways else 1), blocks * KINDS * WIDTH
-    tiles = np.empty((ranges.shape[1], EXPONENTS + widest), np.int64)
-    tables = aligned(2 * cells + blocks * STATE + sums)
-    space = Space(tables[:cells], tables[cells : 2 * cells], tiles, tables[2 * cells + sums :], tables[2 * cells :])
+    length, pieces, cells = len(strands[0]), len(bounds), (len(tables) - WIDTH) // 2
+    tables, sums = from_cache_line(tables), blocks_of(length) * KINDS * WIDTH
+    space = Space(tables[:cells], tables[cells:], tiles, aligned(blocks_of(length) * STATE), aligned(sums))
     log_likelihoods, llrs, rough = np.empty(pieces), np.zeros((2, len(edits))), np.zeros((2, sums), np.float32)
-    places, is_cut = np.zeros((pieces, ranges.shape[1] + 1, 2), np.float32), False
+    places = np.zeros((pieces, len(tiles) + 1, 2), np.float32)
     for strand in range(2):
         columns, splices = columns_of(strands[strand], moves), splices_of(strands[strand], edits, strand > 0)
         for piece in range(pieces):
             if reverse[piece] != strand:
                 continue
-            seen, stride = observations[bounds[piece, START] : bounds[piece, END]], widen(0)
-            for tile in range(len(seen) // WIDTH + 1):
-                tiles[tile, FIRST], tiles[tile, LAST] = ranges[piece, tile, START], ranges[piece, tile, END]
-                stride = max(stride, WIDTH * (tiles[tile, LAST] - tiles[tile, FIRST]) * both_ways)
-            log_likelihoods[piece] = fill_forward(seen, columns, length, odds, space, stride)
-            if both_ways:
+            seen = observations[bounds[piece, START] : bounds[piece, END]]
+            stride = WIDTH * _lay_band(len(seen), length, guide, piece, spare, tiles) * both_ways
+            for attempt in range(_ATTEMPTS):
+                log_likelihoods[piece] = fill_forward(seen, columns, length, odds, space, stride)
+                if not both_ways:
+                    break
                 fill_backward(seen, columns, length, odds, space, stride)
+                if not (_note_places(space, stride, len(seen), length, places[piece]) and len(guide)):
+                    break
+                wider = np.empty((len(tiles), EXPONENTS), np.int64)
+                width = _lay_band(len(seen), length, places, piece, WIDTH << attempt, wider)
+                if attempt == _ATTEMPTS - 1 or EXPONENTS + width > tiles.shape[1]:
+                    break
+                stride = WIDTH * _lay_band(len(seen), length, places, piece, WIDTH << attempt, tiles)
+            if both_ways:
                 add_rough_llrs(space.sums, columns, moves, rough[strand])
                 add_exact_llrs(seen, splices, moves, odds, space, stride, llrs[strand])
-                is_cut |= _note_places(space, stride, len(seen), length, places[piece])
-    return log_likelihoods, llrs, rough, places, is_cut
+    return log_likelihoods, llrs, rough, places
