@@ -69,3 +69,18 @@ def _choice(relation: str) -> Callable[..., Any]:
 
 # `if_above(a, b, then, otherwise)` is `then` in the lanes where `a > b`.
 if_above, if_equal = _choice(">"), _choice("==")
+
+
+def _shift(by: int) -> Callable[..., Any]:
+    """Returns an operation that gives lane `k` the value of lane `k + by`, or that of `filler` where there is none."""
+    order = [(lane + by) % (2 * WIDTH) for lane in range(WIDTH)]
+
+    def typed(_: Any, value: Any, filler: Any) -> Any:
+        return _SCORES(_SCORES, _SCORES), lambda context, builder, signature, args: shuffle(
+            builder, args[0], args[1], order
+        )
+
+    return intrinsic(typed)
+
+
+up, down = _shift(-1), _shift(1)

@@ -45,7 +45,7 @@ def join(
         for at in range(tasks[task, CHAIN_START] + 1, tasks[task, CHAIN_END]):
             along = anchors[at, IN_TEMPLATE] - anchors[at - 1, IN_TEMPLATE]
             widest = max(widest, along + anchors[at, IN_READ] - anchors[at - 1, IN_READ])
-    space, moves = space_for(widest, _BAND), np.empty(length + longest, np.uint8)
+    space, part = space_for(widest, _BAND), np.empty((length + longest, 2), np.int32)
     results, cigar = np.empty((len(tasks), 4), np.int64), np.empty((2 * total + len(tasks), 2), np.int32)
     for task in range(len(tasks)):
         template, read = strands[tasks[task, STRAND]], bases[tasks[task, READ_START] : tasks[task, READ_END]]
@@ -54,7 +54,7 @@ def join(
         across = widen(anchors[first, IN_READ] - anchors[first, SHARED])
         # Each step aligns what lies before an anchor: leftwards before the first, and then once more after the last.
         for at in range(first, final + 1):
-            size, shared, way, is_open = 0, 0, -1 if at == first else 1, at == first or at == final
+            size, shared, way, is_open = 0, 0, -1 if at == first else 1, not first < at < final
             rows, columns = (along, across) if at == first else (length - along, len(read) - across)
             if at < final:  # An anchor that overlaps the one before it keeps only its new part.
                 shared = min(anchors[at, IN_TEMPLATE] - along, anchors[at, IN_READ] - across, anchors[at, SHARED])
@@ -65,17 +65,22 @@ def join(
             down = over = 0
             while rows > down and columns > over:  # Through a repeat, an extension may go far.
                 limit = _EXTENSION if is_open else widest
-                band = _EXTENSION_BAND if is_open else min(8 + abs(rows - columns) + min(rows, columns) // 8, _BAND)
+                band = (
+                    _EXTENSION_BAND if is_open else min(8 + abs(rows - columns) // 2 + min(rows, columns) // 16, _BAND)
+                )
                 stretches = Stretches(
                     along + way * down, min(rows - down, limit), across + way * over, min(columns - over, limit), way
                 )
-                count, more_down, more_over = fill(template, read, stretches, band, is_open, space, moves[size:])
-                size, down, over = size + count, down + more_down, over + more_over
-                if count < 0.75 * _EXTENSION:
+                size, more_down, more_over = fill(template, read, stretches, band, is_open, space, part, size)
+                down, over = down + more_down, over + more_over
+                if max(more_down, more_over) < 0.72 * _EXTENSION:
                     break
             for step in range(size):
-                move = widen(moves[unsigned(size - 1 - step if at == first else step)])
-                runs, last = _append(cigar, runs, last, move, 1), move
+                run = unsigned(size - 1 - step if at == first else step)
+                runs, last = (
+                    _append(cigar, runs, last, widen(part[run, MOVE]), widen(part[run, LENGTH])),
+                    widen(part[run, MOVE]),
+                )
             if at == first:
                 results[task, _START], results[task, _OFFSET] = along - down, across - over
             elif at == final:

@@ -20,6 +20,7 @@ from gatejax.dna.sequences import Bases
 
 _BACKBONES = 4  # How many subreads are tried as the start.
 _VOTERS = 7  # How many make the first majority.
+_NOISY = 0.3  # Gaps for each base, between two passes.
 _EDITORS = 16  # How many passes edit the draft. Polishing uses them all.
 _WAITING_ENDS = 15
 _MAX_ROUNDS = 4
@@ -44,15 +45,18 @@ def rough_consensus(subreads: Sequence[Subread]) -> Consensus:
     """Returns the majority of the passes, along a subread of the usual length that most agree with."""
     usual = usual_length(subreads)
     ordinary = [subread for subread in subreads if usual / 2 <= len(subread.bases) <= 2 * usual]  # As ccs filters them.
+    nearest = sorted(ordinary, key=lambda subread: abs(len(subread.bases) - usual))
+    if len(nearest) > _VOTERS:
+        # A few passes are enough, unless the ZMW is so noisy that some of them fail.
+        passes = align_all(nearest[0].bases, nearest[:_VOTERS], ONE_PASS)
+        if sum(pass_.span > 0.8 * usual and pass_.gaps < _NOISY * usual for pass_ in passes) >= _VOTERS - 1:
+            return _by_majority(Consensus(nearest[0].bases, passes, subreads))
     best, most = Consensus(ordinary[0].bases, [], subreads), -1
-    nearest = sorted(subreads, key=lambda subread: abs(len(subread.bases) - usual))
-    chosen, voting = {id(subread) for subread in nearest[:_VOTERS]}, min(len(ordinary), _VOTERS)
-    voters = [subread for subread in subreads if id(subread) in chosen]
-    for backbone in sorted(ordinary, key=lambda subread: abs(len(subread.bases) - usual))[:_BACKBONES]:
-        passes = align_all(backbone.bases, voters, ONE_PASS)
+    for backbone in nearest[:_BACKBONES]:
+        passes = align_all(backbone.bases, subreads, ONE_PASS)
         if (agreeing := sum(pass_.span > 0.8 * usual for pass_ in passes)) > most:
             best, most = Consensus(backbone.bases, passes, subreads), agreeing
-        if 2 * most > voting:
+        if 2 * most > len(ordinary):
             break
     return _by_majority(best)
 

@@ -72,9 +72,9 @@ def count_support(
 
 
 @inlined
-def _is_hopeful(supporters: int, depth: int, cost: float, least: float) -> bool:
-    """Returns whether the guess at an edit's score is above `least`, if each pass against it costs `cost` nats."""
-    return _GAIN_PER_SUPPORTER * supporters - cost * (depth - supporters) > least
+def _needed(depth: int, cost: float, least: float) -> int:
+    """Returns the fewest supporters that put the guess at an edit's score above `least`, at `cost` nats an opponent."""
+    return widen(np.floor((least + cost * depth) / (_GAIN_PER_SUPPORTER + cost))) + 1
 
 
 @inlined
@@ -107,44 +107,56 @@ def nominate(
     for part in range(len(ranges)):
         room += KINDS * (ranges[part, END] - ranges[part, START])
     chosen, streaks = np.empty(room + 1, np.int32), np.empty((len(draft) + 1, MAX_PERIOD), np.uint8)
+    # The supporters that a gap needs, by the length of its homopolymer. They are worked out when the depth changes.
+    to_add, to_drop = np.empty(_LONGEST_RUN + 1, np.int64), np.empty(_LONGEST_RUN + 1, np.int64)
+    depth = enough = to_change = -1
     for part in range(len(ranges)):
-        _measure_repeats(draft, ranges[part, START], ranges[part, END], streaks)
-        run_start = last_run_start = unsigned(ranges[part, START])
-        for position in range(ranges[part, START], ranges[part, END]):
-            here, depth = unsigned(position), depths[unsigned(position)]
-            current, previous = widen(draft[here]), widen(draft[position - 1]) if position else UNKNOWN
-            run, enough = (1 + streaks[here, 0]) * (current != previous), max(depth // _ONE_STRAND, _LEAST_SHOWN)
+        start, end = ranges[part, START], ranges[part, END]
+        _measure_repeats(draft, start, end, streaks)
+        run_start = last_run_start = unsigned(start)
+        for position in range(start, end):
+            here = unsigned(position)
+            if depths[here] != depth:
+                depth, enough = depths[here], max(depths[here] // _ONE_STRAND, _LEAST_SHOWN)
+                to_change = _needed(depth, _SUBSTITUTION_COST, least)
+                for run in range(_LONGEST_RUN + 1):
+                    to_add[run] = min(_needed(depth, _INDEL_COST[run], least), enough)
+                    to_drop[run] = min(_needed(depth, _INDEL_COST[run - 1] - 0.5, least), enough) if run else 1 << 30
+            current, previous = widen(draft[here]), widen(draft[unsigned(position - 1)]) if position else UNKNOWN
+            run = (1 + streaks[here, 0]) * (current != previous)
             run_start, last_run_start = here if run else run_start, run_start
             # Each bit of `wanted` is a kind.
-            dropped, cost = widen(support[run_start, DELETE_BASE]), _INDEL_COST[unsigned(max(run - 1, 0))] - 0.5
-            wanted = widen((run > 0) & (_is_hopeful(dropped, depth, cost, least) | (dropped >= enough))) << DELETE_BASE
+            dropped, added, changed = support[run_start, DELETE_BASE], 0, 0
             for base in range(4):
-                added, cost = widen(support[here, INSERT_BASE + base]), _INDEL_COST[unsigned(run * (base == current))]
-                is_wanted = _is_hopeful(added, depth, cost, least) | (added >= enough)
-                wanted |= widen(is_wanted & (base != previous) & (position > 0)) << INSERT_BASE + base
-                # Paths often show a substitution as a deletion beside an insertion.
-                beside = support[last_run_start if base == previous else here, INSERT_BASE + base]
-                beside += support[unsigned(position + 1), INSERT_BASE + base]
-                changed = widen(support[here, SUBSTITUTE + base])
-                shown = changed + min(dropped, beside) * (dropped >= enough // 2)
-                is_wanted = _is_hopeful(changed, depth, _SUBSTITUTION_COST, least) | (shown >= enough)
-                wanted |= widen(is_wanted & (base != current)) << SUBSTITUTE + base
+                added |= widen(support[here, INSERT_BASE + base] >= to_add[0]) << base
+                changed |= widen(support[here, SUBSTITUTE + base] >= min(to_change, enough)) << base
+            added |= widen(support[here, unsigned(INSERT_BASE + current)] >= to_add[unsigned(run)]) << current
+            if dropped >= enough // 2:  # Paths often show a substitution as a deletion beside an insertion.
+                for base in range(4):
+                    beside = support[last_run_start if base == previous else here, INSERT_BASE + base]
+                    beside += support[unsigned(position + 1), INSERT_BASE + base]
+                    changed |= widen(support[here, SUBSTITUTE + base] + min(dropped, beside) >= enough) << base
+            wanted = widen(dropped >= to_drop[unsigned(run)]) << DELETE_BASE | (changed & ~(1 << current)) << SUBSTITUTE
+            wanted |= (added & ~(1 << previous)) * (position > 0) << INSERT_BASE
             for period in range(2, MAX_PERIOD + 1):
                 reach = period + streaks[here, period - 1]
                 if reach >= max(_LEAST_REPEAT, 2 * period + 2) and previous != draft[position + period - 1]:
                     wanted |= (1 << DROP_UNIT | 1 << COPY_UNIT) << period - 2
             # A shorter repeat gains a pair of bases only if enough passes insert both of them in it.
-            following = widen(draft[unsigned(min(position + 1, len(draft) - 1))])
-            reach, firsts, seconds = 2 + streaks[here, 1], 0, 0
-            for offset in range(_LEAST_REPEAT):
-                near = unsigned(min(position + offset, len(draft)))
-                firsts += support[near, unsigned(INSERT_BASE + current)] * (offset <= reach)
-                seconds += support[near, unsigned(INSERT_BASE + following)] * (offset <= reach)
-            is_shown = (min(firsts, seconds) >= enough) & (previous != following) & (following != current)
-            wanted = (wanted | widen(is_shown) << COPY_UNIT) * (depth > 0)
-            for kind in range(KINDS if wanted >> DROP_UNIT else DROP_UNIT):
-                chosen[unsigned(count)] = position * KINDS + kind
-                count += wanted >> kind & (rows[here, kind] == UNSCORED)
+            if position + _LEAST_REPEAT < len(draft):
+                following, reach, firsts, seconds = widen(draft[unsigned(position + 1)]), 2 + streaks[here, 1], 0, 0
+                for offset in range(3):
+                    firsts += support[unsigned(position + offset), unsigned(INSERT_BASE + current)]
+                if (firsts + enough * (reach > 3) >= enough - 1) & (previous != following) & (following != current):
+                    firsts = 0
+                    for near in range(position, position + min(reach + 1, _LEAST_REPEAT)):
+                        firsts += support[unsigned(near), unsigned(INSERT_BASE + current)]
+                        seconds += support[unsigned(near), unsigned(INSERT_BASE + following)]
+                    wanted |= widen(min(firsts, seconds) >= enough) << COPY_UNIT
+            if wanted * depth:
+                for kind in range(KINDS):
+                    chosen[unsigned(count)] = position * KINDS + kind
+                    count += wanted >> kind & (rows[here, kind] == UNSCORED)
     edits = np.empty((count, 2), np.int64)
     for index in range(count):
         position, kind = chosen[index] // KINDS, chosen[index] % KINDS
