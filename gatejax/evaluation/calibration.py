@@ -1,7 +1,7 @@
 """Converts between qualities and error probabilities, and fits the curves that calibrate raw qualities."""
 
 import numpy as np
-from jaxtyping import Float, Integer
+from jaxtyping import Float, Integer, Real
 
 KNOTS = np.arange(0.0, 66.0, 5.0)  # Raw qualities at which a calibration curve is stored.
 _PSEUDO_ERRORS = 2.0
@@ -19,7 +19,7 @@ def error_of(quality: Float[np.ndarray, "*shape"] | Integer[np.ndarray, "*shape"
 
 def fit_curve(
     raw: Float[np.ndarray, "bases"],
-    errors: Integer[np.ndarray, "bases"],
+    errors: Real[np.ndarray, "bases"],
     fallback: Float[np.ndarray, "knot"] | None = None,
 ) -> Float[np.ndarray, "knot"]:
     """Returns the quality to report at each knot, given each base's raw quality and the errors charged to it.

@@ -12,7 +12,7 @@ from gatejax.consensus.draft.refining import gather_evidence
 from gatejax.consensus.hmm.edits import UNSCORED
 from gatejax.consensus.hmm.error_model import ErrorModel
 from gatejax.consensus.hmm.evidence import Evidence, no_evidence
-from gatejax.consensus.hmm.paths import best_passes, coverage_of, lay_out
+from gatejax.consensus.hmm.paths import MAX_PASSES, best_passes, coverage_of, lay_out
 from gatejax.consensus.hmm.pileup import Pileup, base_at, index_of, pile_up
 from gatejax.consensus.molecule import END, START, Pass
 from gatejax.dna.sequences import Bases
@@ -25,9 +25,10 @@ from gatejax.nn.gate.windows import ABSENT, FORWARD, GAP, NO_PASS, REVERSE, SYMB
 FEATURES_VERSION = 2
 # Fewer passes than this cannot overrule a draft, so they get no windows.
 LEAST_COVERAGE = 3
+_SQUARES = np.maximum(np.arange(MAX_PASSES + 1), 1) ** 2  # Of each coverage.
 # The errors that a finished read predicts are at least this share of those that its evidence expects, less this many
-# standard deviations of their count. `experiments.accuracy.skipping` measures how near real reads come to that.
-_LEAST_LEFT, _DEVIATIONS = 0.7, 2.0
+# standard deviations of their count. `experiments.accuracy.skipping` measures how near reads come to that.
+_LEAST_LEFT, _DEVIATIONS = 0.85, 2.0
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,11 @@ class Skipping(NamedTuple):
     """Which more bases skip the network when polishing. A model's calibration holds this, since it depends on it.
 
     The network changes almost no call that the evidence is fairly sure of, and the qualities of such bases matter
-    only in a read that has no worse ones. So a base skips it if its error probability is within both limits.
+    only in a deep read, which has no worse ones. So a base skips it if its error probability is at most
+    `scale / coverage ** 2` and at most `ceiling`.
     """
 
-    ratio: float  # To the mean error probability of its ZMW.
+    scale: float
     ceiling: float
 
 
@@ -90,7 +92,9 @@ def place_windows(
     columns, patched, errors = spaced.columns, _patched(spaced), spaced.columns.base_errors
     needed = (spaced.coverage >= LEAST_COVERAGE) & ~patched
     if config.evidence:
-        minor = min(skipping.ratio * float(errors.sum(where=needed)) / max(len(errors), 1), skipping.ceiling)
+        minor = np.minimum(skipping.scale / _SQUARES, skipping.ceiling, dtype=np.float32).take(
+            spaced.coverage, mode="clip"
+        )
         # Only the network can tell a weak conflict of the strands from a heteroduplex, so it sees them all.
         needed &= (errors > settings.skip_below) & ((errors > minor) | (columns.strand_errors > settings.skip_below))
     ranges = np.empty((np.count_nonzero(needed), 2), np.int64)
@@ -98,13 +102,18 @@ def place_windows(
 
 
 def cannot_reach(spaced: Spaced, min_rq: float) -> bool:
-    """Returns whether the evidence expects so many errors that the network could not bring the read up to `min_rq`.
+    """Returns whether the evidence expects so many errors that the network could not bring the read up to `min_rq`."""
+    return fewest_errors(spaced) > (1 - min_rq) * len(spaced.coverage)
+
+
+def fewest_errors(spaced: Spaced) -> float:
+    """Returns a bound, from the evidence alone, on the errors that the finished read's qualities will predict.
 
     Patches, thinly covered bases and ambiguity count for nothing here, since they can only add errors.
     """
     judged = (spaced.coverage >= LEAST_COVERAGE) & ~_patched(spaced)
     expected = float(spaced.columns.base_errors.sum(where=judged))
-    return _LEAST_LEFT * expected - _DEVIATIONS * expected**0.5 > (1 - min_rq) * len(judged)
+    return _LEAST_LEFT * expected - _DEVIATIONS * expected**0.5
 
 
 def _patched(spaced: Spaced) -> Bool[np.ndarray, "length"]:

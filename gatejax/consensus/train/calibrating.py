@@ -11,12 +11,13 @@ from gatejax.consensus.call.model import PolishingModel
 from gatejax.consensus.call.qualities import Calls, curve_numbers, uncalibrated
 from gatejax.consensus.train.labelled import Labelled
 from gatejax.dna.sequences import decode, encode
-from gatejax.evaluation.calibration import KNOTS, fit_curve
+from gatejax.evaluation.calibration import KNOTS, error_of, fit_curve
 from gatejax.streaming.workers import ordered_map
 from gatejax.training.datasets.splits import Split
 
 _THIN_EVERY = 40  # Few molecules have only one or two passes, so some are also called from that many.
 _NO_AMBIGUITY = 1e-5
+_MOST_EXCESS, _SPARE_ERRORS = 3, 10  # A read counts for at most so many times its expected errors, plus so many.
 Scored = Float[np.ndarray, "3 bases"]  # Each base's curve, its raw quality, and the errors charged to it.
 
 
@@ -45,12 +46,23 @@ def fit_curves(
     for molecule, more in ordered_map(score, enumerate(molecules), threads):
         scored += more
         each(len(molecule.truth.sequence))
-    numbers, raw, errors = np.concatenate(scored, axis=1)
+    numbers, raw, errors = np.concatenate(without_excess(scored), axis=1)
     curves = uncalibrated()
     for number, curve in enumerate(curves.reshape(-1, len(KNOTS))):
         fallback_curve = None if fallback is None else fallback.reshape(-1, len(KNOTS))[number]
-        curve[:] = fit_curve(raw[numbers == number], errors[numbers == number].astype(int), fallback_curve)
+        curve[:] = fit_curve(raw[numbers == number], errors[numbers == number], fallback_curve)
     return curves
+
+
+def without_excess(reads: list[Scored]) -> list[Scored]:
+    """Scales down the errors of each read that has far more of them, for its raw qualities, than reads in general.
+
+    One miscounted repeat can hold more errors than all the other reads of its class, and would lower their qualities.
+    """
+    expected, errors = np.array([(error_of(read[1]).sum(), read[2].sum()) for read in reads], float).T
+    most = _MOST_EXCESS * max(errors.sum() / max(expected.sum(), 1), 1) * expected + _SPARE_ERRORS
+    weights = np.minimum(most / np.maximum(errors, 1), 1)
+    return [read * np.float32([[1], [1], [weight]]) for read, weight in zip(reads, weights, strict=True)]
 
 
 def _score(calls: Calls, labelled: Labelled) -> Scored:

@@ -16,8 +16,8 @@ from gatejax.frozen.format import FrozenModel, load_model, save_model
 from gatejax.streaming.workers import available_cores
 from gatejax.training.exporting import Best, reserve_model
 
-# On validation ZMWs this halves the windows and adds no error. Twice the ratio adds 1% at 7 to 12 passes.
-SKIPPING = Skipping(ratio=10.0, ceiling=0.05)
+# This halves the windows. `experiments.accuracy.skipping` measures what it does to errors and qualities.
+SKIPPING = Skipping(scale=1.0, ceiling=0.05)
 _STACKED_BASES = 1_000_000  # The paper's network is slow on a CPU.
 
 

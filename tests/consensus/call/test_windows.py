@@ -85,7 +85,7 @@ def test_skipping_spares_minor_doubt_but_no_likely_error_and_no_conflict_of_stra
         return mask
 
     some, columns = covered(Skipping(1000.0, 0.05)), spaced.columns
-    assert some.sum() < 0.7 * covered(NO_SKIPPING).sum() and some.sum() < covered(Skipping(1.0, 0.05)).sum()
+    assert some.sum() < 0.7 * covered(NO_SKIPPING).sum() and some.sum() < covered(Skipping(0.1, 0.05)).sum()
     assert 0.02 < columns.base_errors[~some].max() <= 0.05
     assert columns.strand_errors[~some].max() <= model.settings.skip_below < columns.strand_errors.max()
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gatejax.consensus.train.calibrating import fit_curves
+from gatejax.consensus.train.calibrating import fit_curves, without_excess
 from gatejax.consensus.train.labelled import labelled_whole
 from gatejax.dna.genomes import mutate
 from gatejax.dna.sequences import decode, encode
@@ -25,3 +25,13 @@ def test_errors_lower_the_qualities_only_if_they_lie_in_the_validation_split(sim
 def test_a_curve_with_no_bases_is_the_fallback_or_else_cautious(model):
     np.testing.assert_allclose(fit_curves(model, [], model.curves, 1, print), model.curves, atol=0.01)
     assert fit_curves(model, [], None, 1, print).max() < 40
+
+
+def test_one_ruined_read_counts_for_little_but_qualities_that_are_all_too_high_count_in_full():
+    def read(errors):
+        return np.float32([np.zeros(1000), np.full(1000, 20), np.arange(1000) < errors])
+
+    *usual, ruined = without_excess([read(10)] * 99 + [read(700)])
+    assert {one[2].sum() for one in usual} == {10} and 50 < ruined[2].sum() < 70
+    np.testing.assert_array_equal(ruined[:2], read(700)[:2])
+    assert {one[2].sum() for one in without_excess([read(200)] * 100)} == {200}
