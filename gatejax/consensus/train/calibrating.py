@@ -17,7 +17,8 @@ from gatejax.training.datasets.splits import Split
 
 _THIN_EVERY = 40  # Few molecules have only one or two passes, so some are also called from that many.
 _NO_AMBIGUITY = 1e-5
-_MOST_EXCESS, _SPARE_ERRORS = 3, 10  # A read counts for at most so many times its expected errors, plus so many.
+_USUAL = 0.995  # The share of reads whose errors count in full.
+_SPARE_ERRORS = 3  # Added to those that a read expects, so that one error in a clean read is no great excess.
 Scored = Float[np.ndarray, "3 bases"]  # Each base's curve, its raw quality, and the errors charged to it.
 
 
@@ -55,13 +56,13 @@ def fit_curves(
 
 
 def without_excess(reads: list[Scored]) -> list[Scored]:
-    """Scales down the errors of each read that has far more of them, for its raw qualities, than reads in general.
+    """Scales down the errors of the few reads that have most for their raw qualities, to the level of the next worst.
 
     One miscounted repeat can hold more errors than all the other reads of its class, and would lower their qualities.
     """
-    expected, errors = np.array([(error_of(read[1]).sum(), read[2].sum()) for read in reads], float).T
-    most = _MOST_EXCESS * max(errors.sum() / max(expected.sum(), 1), 1) * expected + _SPARE_ERRORS
-    weights = np.minimum(most / np.maximum(errors, 1), 1)
+    excess = np.array([read[2].sum() / (error_of(read[1]).sum() + _SPARE_ERRORS) for read in reads])
+    most = np.quantile(excess, _USUAL, method="higher")
+    weights = np.divide(most, excess, out=np.ones_like(excess), where=excess > most)
     return [read * np.float32([[1], [1], [weight]]) for read, weight in zip(reads, weights, strict=True)]
 
 

@@ -90,12 +90,12 @@ def test_skipping_spares_minor_doubt_but_no_likely_error_and_no_conflict_of_stra
     assert columns.strand_errors[~some].max() <= model.settings.skip_below < columns.strand_errors.max()
 
 
-@pytest.mark.parametrize(("length", "passes"), [(3000, 3), (3000, 5), (3000, 8), (150, 4)])
+@pytest.mark.parametrize(("length", "passes"), [(3000, 3), (3000, 4), (3000, 12), (150, 4)])
 def test_no_read_is_given_up_that_reaches_its_rq(simulate, model, length, passes):
     molecule, caller = simulate(length=length, passes=passes).molecule, Caller(model)
     spaced, rq = caller.space(encode(molecule.draft.sequence), molecule.passes), finish(molecule, caller).read.rq
     assert not cannot_reach(spaced, rq)
-    assert cannot_reach(spaced, 1 - (1 - rq) / 10) == (passes == 3)
+    assert cannot_reach(spaced, 1 - (1 - rq) / 10) == (length > 150 and passes < 12)
 
 
 def test_a_read_that_cannot_pass_costs_no_call_of_the_network(simulate, model):

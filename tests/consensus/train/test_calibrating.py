@@ -31,7 +31,7 @@ def test_one_ruined_read_counts_for_little_but_qualities_that_are_all_too_high_c
     def read(errors):
         return np.float32([np.zeros(1000), np.full(1000, 20), np.arange(1000) < errors])
 
-    *usual, ruined = without_excess([read(10)] * 99 + [read(700)])
-    assert {one[2].sum() for one in usual} == {10} and 50 < ruined[2].sum() < 70
+    *usual, ruined = without_excess([read(10)] * 298 + [read(25), read(700)])
+    assert {one[2].sum() for one in usual} == {10, 25} and round(ruined[2].sum()) == 25
     np.testing.assert_array_equal(ruined[:2], read(700)[:2])
-    assert {one[2].sum() for one in without_excess([read(200)] * 100)} == {200}
+    assert {one[2].sum() for one in without_excess([read(200)] * 300)} == {200}
