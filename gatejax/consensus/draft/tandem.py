@@ -13,6 +13,7 @@ from jaxtyping import Bool, Float
 
 from gatejax.consensus.align.subreads import align_all
 from gatejax.consensus.align.tracts import MAX_SHORT_LENGTH, Tract, covered, find_tracts
+from gatejax.consensus.hmm.candidates import FIELDS
 from gatejax.consensus.hmm.counting import WORST_RATE_ERROR, count_bases, count_excess, length_bias
 from gatejax.consensus.hmm.edit_scores import LLR_LIMIT
 from gatejax.consensus.hmm.error_model import ErrorModel
@@ -21,6 +22,7 @@ from gatejax.consensus.hmm.paths import best_passes
 from gatejax.consensus.hmm.pieces import Pieces, cut_pieces
 from gatejax.consensus.hmm.strands import kept_strand
 from gatejax.consensus.hmm.wide_band import wide_band
+from gatejax.consensus.hmm.wide_edits import ADDED, POSITION, REMOVED, SOURCE
 from gatejax.consensus.molecule import DELETE, INSERT, Pass, subreads_of
 from gatejax.dna.sequences import Bases
 
@@ -28,6 +30,7 @@ _MAX_ROUNDS = 4
 _ANCHOR = 20  # Bases outside a tract at which the passes are cut.
 _USUAL_STRETCH, _STRETCH_ERROR = 1.03, 0.04  # A pass's bases for each base of its template.
 _MOST_SLIP = 100  # Bases that an alignment through a tract can gain or lose with ease.
+_PLAIN_GAP = 60  # Bases. The passes' alignments show where a longer unit is lacking.
 _LEAST_VARIANCE = 4.0
 _WITHIN_BIAS = 0.3
 # The draft has errors of its own, which put every pass's count off by the same few bases.
@@ -81,6 +84,8 @@ def settle_repeats(draft: Bases, passes: list[Pass], model: ErrorModel, count_sh
                 deciding = pieces.only(pieces.reverse == kept) if uncertainty.difference else pieces
                 if tract.is_short_period or _is_preferred(after, draft[start:end], deciding, model):
                     resized = _resized(resized, tract, places, lacking > 0)
+                elif place := _best_place(draft, start, end, tract, lacking, deciding, model):
+                    resized = _resized(resized, tract, place, lacking > 0)
                 elif not uncertainty.difference:
                     # Several units may only have been put in the wrong places, which the pieces' lengths would show.
                     miss = abs(np.median(pieces.lengths) / _USUAL_STRETCH - (end - start)) if abs(lacking) > 1 else 0
@@ -113,6 +118,26 @@ def _is_preferred(new: Bases, old: Bases, pieces: Pieces, model: ErrorModel) -> 
     band = wide_band(pieces, model)
     llrs = band.log_likelihoods(new) - band.log_likelihoods(old)
     return bool(llrs.clip(-LLR_LIMIT, LLR_LIMIT).sum() > 0)
+
+
+def _best_place(
+    draft: Bases, start: int, end: int, tract: Tract, lacking: int, pieces: Pieces, model: ErrorModel
+) -> list[int]:
+    """Returns the place where the passes most favour one unit more, or one less; or none, if they favour it nowhere.
+
+    Among interruptions, the passes' gaps can point to a wrong copy. The pieces span [start, end) of the draft.
+    """
+    period, old = len(tract.unit), draft[start:end] & 3
+    if abs(lacking) > 1 or period > _PLAIN_GAP:
+        return []
+    firsts = np.arange(tract.start, tract.end - period + 1, period)
+    edits = np.zeros((len(firsts), FIELDS), np.int64)
+    edits[:, POSITION] = edits[:, SOURCE] = firsts - start
+    edits[:, ADDED if lacking > 0 else REMOVED] = period
+    llrs = wide_band(pieces, model).survey(old, edits).llrs.sum(0)
+    place = [int(firsts[llrs.argmax()]) + period // 2]
+    new = _resized(draft, tract, place, lacking > 0)[start : end + lacking * period]
+    return place if llrs.max() > 0 and _is_preferred(new, old, pieces, model) else []
 
 
 def _count(

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gatejax.consensus.draft import tandem
 from gatejax.consensus.hmm.wide_band import WideBand
 from gatejax.dna.genomes import tandem_repeat
 from gatejax.dna.sequences import UNKNOWN
@@ -113,6 +114,19 @@ def test_unknown_bases_in_a_tract_that_lacks_a_unit_never_reach_the_kernels(poli
     monkeypatch.setattr(WideBand, "log_likelihoods", lambda band, bases: templates.append(bases) or score(band, bases))
     ((_, read),) = polish(zmw(rng, template, passes=20, draft=draft))
     assert templates and max(map(max, templates)) < UNKNOWN
+    assert distance(read, template) == 0
+
+
+@pytest.mark.parametrize("lacking", [1, -1])
+def test_a_unit_is_put_right_among_interruptions_even_if_the_gaps_point_elsewhere(lacking, polish, monkeypatch):
+    rng = np.random.default_rng(2)
+    unit = rng.integers(4, size=15, dtype=np.uint8)
+    runs = [np.concatenate([np.tile(unit, 4), (unit[:1] + 1) % 4, unit[1:]])] * 4
+    template, draft = (
+        flanked(np.random.default_rng(0), *runs, np.tile(unit, copies), *runs) for copies in (3, 3 - lacking)
+    )
+    monkeypatch.setattr(tandem, "_places", lambda passes, length, tract, lacking: [tract.start + 20])
+    ((_, read),) = polish(zmw(rng, template, passes=20, draft=draft))
     assert distance(read, template) == 0
 
 
