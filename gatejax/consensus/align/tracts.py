@@ -45,7 +45,7 @@ def find_tracts(draft: Bases) -> list[Tract]:
     if not len(runs):
         return []
     rows = sorted(_claim(draft, runs[np.argsort(-runs[:, _SUPPORT], kind="stable")]).tolist())
-    return [Tract(start, end, origin, draft[origin : origin + period]) for start, end, origin, period in rows]
+    return joined([Tract(start, end, at, draft[at : at + period]) for start, end, at, period in rows])
 
 
 def joined(tracts: Sequence[Tract]) -> list[Tract]:

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from gatejax.consensus.align.periodic import cycles_of
-from gatejax.consensus.align.tracts import Tract, joined, short_units
+from gatejax.consensus.align.tracts import Tract, short_units
 from gatejax.consensus.hmm.climbing import Climber, Scored
 from gatejax.consensus.hmm.counting import (
     EDGE_VARIANCE,
@@ -70,7 +70,6 @@ def call_stretch(
       A `Patch` of new bases, without the context, if the stretch has a tract or its strands probably differ.
       Otherwise an `Uncertainty`, the errors to expect, if its strands might differ in a microsatellite. Otherwise None.
     """
-    tracts = joined(tracts)
     if len(tracts) == 1:
         model = fit_to_repeat(pieces, tracts[0].unit, model) if len(tracts[0].unit) > 1 else model
         lengths = count_bases(pieces, tracts[0].unit, model)
