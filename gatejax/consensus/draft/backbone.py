@@ -13,7 +13,6 @@ from gatejax.consensus.draft.majority import majority
 from gatejax.consensus.draft.tandem import settle_repeats
 from gatejax.consensus.hmm.error_model import ErrorModel
 from gatejax.consensus.hmm.evidence import QUICK_FIT, converge, refit
-from gatejax.consensus.hmm.multi_base_edits import apply_multi_base_edits
 from gatejax.consensus.hmm.paths import best_passes, lay_out
 from gatejax.consensus.molecule import Pass, Subread, subreads_of
 from gatejax.dna.sequences import Bases
@@ -24,7 +23,8 @@ _NOISY = 0.3  # Gaps for each base, between two passes.
 _EDITORS = 16  # How many passes edit the draft. Polishing uses them all.
 _WAITING_ENDS = 15
 _MAX_ROUNDS = 4
-_SETTLED = 0.002  # Multi-base edits for each base, under which another round finds little that polishing will not.
+_MULTI = 0
+_SETTLED = 0.06  # Multi-base edits for each base, under which another round finds little that polishing will not.
 
 
 class Consensus(NamedTuple):
@@ -83,8 +83,8 @@ def refine(current: Consensus, prior: ErrorModel, with_ends: bool = False) -> Co
         if ends:
             frozen[: ends.inside + 1] = frozen[max(len(frozen) - ends.inside - 1, 0) :] = True
         model = refit(paths, prior, frozen, QUICK_FIT)
-        evidence, _ = converge(paths, model, frozen, hasty=True)
-        draft, applied = apply_multi_base_edits(evidence, model, frozen[evidence.origin])
+        evidence, applied = converge(paths, model, frozen, hasty=True, multi_base=_MULTI)
+        draft = evidence.paths.draft
         if ends:
             draft, ends = ends.put_on(draft), None
         current = _aligned(draft, subreads)

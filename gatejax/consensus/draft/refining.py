@@ -22,6 +22,8 @@ from gatejax.consensus.hmm.strands import kept_strand, suspect_conflict, unequal
 from gatejax.consensus.molecule import Pass, subreads_of
 from gatejax.dna.sequences import UNKNOWN, Bases
 
+_MULTI = 2
+_UNSETTLED = 0.02
 _MAX_REALIGNMENTS = 3
 _SITE_MARGIN = 10  # Bases either side of a suspected heteroduplex site that are called with it.
 _LONG_TRACT = 150
@@ -50,9 +52,9 @@ def gather_evidence(
         paths, lacks_bases = lay_out(settled.draft, best_passes(settled.passes))
         frozen = settled.frozen()
         model = prior if crude else refit(paths, prior, frozen)
-        evidence, applied = converge(paths, model, frozen)
+        evidence, applied = converge(paths, model, frozen, multi_base=0 if crude or is_polished else _MULTI)
         draft = evidence.paths.draft
-        if not applied or not (lacks_bases or applied > 0.02 * len(draft)):
+        if not applied or not (lacks_bases or applied > _UNSETTLED * len(draft)):
             break
         if not (passes := _realign(draft, settled.passes)):
             break

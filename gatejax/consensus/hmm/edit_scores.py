@@ -6,12 +6,10 @@ An edit replaces columns [first, last) of the HMM. With the forward table `A` an
     LLR = log(sum over i of A'[i] B[last, i]) - log(sum over i of A[last, i] B[last, i])
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from jaxtyping import Bool, Float32, Int32, Int64, UInt8
+from jaxtyping import Float32, Int32, Int64, UInt8
 
-from gatejax.consensus.hmm.edits import ADDED, KIND, POSITION, REMOVED, added_base, repeats_round
+from gatejax.consensus.hmm.edits import Replacements, repeats_round
 from gatejax.consensus.hmm.error_model import CONTEXT_OF_HISTORY, MAX_RUN
 from gatejax.consensus.hmm.forward_backward import (
     FIRST,
@@ -39,42 +37,10 @@ from gatejax.kernels.lanes import WIDTH, load, mul, slide, total
 
 # No pass is trusted further than this: the model misses rare events.
 LLR_LIMIT = 6.0
-MAX_ADDED = 16
 _MOST_RATIO = float(np.exp(LLR_LIMIT))
 _MARGIN = 14  # Columns between an edit, with any repeat that it lies in, and the place where its tables are pinned.
 _CLUSTER = 220  # The most bases that the edits of one job lie over, which leaves room for margins and repeats.
 _FIRST, _LAST, _NEW_START, _NEW_END = range(4)  # The columns of the places that `_splices` returns.
-
-
-class Replacements(NamedTuple):
-    """Edits of any length: edit `k` puts `added[k]` bases in place of `removed[k]` bases from `position[k]` on."""
-
-    position: Int64[np.ndarray, "edits"]
-    removed: Int64[np.ndarray, "edits"]
-    added: Int64[np.ndarray, "edits"]
-    packed: Int64[np.ndarray, "edits"]  # The added bases at two bits each, the first in the lowest.
-
-    def only(self, kept: Bool[np.ndarray, "edits"] | Int64[np.ndarray, "kept"]) -> "Replacements":
-        """Returns the edits that a mask, or an array of indices, selects."""
-        return Replacements(*(values[kept] for values in self))
-
-
-@compiled
-def as_replacements(draft: Bases, edits: Int64[np.ndarray, "edits 2"]) -> Replacements:
-    """Spells out the bases that edits, given as rows of a position and a kind, remove and add."""
-    spelt = np.empty((4, len(edits)), np.int64)
-    for index in range(len(edits)):
-        position, kind = edits[index, POSITION], edits[index, KIND]
-        packed = added_base(draft, position, kind, 0) * (ADDED[kind] > 0)
-        for at in range(1, ADDED[kind]):
-            packed |= added_base(draft, position, kind, at) << 2 * at
-        spelt[0, index], spelt[1, index], spelt[2, index], spelt[3, index] = (
-            position,
-            REMOVED[kind],
-            ADDED[kind],
-            packed,
-        )
-    return Replacements(spelt[0], spelt[1], spelt[2], spelt[3])
 
 
 def score_edits(

@@ -4,8 +4,10 @@ An edit is a position and a kind. Of equivalent edits, such as deleting any base
 leftmost is ever used.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from jaxtyping import Int64
+from jaxtyping import Bool, Int64
 
 from gatejax.consensus.hmm.paths import Paths
 from gatejax.consensus.molecule import END, START
@@ -20,6 +22,7 @@ MAX_PERIOD = 4
 # The number of bases that each kind removes, and that it adds.
 REMOVED = np.array([1, 1, 1, 1, 1, 0, 0, 0, 0, 2, 3, 4, 0, 0, 0])
 ADDED = np.array([0, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 2, 3, 4])
+MAX_ADDED = 16  # By any edit.
 UNSCORED = -1
 POSITION, KIND = 0, 1  # The columns of an array of edits.
 
@@ -28,6 +31,37 @@ POSITION, KIND = 0, 1  # The columns of an array of edits.
 def added_base(draft: Bases, position: int, kind: int, index: int) -> int:
     """Returns base number `index` of those that an edit adds."""
     return widen(draft[position + index]) if kind >= COPY_UNIT else (kind - SUBSTITUTE) % 4
+
+
+class Replacements(NamedTuple):
+    """Edits of any length: edit `k` puts `added[k]` bases in place of `removed[k]` bases from `position[k]` on."""
+
+    position: Int64[np.ndarray, "edits"]
+    removed: Int64[np.ndarray, "edits"]
+    added: Int64[np.ndarray, "edits"]
+    packed: Int64[np.ndarray, "edits"]  # The added bases at two bits each, the first in the lowest.
+
+    def only(self, kept: Bool[np.ndarray, "edits"] | Int64[np.ndarray, "kept"]) -> "Replacements":
+        """Returns the edits that a mask, or an array of indices, selects."""
+        return Replacements(*(values[kept] for values in self))
+
+
+@compiled
+def as_replacements(draft: Bases, edits: Int64[np.ndarray, "edits 2"]) -> Replacements:
+    """Spells out the bases that edits, given as rows of a position and a kind, remove and add."""
+    spelt = np.empty((4, len(edits)), np.int64)
+    for index in range(len(edits)):
+        position, kind = edits[index, POSITION], edits[index, KIND]
+        packed = added_base(draft, position, kind, 0) * (ADDED[kind] > 0)
+        for at in range(1, ADDED[kind]):
+            packed |= added_base(draft, position, kind, at) << 2 * at
+        spelt[0, index], spelt[1, index], spelt[2, index], spelt[3, index] = (
+            position,
+            REMOVED[kind],
+            ADDED[kind],
+            packed,
+        )
+    return Replacements(spelt[0], spelt[1], spelt[2], spelt[3])
 
 
 @compiled
@@ -64,7 +98,7 @@ def surroundings(draft: Bases, positions: Int64[np.ndarray, "edits"], margin: in
 
 
 def apply(
-    paths: Paths, edits: Int64[np.ndarray, "edits 2"]
+    paths: Paths, edits: Replacements
 ) -> tuple[Paths, Int64[np.ndarray, "new_length"], Int64[np.ndarray, "edits"]]:
     """Applies sorted edits that do not overlap, and returns the paths along the new draft.
 
@@ -81,22 +115,26 @@ def apply(
 
 @compiled
 def _edited(
-    old: Bases, edits: Int64[np.ndarray, "edits 2"]
+    old: Bases, edits: Replacements
 ) -> tuple[Bases, Int64[np.ndarray, "new_length+1"], Int64[np.ndarray, "edits"]]:
     """Returns the edited draft, the old boundary between bases at each new one, and the new position of each edit."""
-    length, source, target = len(old), 0, 0
-    for index in range(len(edits)):
-        length += ADDED[edits[index, KIND]] - REMOVED[edits[index, KIND]]
-    draft, origin, places = np.empty(length, np.uint8), np.empty(length + 1, np.int64), np.empty(len(edits), np.int64)
-    for index in range(len(edits) + 1):
-        position = edits[index, POSITION] if index < len(edits) else len(old)
+    (positions, removed, added, packed), length, source, target = edits, len(old), 0, 0
+    for index in range(len(positions)):
+        length += added[index] - removed[index]
+    draft, origin, places = np.empty(length, np.uint8), np.empty(length + 1, np.int64), np.empty(len(added), np.int64)
+    for index in range(len(positions) + 1):
+        position = positions[index] if index < len(positions) else len(old)
         for at in range(position - source):
             draft[unsigned(target + at)], origin[unsigned(target + at)] = old[unsigned(source + at)], source + at
-        if index < len(edits):
-            kind, target = edits[index, KIND], target + position - source
-            for at in range(ADDED[kind]):
-                draft[target + at], origin[target + at] = added_base(old, position, kind, at), position
-            places[index], source, target = min(target, length - 1), position + REMOVED[kind], target + ADDED[kind]
+        if index < len(positions):
+            target += position - source
+            for at in range(added[index]):
+                draft[target + at], origin[target + at] = (
+                    packed[index] >> 2 * at & 3,
+                    position + min(at, removed[index]),
+                )
+            places[index] = min(target + added[index] // 2, length - 1)
+            source, target = position + removed[index], target + added[index]
     origin[0], origin[length] = 0, len(old)
     return draft, origin, places
 

@@ -9,8 +9,8 @@ from jaxtyping import Bool, Float32, Int32, Int64
 
 from gatejax.consensus.align.tracts import runs_of
 from gatejax.consensus.hmm import edits as editing
-from gatejax.consensus.hmm.edit_scores import as_replacements, score_edits
-from gatejax.consensus.hmm.edits import ADDED, KIND, KINDS, POSITION, REMOVED, UNSCORED
+from gatejax.consensus.hmm.edit_scores import score_edits
+from gatejax.consensus.hmm.edits import ADDED, KIND, KINDS, POSITION, REMOVED, UNSCORED, as_replacements
 from gatejax.consensus.hmm.error_model import (
     PSEUDO_COUNTS,
     Counts,
@@ -21,6 +21,7 @@ from gatejax.consensus.hmm.error_model import (
     strand_contexts,
 )
 from gatejax.consensus.hmm.forward_backward import weights_of
+from gatejax.consensus.hmm.multi_base_edits import multi_base_winners
 from gatejax.consensus.hmm.nomination import count_support, nominate
 from gatejax.consensus.hmm.patches import Patch, Uncertainty
 from gatejax.consensus.hmm.paths import Paths, coverage_of
@@ -36,7 +37,9 @@ _FIT_BLOCK = 250
 # With fewer passes the draft is nearly one of them, and a fit would find that they make no errors.
 _FIT_COVERAGE = 3.5
 _SPACING = 6  # Edits further apart than this are taken to be independent.
-_MAX_ROUNDS = 24
+_MAX_ROUNDS = 32
+_HASTY_ROUNDS = 32
+_SETTLED = 0.002
 _LOST = -13.0  # More than two passes can take away.
 _LEAST_GAIN = np.float32(0.01)  # Keeps rounding from undoing and redoing an edit for ever.
 _LENGTH_PRIOR = (np.log(4) * (REMOVED - ADDED)).astype(np.float32)  # Every base of a template is one of four.
@@ -71,13 +74,14 @@ def refit(
     paths: Paths,
     prior: ErrorModel,
     frozen: Bool[np.ndarray, "length"] | None = None,
-    samples: Sequence[int] = USUAL_FIT,
+    samples: Sequence[int] = None,
 ) -> ErrorModel:
     """Returns the error model of one ZMW, fitted with no truth on blocks spread along its draft.
 
     `frozen` bases are left out: a repeat of the wrong length would bend the rates to fit it. `THOROUGH_FIT` also
     moves the prior as a whole. The length of a long repeat needs that, while elsewhere the network makes up for it.
     """
+    samples = USUAL_FIT if samples is None else samples
     length, bases = len(paths.draft), int((paths.span[:, END] - paths.span[:, START]).sum())
     if bases < _FIT_COVERAGE * length:
         return prior
@@ -108,7 +112,11 @@ def no_evidence(paths: Paths) -> Evidence:
 
 
 def converge(
-    paths: Paths, model: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None, hasty: bool = False
+    paths: Paths,
+    model: ErrorModel,
+    frozen: Bool[np.ndarray, "length"] | None = None,
+    hasty: bool = False,
+    multi_base: int = 0,
 ) -> tuple[Evidence, int]:
     """Applies winning edits and rescores near them until none is left. Returns the evidence and their number.
 
@@ -119,7 +127,7 @@ def converge(
     rows, scores, llrs, first_origin = empty.rows, empty.scores, [empty.llrs], empty.origin
     editable = None if frozen is None or not frozen.any() else ~frozen
     stale, applied = np.array([[0, len(paths.draft)]]), 0
-    for rounds_left in reversed(range(_MAX_ROUNDS)):
+    for rounds_left in reversed(range(_HASTY_ROUNDS if hasty else _MAX_ROUNDS)):
         contexts, depths = strand_contexts(paths.draft), coverage_of(paths)
         support = count_support(paths, retrace(paths, contexts, weights, stale), stale)
         depths = depths if editable is None else depths * editable[first_origin]
@@ -127,13 +135,19 @@ def converge(
         spelt = as_replacements(paths.draft, new)
         llrs.append(score_edits(paths, contexts, weights, spelt, _LOST if hasty else -np.inf))
         scores = np.concatenate([scores, llrs[-1].sum(0) + _LENGTH_PRIOR[new[:, KIND]]])
-        winners = _winners(rows, scores, stale)
-        if not len(winners) or not rounds_left or len(paths.draft) <= REMOVED[winners[:, KIND]].sum():
+        winners, margin = as_replacements(paths.draft, _winners(rows, scores, stale)), 0
+        if not len(winners.position) and multi_base:
+            winners, margin = multi_base_winners(paths, weights, rows, scores, depths), 6
+            multi_base = multi_base - 1 if len(winners.position) > _SETTLED * len(depths) else 0
+        if not len(winners.position) or not rounds_left or len(paths.draft) <= winners.removed.sum():
             break
-        applied += len(winners)
+        applied += len(winners.position)
         paths, origin, places = editing.apply(paths, winners)
-        rows, first_origin = _moved(rows, origin, editing.surroundings(paths.draft, places, 8)), first_origin[origin]
-        stale = editing.surroundings(paths.draft, places, 16)
+        rows, first_origin = (
+            _moved(rows, origin, editing.surroundings(paths.draft, places, 8 + margin)),
+            first_origin[origin],
+        )
+        stale = editing.surroundings(paths.draft, places, 16 + margin)
     return Evidence(paths, rows, scores, np.concatenate(llrs, axis=1), first_origin), applied
 
 

@@ -1,20 +1,18 @@
-"""Finds and applies edits of several bases at once, which the passes themselves propose.
+"""Finds edits of several bases at once, which the passes themselves propose.
 
 A draft that lacks one unit of a short repeat can be a local optimum: every single step towards the truth makes it
 worse. But some pass reads the place without error, so each pass's own version of a short stretch is scored.
 """
 
 import numpy as np
-from jaxtyping import Bool, Float32, Int32, Int64
+from jaxtyping import Float32, Int32, Int64
 
-from gatejax.consensus.hmm.edit_scores import Replacements, score_edits
-from gatejax.consensus.hmm.edits import KINDS, UNSCORED, surroundings
-from gatejax.consensus.hmm.error_model import ErrorModel, strand_contexts
-from gatejax.consensus.hmm.evidence import Evidence
-from gatejax.consensus.hmm.forward_backward import strand_range, weights_of
-from gatejax.consensus.hmm.paths import MAX_INSERTION, Paths, coverage_of
+from gatejax.consensus.hmm.edit_scores import score_edits
+from gatejax.consensus.hmm.edits import KINDS, UNSCORED, Replacements, surroundings
+from gatejax.consensus.hmm.error_model import strand_contexts
+from gatejax.consensus.hmm.forward_backward import Weights, strand_range
+from gatejax.consensus.hmm.paths import MAX_INSERTION, Paths
 from gatejax.consensus.hmm.pileup import base_at
-from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 
 _WIDTH, _STRIDE = 10, 3  # Of the stretches. With a pass's insertions, one must fit in `MAX_ADDED` bases.
@@ -27,26 +25,29 @@ _SPACING = 12
 _ADDED_SHIFT, _REMOVED_SHIFT, _POSITION_SHIFT, _LENGTH_MASK = 32, 37, 42, 31
 
 
-def apply_multi_base_edits(
-    evidence: Evidence, model: ErrorModel, frozen: Bool[np.ndarray, "length"]
-) -> tuple[Bases, int]:
-    """Returns the draft with the winning proposals applied, and their number.
+def multi_base_winners(
+    paths: Paths,
+    weights: Weights,
+    rows: Int32[np.ndarray, "length kind"],
+    scores: Float32[np.ndarray, "edits"],
+    depths: Int64[np.ndarray, "length"],
+) -> Replacements:
+    """Returns the proposals that gain and lie apart, by position.
 
-    They are sought only round single edits that did not lose by far. No edit starts at a `frozen` base.
+    They are sought only round the single edits of `rows` and `scores` that did not lose by far, and where the draft may
+    be edited: `depths` is 0 elsewhere.
     """
-    paths, draft = evidence.paths, evidence.paths.draft
-    starts = _doubtful(evidence.rows, evidence.scores, _DOUBTFUL)
-    if not len(starts):
-        return draft, 0
-    keys, support = np.unique(_proposals(paths, starts), return_counts=True)
+    draft = paths.draft
+    keys, support = np.unique(_proposals(paths, _doubtful(rows, scores, _DOUBTFUL)), return_counts=True)
     edits = Replacements(
         position=keys >> _POSITION_SHIFT,
         removed=keys >> _REMOVED_SHIFT & _LENGTH_MASK,
         added=keys >> _ADDED_SHIFT & _LENGTH_MASK,
         packed=keys & 2**_ADDED_SHIFT - 1,
     )
-    edits = edits.only((support > coverage_of(paths)[edits.position] / _PASSES_A_SUPPORTER) & ~frozen[edits.position])
-    llrs = score_edits(paths, strand_contexts(draft), weights_of(model), edits, _HOPELESS)
+    depth = depths[edits.position]
+    edits = edits.only((support > depth / _PASSES_A_SUPPORTER) & (depth > 0))
+    llrs = score_edits(paths, strand_contexts(draft), weights, edits, _HOPELESS)
     gains = llrs.sum(0) + np.log(4) * (edits.removed - edits.added)
     taken, winners = np.zeros(len(draft), bool), []
     for index in np.argsort(-gains, kind="stable")[: (gains > _LEAST_GAIN).sum()]:
@@ -55,11 +56,7 @@ def apply_multi_base_edits(
             ((start, end),) = surroundings(draft, np.array([position]), _SPACING + removed)
             taken[start:end] = True
             winners.append(index)
-    pieces, done = [], 0
-    for position, removed, added, packed in zip(*edits.only(np.array(sorted(winners), np.int64)), strict=True):
-        pieces += [draft[done:position], (packed >> 2 * np.arange(added) & 3).astype(np.uint8)]
-        done = position + removed
-    return np.concatenate([*pieces, draft[done:]]), len(winners)
+    return edits.only(np.array(sorted(winners), np.int64))
 
 
 @compiled

@@ -5,7 +5,8 @@ import pytest
 
 from gatejax.consensus.align.subreads import align_all
 from gatejax.consensus.hmm import edits
-from gatejax.consensus.hmm.edit_scores import LLR_LIMIT, as_replacements, score_edits
+from gatejax.consensus.hmm.edit_scores import LLR_LIMIT, score_edits
+from gatejax.consensus.hmm.edits import as_replacements
 from gatejax.consensus.hmm.error_model import IP_BIN, PW_BIN, contexts_of, strand_contexts
 from gatejax.consensus.hmm.forward_backward import weights_of
 from gatejax.consensus.hmm.paths import lay_out
@@ -40,7 +41,10 @@ def test_votes_are_likelihood_ratios_on_both_strands(simulate, model, seed):
     retrace(*kernel_inputs, everywhere)
     candidates = np.array([(position, kind) for position in (33, 40, 45) for kind in range(edits.KINDS)])
     for one, llrs in zip(chosen, score_edits(*kernel_inputs, as_replacements(draft, candidates)), strict=True):
-        templates = [draft, *(edits.apply(paths, candidate[None])[0].draft for candidate in candidates)]
+        templates = [
+            draft,
+            *(edits.apply(paths, as_replacements(draft, candidate[None]))[0].draft for candidate in candidates),
+        ]
         old, *new = (
             log_likelihood(reverse_complement(t) if one.reverse else t, one.subread, model.prior) for t in templates
         )
