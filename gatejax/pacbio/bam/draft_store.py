@@ -53,17 +53,27 @@ class DraftStore:
     def untaken(self) -> Iterator[Draft]:
         """Yields the drafts that were never taken, in the file's order."""
         yield from self._set_aside.values()
-        yield from self._unread
+        for draft in self._unread:
+            yield self._in_its_place(draft)
+        if self._first_to_read != self.count:
+            raise self._mismatch(self.path)
 
     def _take(self, wanted: int) -> Draft:
         if wanted < self._first_to_read and (stored := self._set_aside.pop(str(wanted))) is not None:
             return stored
         for draft in self._unread:
-            self._first_to_read += 1
-            if self._first_to_read > wanted:
+            if (number := self._first_to_read) == wanted:
+                self._first_to_read += 1
                 return draft
-            self._set_aside.add(str(self._first_to_read - 1), draft)
+            self._set_aside.add(str(number), self._in_its_place(draft))
         raise self._mismatch(self.path)
+
+    def _in_its_place(self, draft: Draft) -> Draft:
+        """Counts and returns a draft that no ZMW has asked for, and refuses one that should be another ZMW's."""
+        if self._first_to_read not in (self._numbers.get(zmw_name(draft.name)) or []):
+            raise self._mismatch(self.path)
+        self._first_to_read += 1
+        return draft
 
     def _surveyed(self, drafts: Iterator[Draft]) -> Iterator[tuple[str, int]]:
         """Yields the ZMW of each draft, and notes its read group."""
