@@ -21,7 +21,7 @@ import psutil
 
 Command: TypeAlias = Sequence[str | Path]
 _PR_SET_CHILD_SUBREAPER = 36
-_SECONDS_BETWEEN_SAMPLES = 0.1
+_SECONDS_BETWEEN_SAMPLES = 0.25  # A sample costs up to 10 ms, on cores that the command needs.
 
 
 class Cost(NamedTuple):

@@ -25,18 +25,18 @@ def bases_by_zmw(path: Path) -> dict[str, int]:
     return bases
 
 
-def tile(sources: Sequence[Path], targets: Sequence[Path], copies: float) -> None:
+def tile(sources: Sequence[Path], targets: Sequence[Path], copies: float, absent_drafts: int = 0) -> None:
     """Writes `copies` of each BAM, with its index. A ZMW that is in several of them keeps one number in each copy.
 
     A fraction of a copy is that share of each file's ZMWs, from its start. So inputs of `x` and `x + n` copies differ
-    by exactly `n` whole ones.
+    by exactly `n` whole ones. An aligned BAM's header also lists `absent_drafts`, as one cut from a whole run does.
     """
     zmws = [list(bases_by_zmw(source)) for source in sources]
     numbers = {zmw: number for number, zmw in enumerate(dict.fromkeys(zmw for names in zmws for zmw in names))}
     for source, target, names in zip(sources, targets, zmws, strict=True):
         kept = [names] * int(copies) + [names[: math.ceil(round(copies % 1 * len(names), 6))]]
         renumbered = [{zmw: copy * len(numbers) + numbers[zmw] for zmw in some} for copy, some in enumerate(kept)]
-        _write_copies(source, target, renumbered)
+        _write_copies(source, target, renumbered, absent_drafts)
 
 
 def _renamed(name: str, number: int) -> str:
@@ -44,7 +44,7 @@ def _renamed(name: str, number: int) -> str:
     return f"{movie}/{number}/{rest}"
 
 
-def _write_copies(source: Path, target: Path, copies: Sequence[Mapping[str, int]]) -> None:
+def _write_copies(source: Path, target: Path, copies: Sequence[Mapping[str, int]], absent_drafts: int) -> None:
     """Writes a copy of a BAM's records for each of `copies`, which gives the new number of each ZMW that it keeps."""
     with pysam.AlignmentFile(str(source), check_sq=False) as bam:
         lines, drafts = header_lines(bam), list(zip(bam.references, bam.lengths, strict=True))
@@ -56,8 +56,10 @@ def _write_copies(source: Path, target: Path, copies: Sequence[Mapping[str, int]
         for name, length in drafts
         if zmw_of(name) in numbers
     ]
+    if references:
+        references += (f"@SQ\tSN:{_renamed(drafts[0][0], 10**8 + zmw)}\tLN:15000" for zmw in range(absent_drafts))
     header = pysam.AlignmentHeader.from_text("\n".join([first, *references, *others, ""]))
-    anywhere = {"ref_name": header.references[0]} if references else {}  # Each copy gets its own below.
+    anywhere = {"ref_name": header.get_reference_name(0)} if references else {}  # Each copy gets its own below.
     records = [pysam.AlignedSegment.from_dict(fields | anywhere, header) for _, _, fields in originals]
     with indexed_bam_path(target) as partial, pysam.AlignmentFile(str(partial), "wb", header=header, threads=2) as out:
         for numbers in copies:

@@ -2,9 +2,10 @@
 
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pysam
 import pytest
 
 import gatejax
@@ -27,10 +28,10 @@ if not is_first:
 held = b"x" * 10**8
 if is_first:
     os.read(reader, 1), os.read(reader, 1)
-    time.sleep(0.5)
+    time.sleep(1)
 else:
     os.write(writer, b".")
-    time.sleep(0.7)
+    time.sleep(1.2)
     while time.process_time() < 0.3:
         pass
 """
@@ -99,3 +100,10 @@ def test_a_command_its_call_and_its_peer_run_at_both_sizes(tmp_path):
 
     assert commands.row_of(commands.Case("touch", trial, (1, 11)), 0.5, 1)[0] == "touch"
     assert sorted(os.listdir(tmp_path)) == [f"{name}-{size}" for name in ("call", "command", "peer") for size in (1, 6)]
+
+
+def test_a_padded_header_changes_no_read(aligned, polished):
+    padded = replace(aligned, absent_drafts=7).tiled(1)
+    with pysam.AlignmentFile(padded.subreads[0]) as bam:
+        assert bam.nreferences == 4 + 7
+    assert [read.sequence for read in gatejax.polish(padded.subreads, padded.ccs)] == [r.sequence for r in polished]

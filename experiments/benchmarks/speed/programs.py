@@ -19,13 +19,14 @@ _LEAST_COPY = 0.15  # Of a workload that is too large for a slow program to do s
 
 
 class Marginal(NamedTuple):
-    """What one more copy of a workload costs, and what the run with the most copies took."""
+    """What one more copy of a workload costs, and the two runs whose difference that is."""
 
     cpu: float
     own_cpu: float
     wall: float
     reads: float
     start_up: float  # The CPU time of a run with no ZMWs, by extrapolation.
+    small: Cost
     large: Cost
 
 
@@ -48,15 +49,21 @@ class Program(ABC):
         """Returns the cost of one copy of a workload, from a small run and one with `bases` more.
 
         The small run has every ZMW once, so it loads each kernel and each shape of the network that the large one
-        does. It has only the first ZMWs of each file if one copy is over `bases`. It runs once more than the large
-        one, since the first time may have to compile. The cheapest run of each size counts.
+        does. It has only the first ZMWs of each file if one copy is over `bases`.
         """
-        few, more = 1 if workload.bases <= self.bases else _LEAST_COPY, math.ceil(self.bases / workload.bases)
+        few = 1 if workload.bases <= self.bases else _LEAST_COPY
+        return self.between(workload, few, math.ceil(self.bases / workload.bases), repeats)
+
+    def between(self, workload: Workload, few: float, more: int, repeats: int = 1) -> Marginal:
+        """Returns the cost of one copy of a workload, from a run on `few` copies and one on `more` besides.
+
+        The cheapest run of each size counts. The small one runs once more, since the first time may have to compile.
+        """
         small, small_reads = self._cheapest(workload.tiled(few), repeats + 1)
         large, large_reads = self._cheapest(workload.tiled(few + more), repeats)
         cpu, own_cpu, wall = large.cpu - small.cpu, large.own_cpu - small.own_cpu, large.wall - small.wall
         reads, start_up = (large_reads - small_reads) / more, small.cpu - few * cpu / more
-        return Marginal(cpu / more, own_cpu / more, wall / more, reads, start_up, large)
+        return Marginal(cpu / more, own_cpu / more, wall / more, reads, start_up, small, large)
 
     def _cheapest(self, workload: Workload, repeats: int) -> tuple[Cost, int]:
         """Returns the cheapest of several runs, and their number of reads."""

@@ -7,35 +7,36 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pysam
-
 from experiments.benchmarks.speed.programs import ROOT, Gatejax
-from experiments.benchmarks.speed.throughput import CHEAPER_WITH_CCS
-from experiments.benchmarks.speed.workloads import Workload, Workloads
+from experiments.benchmarks.speed.workloads import Workloads
 from experiments.common.tables import print_table
 
 _HEADER_LINES = 4_000_000
+_LEAST_WORKER_SECONDS = 0.1
 
 
 def cores_and_memory(workloads: Workloads, ours: Gatejax, repeats: int) -> None:
     """Prints the serial share of a run with two workers, and the memory with one and two, and at ten times the ZMWs.
 
     The serial share is all the CPU time of the command's first process, in any of its threads, over that of all its
-    processes. More workers shorten none of it. Start-up is left out of both.
+    processes. More workers shorten none of it. Start-up is left out of both, so the small run too must be
+    large enough to start workers.
     """
+    aligned, lines = workloads.hg002(aligned=True), math.ceil(workloads.scale * _HEADER_LINES / 10)
 
     def rows() -> Iterator[list[object]]:
-        for title, workload, bases in [
-            ("From subreads", workloads.hg002(), 4 * ours.bases),
-            ("`--ccs`", workloads.hg002(aligned=True), 2 * CHEAPER_WITH_CCS * ours.bases),
+        for title, workload in [
+            ("From subreads", workloads.hg002()),
+            ("`--ccs`", aligned),
+            (f"`--ccs`, {lines:,} more `@SQ` lines", replace(aligned, absent_drafts=lines)),
         ]:
-            copies = math.ceil(bases / workload.bases / 10)
-            two = replace(ours, threads=2, bases=(10 * copies - 1) * workload.bases)
-            cost, tenth = two.marginal(workload, repeats), workload.tiled(copies)
-            few = [program.run(tenth, tenth.folder / "polished.bam").gigabytes for program in (ours, two)]
-            memory = [f"{gigabytes:.2f} GB" for gigabytes in (*few, cost.large.gigabytes)]
-            shares = f"{cost.own_cpu / cost.cpu:.2%}", f"{cost.cpu / cost.wall:.2f}"
-            yield [title, *shares, copies * len(workload.zmws), *memory]
+            copies = math.ceil(ours.bases / workload.bases)
+            two = replace(ours, threads=2).between(workload, copies, 9 * copies, repeats)
+            one = ours.run(few := workload.tiled(copies), few.folder / "polished.bam")
+            has_workers = two.small.cpu - two.small.own_cpu > _LEAST_WORKER_SECONDS
+            serial = f"{two.own_cpu / two.cpu:.2%}" if has_workers else "too small a run to start workers"
+            memory = [f"{cost.gigabytes:.2f} GB" for cost in (one, two.small, two.large)]
+            yield [title, serial, f"{two.cpu / two.wall:.2f}", copies * len(workload.zmws), *memory]
 
     memory = ["ZMWs", "Memory, `-j 1`", "`-j 2`", "`-j 2`, 10 times the ZMWs"]
     print_table(["", "Serial share", "Cores that `-j 2` fills", *memory], rows())
@@ -70,22 +71,7 @@ def first_run(workloads: Workloads, ours: Gatejax) -> None:
 
 def large_header(workloads: Workloads, ours: Gatejax) -> None:
     """Prints the cost of a whole run on a few aligned ZMWs, whose header has as many @SQ lines as a SMRT Cell's."""
-    source, lines = workloads.hg002(aligned=True), math.ceil(workloads.scale * _HEADER_LINES)
-    if not (path := source.folder / f"header-{lines}.bam").exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        _add_references(source.subreads[0], path.with_suffix(".partial"), lines)
-        path.with_suffix(".partial").rename(path)
-    workload = Workload(source.name, source.folder, [path], source.ccs)
-    costs = [replace(ours, threads=threads).run(workload, source.folder / "polished.bam") for threads in (1, 2)]
-    rows = [[f"`-j {j}`", f"{cost.wall:.0f} s", f"{cost.gigabytes:.2f} GB"] for j, cost in enumerate(costs, 1)]
-    print_table([f"{lines:,} `@SQ` lines", "Wall time", "Peak memory"], rows)
-
-
-def _add_references(source: Path, target: Path, count: int) -> None:
-    """Copies an aligned BAM, adding so many @SQ lines to its header."""
-    with pysam.AlignmentFile(str(source)) as old:
-        lines = (f"@SQ\tSN:m64062_190803_042216/{100_000_000 + zmw}/ccs\tLN:15000\n" for zmw in range(count))
-        header = pysam.AlignmentHeader.from_text(str(old.header).rstrip("\n") + "\n" + "".join(lines))
-        with pysam.AlignmentFile(str(target), "wb", header=header) as new:
-            for record in old:
-                new.write(record)
+    lines = math.ceil(workloads.scale * _HEADER_LINES)
+    workload = replace(workloads.hg002(aligned=True), absent_drafts=lines).tiled(1)
+    cost = ours.run(workload, workload.folder / "polished.bam")
+    print(f"With {lines:,} `@SQ` lines, a whole run takes {cost.wall:.0f} s and {cost.gigabytes:.2f} GB.\n")

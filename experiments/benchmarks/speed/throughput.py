@@ -10,7 +10,7 @@ from experiments.common.tables import print_table
 from experiments.common.tiling import bases_by_zmw
 
 _SMRT_CELL = 40e9  # Draft bases.
-CHEAPER_WITH_CCS = 2.5  # About how many times more bases a run with `--ccs` does in the same time.
+_CHEAPER_WITH_CCS = 2.5  # About how many times more bases a run with `--ccs` does in the same time.
 
 
 def beside_deepconsensus(
@@ -21,7 +21,7 @@ def beside_deepconsensus(
     drafts = sum(bases_by_zmw(Path(str(aligned.ccs))).values())
     runs: list[tuple[str, Program, Workload]] = [(peer.name, peer, aligned)] if peer else []
     for program in filter(None, [release, ours]):
-        with_ccs = program.doing(CHEAPER_WITH_CCS)
+        with_ccs = program.doing(_CHEAPER_WITH_CCS)
         runs += [(f"{program.name}, `--ccs`", with_ccs, aligned), (f"{program.name}, from subreads", program, alone)]
     runs += [
         (f"{title}, `--hifi-kinetics`", replace(program, options=["--hifi-kinetics"]), workload)

@@ -29,6 +29,7 @@ class Workload:
     folder: Path  # For its tiled copies.
     subreads: Sequence[Path]
     ccs: Path | None = None
+    absent_drafts: int = 0  # More @SQ lines for the header of its tiled copies.
 
     @cached_property
     def zmws(self) -> dict[str, int]:
@@ -42,11 +43,12 @@ class Workload:
 
     def tiled(self, copies: float) -> "Workload":
         """Returns a workload of so many copies of this one."""
-        folder, sources = self.folder / f"{copies:g}", [*self.subreads, *([self.ccs] if self.ccs else [])]
+        folder = self.folder / f"{copies:g}-{self.absent_drafts}"
+        sources = [*self.subreads, *([self.ccs] if self.ccs else [])]
         targets = [folder / source.name for source in sources]
         if not all(target.exists() for target in targets):
             folder.mkdir(parents=True, exist_ok=True)
-            tile(sources, targets, copies)
+            tile(sources, targets, copies, self.absent_drafts)
         return Workload(self.name, folder, targets[: len(self.subreads)], self.ccs and targets[-1])
 
 
