@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Float32
+from jaxtyping import Array, Float, Float32, Integer, PyTree
 
 from gatejax.dna.sequences import Bases, decode
 from gatejax.errors import GatejaxError
@@ -21,13 +20,14 @@ from gatejax.nanopore.call.decoding import CHUNK, OVERLAP, ChunkCaller
 from gatejax.nanopore.call.model import ATTENTION, BasecallingModel, from_frozen
 from gatejax.nanopore.inputs import SignalInputs
 from gatejax.nanopore.readers.files import signal_files
-from gatejax.nn import Halcyon
+from gatejax.nn import Halcyon, HalcyonConfig
 from gatejax.streaming.chunks import Chunk
 
 _COLOURS = {"A": "#009e73", "C": "#0072b2", "G": "#e69f00", "T": "#d55e00"}
 _FORMATS = ("png", "pdf", "svg")
 _LETTER = 5  # The width of a drawn letter, in samples.
 _MOST_NAMED = 5  # How many of a read's called stretches a message lists.
+_LABELS_STEP = 512  # Labels are padded to a multiple of this, so that most plots share one compiled shape.
 _SHORTEST, _LONGEST = 50, CHUNK - OVERLAP
 
 
@@ -41,12 +41,19 @@ class Attended(NamedTuple):
 def attend(model: BasecallingModel, chunk: Float32[np.ndarray, "sample"]) -> Attended:
     """Calls one chunk of signal, and replays the decoder on that call to return where it looked."""
     (call,) = ChunkCaller(model, ATTENTION, model.beam_width)([chunk])
-    network: Any = Halcyon(model.config)
-    signal, labels = np.pad(chunk, (0, CHUNK - len(chunk)), "symmetric"), np.append(call.bases + 1, 0)
-    variables = jax.device_put(model.variables)
-    memory = network.apply(variables, jnp.asarray(signal)[None], method="encode").memory
-    _, attention = network.apply(variables, memory, jnp.asarray(labels)[None], method="teach")
-    return Attended(call.bases, np.asarray(attention)[0, :-1, : len(chunk) // model.config.stride])
+    signal, count = np.pad(chunk, (0, CHUNK - len(chunk)), "symmetric"), len(call.bases)
+    labels = np.pad(call.bases + 1, (0, _LABELS_STEP - count % _LABELS_STEP))  # Padding changes no earlier step.
+    attention = _replay(model.config, model.variables, signal[None], labels[None])
+    return Attended(call.bases, np.asarray(attention)[0, :count, : len(chunk) // model.config.stride])
+
+
+@jax.jit(static_argnums=0)
+def _replay(
+    config: HalcyonConfig, variables: PyTree, signal: Float[Array, "1 sample"], labels: Integer[Array, "1 token"]
+) -> Float[Array, "1 token frame"]:
+    """Returns the decoder's attention when it is fed the labels."""
+    network: Any = Halcyon(config)
+    return network.apply(variables, network.apply(variables, signal, method="encode").memory, labels, method="teach")[1]
 
 
 def plot_attention(
