@@ -2,7 +2,7 @@
 
     GATEJAX_DATA=... python -m experiments.benchmarks.speed [SECTION ...] [--tools FOLDER] [--release CHECKOUT]
 
-FOLDER holds `deepconsensus_peer.sh`. It needs Linux, two idle cores, 1 GB in `--work`, and about ten minutes once the
+FOLDER holds `deepconsensus_peer.sh`. It needs Linux, two idle cores, 2 GB in `--work`, and 10 to 15 minutes once the
 inputs are made. A speed is the difference in CPU time between a small run and a large one, on one core and over all of
 a program's processes, so it leaves start-up out. Tune with `--split validation`.
 """
