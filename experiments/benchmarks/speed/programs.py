@@ -83,8 +83,9 @@ class Gatejax(Program):
     variables: Mapping[str, str] = field(default_factory=dict)  # Added to its environment.
 
     def run(self, workload: Workload, output: Path) -> Cost:
-        inputs = [*workload.subreads, *([f"--ccs={workload.ccs}"] if workload.ccs else [])]
-        command = [sys.executable, "-m", "gatejax", "polish", *inputs, "-o", output, f"-j{self.threads}", *self.options]
+        inputs = [*map(str, workload.subreads), *([f"--ccs={workload.ccs}"] if workload.ccs else [])]
+        options = [f"--output={output}", f"-j{self.threads}", *self.options]
+        command = [sys.executable, "-m", "gatejax", "polish", *inputs, *options]
         elsewhere = {} if self.checkout == ROOT else {"PYTHONPATH": str(self.checkout)}
         return measure(command, first_cores(self.threads), self.checkout, {**os.environ, **elsewhere, **self.variables})
 

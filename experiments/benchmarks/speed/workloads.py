@@ -76,7 +76,7 @@ class Workloads:
             return [partial(_genomic, self.split, length)]
 
         # The kinds of insert, which take turns; the passes; and the ZMWs, which give about 2.5 million subread bases.
-        kinds, passes, zmws = {
+        recipes: dict[str, tuple[list[Draw], int, int]] = {
             "3 passes": (genomic(5000), 3, 120),
             "10 passes": (genomic(5000), 10, 44),
             "60 passes": (genomic(3000), 60, 14),
@@ -84,7 +84,8 @@ class Workloads:
             "repeats": ([partial(repeats.draw, family) for family in repeats.FAMILIES.values()], 10, 119),
             SHORT: (genomic(100), 20, 400),
             LOW_COMPLEXITY: ([partial(_low_complexity, unit) for unit in ("A", "AT")], 10, 20),
-        }[name]
+        }
+        kinds, passes, zmws = recipes[name]
         draws = [kinds[zmw % len(kinds)] for zmw in range(math.ceil(self.scale * zmws))]
         batch = simulate(self.work, self.split, Simulator.MEASURED, f"speed-{name.replace(' ', '-')}", draws, passes)
         return Workload(name, batch.folder, [batch.folder / "subreads.bam"])
