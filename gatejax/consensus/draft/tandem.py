@@ -31,6 +31,7 @@ _ANCHOR = 20  # Bases outside a tract at which the passes are cut.
 _USUAL_STRETCH, _STRETCH_ERROR = 1.03, 0.04  # A pass's bases for each base of its template.
 _MOST_SLIP = 100  # Bases that an alignment through a tract can gain or lose with ease.
 _PLAIN_GAP = 60  # Bases. The passes' alignments show where a longer unit is lacking.
+_LONGEST_SEARCH = 5000  # In a longer tract, scoring every place would cost more than all else.
 _LEAST_VARIANCE = 4.0
 _WITHIN_BIAS = 0.3
 # The draft has errors of its own, which put every pass's count off by the same few bases.
@@ -128,7 +129,7 @@ def _best_place(
     Among interruptions, the passes' gaps can point to a wrong copy. The pieces span [start, end) of the draft.
     """
     period, old = len(tract.unit), draft[start:end] & 3
-    if abs(lacking) > 1 or period > _PLAIN_GAP:
+    if abs(lacking) > 1 or period > _PLAIN_GAP or len(old) > _LONGEST_SEARCH:
         return []
     firsts = np.arange(tract.start, tract.end - period + 1, period)
     edits = np.zeros((len(firsts), FIELDS), np.int64)
