@@ -79,6 +79,8 @@ def from_frozen(frozen: FrozenModel) -> PolishingModel:
         skipping = Skipping(**{name: float(value) for name, value in limits.items()})
         _check(config, prior, curves)
         check_finite((curves, prior, skipping))
+        if not 0 <= skipping.margin <= 0.5:
+            raise ValueError("its margin must be from 0 to half of a window")
         params = checked_weights(frozen, config.layers, lambda: initial_params(config, 0))
         return PolishingModel(config, FeatureSettings(**settings), prior, curves, params, skipping)
 

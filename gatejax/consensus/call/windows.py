@@ -25,10 +25,12 @@ from gatejax.nn.gate.windows import ABSENT, FORWARD, GAP, NO_PASS, REVERSE, SYMB
 FEATURES_VERSION = 2
 # Fewer passes than this cannot overrule a draft, so they get no windows.
 LEAST_COVERAGE = 3
-_SQUARES = np.maximum(np.arange(MAX_PASSES + 1), 1) ** 2  # Of each coverage.
+# Only the network can tell a weak conflict of the strands from a heteroduplex, so those get this much of the limit.
+_CONFLICT_SHARE = np.float32(0.1)
+_CUBES = np.maximum(np.arange(MAX_PASSES + 1), 1) ** 3  # Of each coverage.
 # The errors that a finished read predicts are at least this share of those that its evidence expects, less this many
 # standard deviations of their count. `experiments.accuracy.skipping` measures how near reads come to that.
-_LEAST_LEFT, _DEVIATIONS = 0.85, 2.0
+_LEAST_LEFT, _DEVIATIONS = 0.65, 2.0
 
 
 @dataclass(frozen=True)
@@ -44,14 +46,15 @@ class Skipping(NamedTuple):
 
     The network changes almost no call that the evidence is fairly sure of, and the qualities of such bases matter
     only in a deep read, which has no worse ones. So a base skips it if its error probability is at most
-    `scale / coverage ** 2` and at most `ceiling`.
+    `scale / coverage ** 3` and at most `ceiling`.
     """
 
     scale: float
     ceiling: float
+    margin: float  # The most of a window that comes before its first unsure base, or is given up to end it well.
 
 
-NO_SKIPPING = Skipping(0.0, 0.0)
+NO_SKIPPING = Skipping(0.0, 0.0, 1 / 3)
 
 
 @dataclass(frozen=True)
@@ -92,13 +95,15 @@ def place_windows(
     columns, patched, errors = spaced.columns, _patched(spaced), spaced.columns.base_errors
     needed = (spaced.coverage >= LEAST_COVERAGE) & ~patched
     if config.evidence:
-        minor = np.minimum(skipping.scale / _SQUARES, skipping.ceiling, dtype=np.float32).take(
+        minor = np.minimum(skipping.scale / _CUBES, skipping.ceiling, dtype=np.float32).take(
             spaced.coverage, mode="clip"
         )
-        # Only the network can tell a weak conflict of the strands from a heteroduplex, so it sees them all.
-        needed &= (errors > settings.skip_below) & ((errors > minor) | (columns.strand_errors > settings.skip_below))
+        needed &= (errors > settings.skip_below) & (
+            (errors > minor) | (columns.strand_errors > np.maximum(_CONFLICT_SHARE * minor, settings.skip_below))
+        )
+    draft, margin = spaced.evidence.paths.draft, int(skipping.margin * config.columns)
     ranges = np.empty((np.count_nonzero(needed), 2), np.int64)
-    return ranges[: _place(spaced.evidence.paths.draft, columns.first, errors, needed, patched, config.columns, ranges)]
+    return ranges[: _place(draft, columns.first, errors, needed, patched, config.columns, margin, ranges)]
 
 
 def cannot_reach(spaced: Spaced, min_rq: float) -> bool:
@@ -132,6 +137,7 @@ def _place(
     needed: Bool[np.ndarray, "length"],
     patched: Bool[np.ndarray, "length"],
     width: int,
+    margin: int,
     ranges: Int64[np.ndarray, "room 2"],
 ) -> int:
     """Covers the `needed` positions with `ranges` of at most `width` columns, outside patches. Returns their number."""
@@ -140,14 +146,14 @@ def _place(
         if position < end or not needed[position]:
             continue
         start = position
-        while start > end and not patched[start - 1] and first[position + 1] - first[start - 1] <= width // 3:
+        while start > end and not patched[start - 1] and first[position + 1] - first[start - 1] <= margin:
             start -= 1
         end = position + 1
         while end < len(draft) and not patched[end] and first[end + 1] - first[start] <= width:
             end += 1
         # A cut hides each side from the other, so it steps back from likely errors and out of homopolymers.
         least, longest, is_last = np.inf, end, end == len(draft) or patched[end]
-        for cut in range(longest, longest if is_last else max(position, longest - width // 3), -1):
+        for cut in range(longest, longest if is_last else max(position, longest - margin), -1):
             cost = 0.002 * (longest - cut) + 0.03 * (draft[cut - 1] == draft[cut])
             for near in range(max(cut - 5, 0), min(cut + 4, len(draft))):
                 cost += np.sqrt(errors[near]) / (1 + abs(near + 1 - cut))

@@ -25,6 +25,7 @@ def test_a_model_of_the_paper_s_kind_runs(model, run):
     ("part", "change", "message"),
     [
         ("features", {"version": 99}, "features version 99"),
+        ("calibration", {"skipping": {"scale": 1, "ceiling": 0.1, "margin": 2}}, "half of a window"),
         ("architecture", {"width": 32}, "do not fit"),
         ("error_model", {"moves": [[1.0]]}, "wrong shape"),
         ("params", {"head/bias": np.full(5, np.nan, np.float32)}, "not finite"),

@@ -77,17 +77,17 @@ def test_every_base_in_a_window_has_its_own_kinetics_on_both_strands(model):
     assert (windows.ip[0, :2] == 20 + as_read).all()
 
 
-def test_skipping_spares_minor_doubt_but_no_likely_error_and_no_conflict_of_strands(spaced, model):
+def test_skipping_spares_minor_doubt_but_no_likely_error_and_no_strong_conflict_of_strands(spaced, model):
     def covered(skipping):
         mask = np.zeros(len(spaced.coverage), bool)
         for start, end in place_windows(spaced, model.config, model.settings, skipping):
             mask[start:end] = True
         return mask
 
-    some, columns = covered(Skipping(1000.0, 0.05)), spaced.columns
-    assert some.sum() < 0.7 * covered(NO_SKIPPING).sum() and some.sum() < covered(Skipping(0.1, 0.05)).sum()
+    some, columns = covered(Skipping(1000.0, 0.05, 0.25)), spaced.columns
+    assert some.sum() < 0.7 * covered(NO_SKIPPING).sum() and some.sum() < covered(Skipping(0.5, 0.05, 0.25)).sum()
     assert 0.02 < columns.base_errors[~some].max() <= 0.05
-    assert columns.strand_errors[~some].max() <= model.settings.skip_below < columns.strand_errors.max()
+    assert columns.strand_errors[~some].max() <= 0.005
 
 
 @pytest.mark.parametrize(("length", "passes"), [(3000, 3), (3000, 4), (3000, 12), (150, 4)])
