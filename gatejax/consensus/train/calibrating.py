@@ -63,7 +63,7 @@ def without_excess(reads: list[Scored]) -> list[Scored]:
     excess = np.array([read[2].sum() / (error_of(read[1]).sum() + _SPARE_ERRORS) for read in reads])
     most = np.quantile(excess, _USUAL, method="higher")
     weights = np.divide(most, excess, out=np.ones_like(excess), where=excess > most)
-    return [read * np.float32([[1], [1], [weight]]) for read, weight in zip(reads, weights, strict=True)]
+    return [read * np.array([[1], [1], [weight]], np.float32) for read, weight in zip(reads, weights, strict=True)]
 
 
 def _score(calls: Calls, labelled: Labelled) -> Scored:

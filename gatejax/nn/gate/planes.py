@@ -28,7 +28,7 @@ class Linear(NamedTuple):
 
         def shifted(flat: Array, start: int, features: int, offset: int) -> Array:
             source = np.arange(cells) % self.columns + offset
-            inside = np.float32((source >= 0) & (source < self.columns))
+            inside = ((source >= 0) & (source < self.columns)).astype(np.float32)
             return flat[start + offset : start + offset + features * cells].reshape(features, cells) * inside[None]
 
         if inputs < outputs:  # Whichever has fewer features, the input or the output, is shifted.

@@ -90,7 +90,7 @@ def test_skipping_spares_minor_doubt_but_no_likely_error_and_no_strong_conflict_
     assert columns.strand_errors[~some].max() <= 0.005
 
 
-@pytest.mark.parametrize(("length", "passes"), [(3000, 3), (3000, 4), (3000, 12), (150, 4)])
+@pytest.mark.parametrize(("length", "passes"), [(3000, 3), (12_000, 4), (3000, 12), (150, 4)])
 def test_no_read_is_given_up_that_reaches_its_rq(simulate, model, length, passes):
     molecule, caller = simulate(length=length, passes=passes).molecule, Caller(model)
     spaced, rq = caller.space(encode(molecule.draft.sequence), molecule.passes), finish(molecule, caller).read.rq
