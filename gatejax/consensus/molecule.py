@@ -149,6 +149,7 @@ class Molecule:
     sn: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)  # The signal-to-noise ratios of A, C, G and T.
     single_strand: bool = False  # Only passes that read the draft's own strand count.
     barcodes: list[Tag] = field(default_factory=list)  # The subreads' barcode tags, for a draft that has none.
+    fit: Any = None  # The `ErrorModel` that drafting fitted to these passes, for polishing to go on from.
 
 
 @dataclass(frozen=True)

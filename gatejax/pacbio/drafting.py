@@ -7,6 +7,7 @@ from gatejax.consensus.align.subreads import aligned_passes, forward_only
 from gatejax.consensus.draft.adapters import split_at_adapter, split_at_folds
 from gatejax.consensus.draft.artefacts import strands_differ
 from gatejax.consensus.draft.backbone import Consensus, one_strand, refine, rough_consensus, usual_length
+from gatejax.consensus.draft.prospects import is_hopeless
 from gatejax.consensus.hmm.error_model import ErrorModel
 from gatejax.consensus.hmm.paths import MAX_PASSES
 from gatejax.consensus.molecule import (
@@ -40,6 +41,7 @@ class Drafter:
     prior: ErrorModel
     min_passes: int = MIN_PASSES
     by_strand: bool = False
+    min_quality: float = 0.0  # ZMWs that plainly cannot reach it get no draft.
     cuts_left: int = _MAX_CUTS
 
     def __call__(self, zmw: Undrafted) -> list[Molecule | ZmwResult]:
@@ -57,16 +59,21 @@ class Drafter:
         nearest = sorted(range(len(subreads)), key=lambda index: abs(len(subreads[index].bases) - usual))
         chosen = [subreads[index] for index in sorted(nearest[: MAX_PASSES * len(names)])]
         rough = rough_consensus(chosen)
-        if (pieces := split_at_adapter(*rough)) is not None:
+        if (pieces := split_at_adapter(rough.draft, rough.passes, chosen)) is not None:
             return self._again(zmw, pieces, names)
         ordinary = sum(usual / 2 <= len(subread.bases) <= 2 * usual for subread in chosen)
         if 2 * len(subreads_of(rough.passes)) <= ordinary:  # As in ccs, most must align.
             return [ZmwResult(read_name, Outcome.NO_CONSENSUS) for read_name in names]
         if not self.by_strand and strands_differ(rough.draft, rough.passes):
             return [ZmwResult(name, Outcome.HETERODUPLEX)]
+        if refusal := self._early_refusal(rough, zmw):
+            if pieces := split_at_folds(subreads):  # An adapter that only a refined draft would have shown.
+                return self._again(zmw, pieces, names)
+            return [replace(refusal, name=read_name) for read_name in names]
         # Also by strand: only an accurate draft tells a near palindrome's strands apart.
         both = refine(rough, self.prior, with_ends=True)
-        if (pieces := split_at_adapter(*both)) is not None:  # The rough draft was too noisy, or too short, to show it.
+        if (pieces := split_at_adapter(both.draft, both.passes, chosen)) is not None:
+            # The rough draft was too noisy, or too short, to show it.
             return self._again(zmw, pieces, names)
         if any(first.reverse for first in (_full_passes(both, zmw) or both.passes)[:1]):
             both = _flipped(both)
@@ -116,9 +123,18 @@ class Drafter:
             return Outcome.FEW_PASSES
         return Outcome.TOO_SHORT if usual < MIN_INSERT else Outcome.TOO_LONG if usual > MAX_DRAFT_LENGTH else None
 
+    def _early_refusal(self, rough: Consensus, zmw: Undrafted) -> ZmwResult | None:
+        """Returns any reason to give up on a ZMW that its rough draft already shows."""
+        if not is_hopeless(rough, self.min_quality):
+            return None
+        full = len(_full_passes(rough, zmw))
+        if full < self.min_passes:
+            return ZmwResult(zmw.name, Outcome.FEW_PASSES, passes=full)
+        return ZmwResult(zmw.name, Outcome.LOW_QUALITY, "too few passes for their noise", passes=full)
+
     def _drafted(self, name: str, refined: Consensus, zmw: Undrafted) -> Molecule | ZmwResult:
         """Returns the ZMW with this consensus as its draft and with ccs's tags, or the reason that it falls short."""
-        draft, passes, _ = refined
+        draft, passes, _, fit = refined
         if passes and len(draft) < MIN_INSERT:
             return ZmwResult(name, Outcome.TOO_SHORT)
         full = _full_passes(refined, zmw)[:MAX_PASSES]
@@ -129,7 +145,7 @@ class Drafter:
         ]
         tags += adapter_tags(passes, len(draft))
         tags += [("np", len(full), "i"), ("rq", -1.0, "f")]  # As ccs marks a draft that is still to be polished.
-        return Molecule(Draft(name, decode(draft), None, tags), passes, [], zmw.sn, self.by_strand)
+        return Molecule(Draft(name, decode(draft), None, tags), passes, [], zmw.sn, self.by_strand, fit=fit)
 
 
 def _with_modifications(strand: Molecule | ZmwResult, both: Draft, reverse: bool) -> Molecule | ZmwResult:
@@ -151,9 +167,8 @@ def _strand_names(name: str) -> list[str]:
 
 def _flipped(consensus: Consensus) -> Consensus:
     """Returns the same consensus as the other strand reads it."""
-    return Consensus(
-        reverse_complement(consensus.draft), [pass_.flipped() for pass_ in consensus.passes], consensus.subreads
-    )
+    passes = [pass_.flipped() for pass_ in consensus.passes]
+    return consensus._replace(draft=reverse_complement(consensus.draft), passes=passes)
 
 
 def _full_passes(consensus: Consensus, zmw: Undrafted) -> list[Pass]:

@@ -30,7 +30,7 @@ class Polisher:
         model = from_frozen(model) if isinstance(model, FrozenModel) else model
         self.settings, self.caller = settings, Caller(model, settings.evidence_only, network, settings.min_rq)
         least = MIN_PASSES if settings.min_passes is None else settings.min_passes
-        self._drafter = Drafter(model.prior, least, settings.by_strand)
+        self._drafter = Drafter(model.prior, least, settings.by_strand, settings.threshold)
 
     def __call__(self, item: Item) -> list[Result]:
         """Returns what happened to the ZMW, with its read if it has one. By strand there are two such pairs."""

@@ -67,7 +67,7 @@ def finishing(zmw: Molecule, caller: Caller, kinetics: bool = False) -> Steps[Fi
         return Finished(Outcome.NO_SUBREADS, _unchanged(draft))
 
     is_polished = draft.tag("rq", 0) >= 0  # ccs marks with rq -1 the drafts that it did not polish.
-    spaced = caller.space(bases, passes, is_polished)
+    spaced = caller.space(bases, passes, is_polished, zmw.fit)
     calls = yield from caller.calling(spaced, zmw.sn)
     if not len(calls.bases):
         return Finished(Outcome.MISSING_SUBREADS, _unchanged(draft))
@@ -91,7 +91,7 @@ def finishing(zmw: Molecule, caller: Caller, kinetics: bool = False) -> Steps[Fi
         return Finished(Outcome.MISSING_SUBREADS, _unchanged(draft))
     read.tags.extend(modification_tags(draft, read.sequence))
     if kinetics:
-        read.tags.extend(kinetics_tags(bases, passes, caller.model.prior, zmw.single_strand))
+        read.tags.extend(kinetics_tags(bases, spaced.evidence.paths, zmw.single_strand))
     had, has = (any(name in MODIFICATION_TAGS for name, _, _ in tags) for tags in (draft.tags, read.tags))
     return Finished(Outcome.POLISHED, read, ambiguity / len(bases), calls.strand_difference, had and not has)
 

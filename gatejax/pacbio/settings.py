@@ -46,16 +46,17 @@ class Settings:
 
     def recorded(self) -> dict[str, Any]:
         """Returns the settings as a summary and a journal record them, with a number for the default threshold too."""
-        return asdict(self) | {"min_quality": self._threshold, "threshold_given": self.min_quality is not None}
+        return asdict(self) | {"min_quality": self.threshold, "threshold_given": self.min_quality is not None}
 
     @property
-    def _threshold(self) -> float:
+    def threshold(self) -> float:
+        """The lowest predicted quality of a read that is kept."""
         return DEFAULT_MIN_QUALITY if self.min_quality is None else self.min_quality
 
     @property
     def min_rq(self) -> float:
         """The lowest predicted accuracy of a read that is kept."""
-        return 1 - 10 ** (-self._threshold / 10)
+        return 1 - 10 ** (-self.threshold / 10)
 
     @property
     def longest_draft(self) -> int:

@@ -14,6 +14,7 @@ from gatejax.consensus.call.model import PolishingModel
 from gatejax.consensus.call.qualities import Calls, Source
 from gatejax.consensus.call.stitch import stitch
 from gatejax.consensus.call.windows import Spaced, cannot_reach, cut_windows, place_windows, space_molecule
+from gatejax.consensus.hmm.error_model import ErrorModel
 from gatejax.consensus.hmm.paths import MAX_PASSES
 from gatejax.consensus.molecule import Pass
 from gatejax.dna.sequences import Bases
@@ -45,12 +46,16 @@ class Caller:
         """Calls one read from a draft, which `is_polished` if ccs has already been over it."""
         return self.run([self.calling(self.space(draft, passes, is_polished), sn)])[0]
 
-    def space(self, draft: Bases, passes: Sequence[Pass], is_polished: bool = False) -> Spaced:
-        """Returns a draft refined by its evidence, and spaced into columns."""
+    def space(
+        self, draft: Bases, passes: Sequence[Pass], is_polished: bool = False, fit: ErrorModel | None = None
+    ) -> Spaced:
+        """Returns a draft refined by its evidence, and spaced into columns. `fit` is `Molecule.fit`."""
         config, settings, prior = self.model.config, self.model.settings, self.model.prior
         if self.evidence_only:
-            return space_molecule(draft, passes, prior, settings, MAX_PASSES, is_polished)
-        return space_molecule(draft, passes, prior if config.evidence else None, settings, config.passes, is_polished)
+            return space_molecule(draft, passes, prior, settings, MAX_PASSES, is_polished, fit)
+        return space_molecule(
+            draft, passes, prior if config.evidence else None, settings, config.passes, is_polished, fit
+        )
 
     def calling(self, spaced: Spaced, sn: Sequence[float]) -> Steps[Calls]:
         """Returns the steps that call a read from its columns, for `run`."""

@@ -74,6 +74,7 @@ def space_molecule(
     settings: FeatureSettings,
     max_passes: int,
     is_polished: bool = False,
+    fit: ErrorModel | None = None,
 ) -> Spaced:
     """Refines a draft by the evidence of its passes, and spaces it into columns.
 
@@ -83,7 +84,7 @@ def space_molecule(
     if prior is None:
         evidence = no_evidence(lay_out(draft, passes)[0])
     else:
-        evidence = gather_evidence(draft, passes, prior, is_polished=is_polished)
+        evidence = gather_evidence(draft, passes, prior, is_polished=is_polished, fit=fit)
     pileup, coverage = pile_up(evidence.paths), coverage_of(evidence.paths)
     return Spaced(evidence, coverage, pileup, space(evidence, pileup, coverage, settings.insertion_share))
 

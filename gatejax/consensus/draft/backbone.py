@@ -12,19 +12,19 @@ from gatejax.consensus.draft.gaps import fill_gaps
 from gatejax.consensus.draft.majority import majority
 from gatejax.consensus.draft.tandem import settle_repeats
 from gatejax.consensus.hmm.error_model import ErrorModel
-from gatejax.consensus.hmm.evidence import QUICK_FIT, converge, refit
+from gatejax.consensus.hmm.evidence import CONTINUED_FIT, DRAFTING_FIT, converge, refit
+from gatejax.consensus.hmm.multi_base_edits import apply_multi_base_edits
 from gatejax.consensus.hmm.paths import best_passes, lay_out
 from gatejax.consensus.molecule import Pass, Subread, subreads_of
 from gatejax.dna.sequences import Bases
 
 _BACKBONES = 4  # How many subreads are tried as the start.
 _VOTERS = 7  # How many make the first majority.
-_NOISY = 0.3  # Gaps for each base, between two passes.
+_NOISY = 0.3  # Gaps for each base, between two passes, at which a majority needs all the passes.
 _EDITORS = 16  # How many passes edit the draft. Polishing uses them all.
-_WAITING_ENDS = 15
+_WAITING_ENDS = 15  # Bases by which an end may grow or shrink, and the passes still serve for the rest of the draft.
 _MAX_ROUNDS = 4
-_MULTI = 0
-_SETTLED = 0.06  # Multi-base edits for each base, under which another round finds little that polishing will not.
+_SETTLED = 0.002  # Multi-base edits for each base, under which another round finds little that polishing will not.
 
 
 class Consensus(NamedTuple):
@@ -33,6 +33,7 @@ class Consensus(NamedTuple):
     draft: Bases
     passes: list[Pass]  # In the order of their subreads.
     subreads: Sequence[Subread]  # Also those that did not align: they may to a better draft.
+    fit: ErrorModel | None = None  # The error model that it was last edited under.
 
 
 def usual_length(subreads: Sequence[Subread]) -> int:
@@ -67,6 +68,7 @@ def refine(current: Consensus, prior: ErrorModel, with_ends: bool = False) -> Co
     `with_ends` calls the two ends of the draft anew. Otherwise it ends about where it did.
     """
     subreads, ends = current.subreads, call_ends(current.draft, current.passes, prior) if with_ends else None
+    model: ErrorModel | None = None
     for _ in range(_MAX_ROUNDS):
         # New ends wait until the subreads are aligned again anyway, unless other steps need them.
         filled = fill_gaps(current.draft, best_passes(current.passes))
@@ -82,15 +84,15 @@ def refine(current: Consensus, prior: ErrorModel, with_ends: bool = False) -> Co
         frozen = settled.frozen()
         if ends:
             frozen[: ends.inside + 1] = frozen[max(len(frozen) - ends.inside - 1, 0) :] = True
-        model = refit(paths, prior, frozen, QUICK_FIT)
-        evidence, applied = converge(paths, model, frozen, hasty=True, multi_base=_MULTI)
-        draft = evidence.paths.draft
+        model = refit(paths, prior, frozen, CONTINUED_FIT if model else DRAFTING_FIT, model)
+        evidence, _ = converge(paths, model, frozen, hasty=True)
+        draft, applied = apply_multi_base_edits(evidence, model, frozen[evidence.origin])
         if ends:
             draft, ends = ends.put_on(draft), None
         current = _aligned(draft, subreads)
         if applied <= _SETTLED * len(draft):
             break
-    return current
+    return current._replace(fit=model)
 
 
 def one_strand(both: Consensus) -> Consensus:

@@ -14,7 +14,7 @@ from gatejax.consensus.draft.stretches import call_stretch, unless_length_is_unc
 from gatejax.consensus.draft.tandem import UNSPANNED, Settled, settle_repeats
 from gatejax.consensus.hmm.edits import KINDS, surroundings
 from gatejax.consensus.hmm.error_model import ErrorModel
-from gatejax.consensus.hmm.evidence import THOROUGH_FIT, Evidence, converge, refit
+from gatejax.consensus.hmm.evidence import CONTINUED_FIT, THOROUGH_FIT, USUAL_FIT, Evidence, converge, refit
 from gatejax.consensus.hmm.patches import Uncertainty
 from gatejax.consensus.hmm.paths import best_passes, lay_out
 from gatejax.consensus.hmm.pieces import cut_pieces
@@ -22,8 +22,7 @@ from gatejax.consensus.hmm.strands import kept_strand, suspect_conflict, unequal
 from gatejax.consensus.molecule import Pass, subreads_of
 from gatejax.dna.sequences import UNKNOWN, Bases
 
-_MULTI = 2
-_UNSETTLED = 0.02
+_UNSETTLED = 0.02  # Edits for each base, over which the passes are aligned again.
 _MAX_REALIGNMENTS = 3
 _SITE_MARGIN = 10  # Bases either side of a suspected heteroduplex site that are called with it.
 _LONG_TRACT = 150
@@ -32,7 +31,12 @@ _CONTEXT = 8  # Bases either side of a stretch, in which a pass that was cut a l
 
 
 def gather_evidence(
-    draft: Bases, passes: Sequence[Pass], prior: ErrorModel, crude: bool = False, is_polished: bool = False
+    draft: Bases,
+    passes: Sequence[Pass],
+    prior: ErrorModel,
+    crude: bool = False,
+    is_polished: bool = False,
+    fit: ErrorModel | None = None,
 ) -> Evidence:
     """Refines a draft by its passes, and returns it with the scores of its edits and with its patches.
 
@@ -40,19 +44,20 @@ def gather_evidence(
 
     If the draft proves poor, the alignments and the fit that came from it were poor too, and are made again.
     A draft that `is_polished`, as a ccs read is, keeps the length of a repeat that the passes cannot tell from theirs.
+    `fit` is the error model that drafting left, if gatejax made the draft.
     """
     passes = best_passes(passes)
-    if (draft == UNKNOWN).any():
+    if draft.max(initial=0) == UNKNOWN:
         draft = lay_out(draft, passes)[0].draft
     filled = None if crude else fill_gaps(draft, passes)
     if filled is not None and (realigned := _realign(filled, passes)):
         draft, passes = filled, realigned
     for _ in range(_MAX_REALIGNMENTS + 1):
         settled = Settled(draft, passes, [], []) if crude else settle_repeats(draft, passes, prior)
-        paths, lacks_bases = lay_out(settled.draft, best_passes(settled.passes))
+        paths, lacks_bases = lay_out(settled.draft, passes if settled.passes is passes else best_passes(settled.passes))
         frozen = settled.frozen()
-        model = prior if crude else refit(paths, prior, frozen)
-        evidence, applied = converge(paths, model, frozen, multi_base=0 if crude or is_polished else _MULTI)
+        model = prior if crude else refit(paths, prior, frozen, CONTINUED_FIT if fit else USUAL_FIT, fit)
+        evidence, applied = converge(paths, model, frozen)
         draft = evidence.paths.draft
         if not applied or not (lacks_bases or applied > _UNSETTLED * len(draft)):
             break
@@ -83,8 +88,11 @@ def _with_patches(
 
     `settled` holds the draft as it was before its single edits.
     """
-    draft, passes = evidence.paths.draft, best_passes(settled.passes)
-    origin = np.append(evidence.origin, len(settled.draft))
+    draft, suspects = evidence.paths.draft, unequal_lengths(evidence.paths)
+    conflicting = evidence.conflicts > suspect_conflict(len(evidence.paths.reverse))
+    if not (settled.tracts or suspects.any() or conflicting.any()):
+        return evidence
+    origin, passes = np.append(evidence.origin, len(settled.draft)), best_passes(settled.passes)
 
     def moved(position: int, offset: int = 0) -> int:
         return int(np.searchsorted(origin, position)) - offset
@@ -92,10 +100,8 @@ def _with_patches(
     uncertainties = [
         unsure._replace(start=moved(unsure.start), end=moved(unsure.end)) for unsure in settled.uncertainties
     ]
-    suspects = unequal_lengths(evidence.paths) & ~covered(settled.tracts, len(settled.draft))[evidence.origin]
-    conflicting = np.flatnonzero(evidence.conflicts > suspect_conflict(len(passes)))
-    if len(conflicting):
-        suspects[np.flatnonzero(np.isin(evidence.rows, conflicting, kind="sort")) // KINDS] = True
+    suspects &= ~covered(settled.tracts, len(settled.draft))[evidence.origin]
+    suspects[np.flatnonzero(np.append(conflicting, False)[evidence.rows]) // KINDS] = True  # UNSCORED finds the False.
     wanted = frozen[evidence.origin]
     for start, end in surroundings(draft, np.flatnonzero(suspects), _SITE_MARGIN):
         wanted[start:end] = True

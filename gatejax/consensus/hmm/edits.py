@@ -106,7 +106,7 @@ def apply(
 
     Also returns the old position of each new base, and the new position of each edit.
     """
-    draft, origin, places = _edited(paths.draft, edits)
+    draft, origin, places = edited_draft(paths.draft, edits)
     entry = np.zeros((len(paths.reverse), len(draft) + 1), np.int32)
     edited = paths._replace(draft=draft, entry=entry, deleted=np.zeros(entry.shape, np.uint8), span=paths.span.copy())
     _carry(paths, origin, edited)
@@ -114,7 +114,7 @@ def apply(
 
 
 @compiled
-def _edited(
+def edited_draft(
     old: Bases, edits: Replacements
 ) -> tuple[Bases, Int64[np.ndarray, "new_length+1"], Int64[np.ndarray, "edits"]]:
     """Returns the edited draft, the old boundary between bases at each new one, and the new position of each edit."""
@@ -133,7 +133,7 @@ def _edited(
                     packed[index] >> 2 * at & 3,
                     position + min(at, removed[index]),
                 )
-            places[index] = min(target + added[index] // 2, length - 1)
+            places[index] = min(target, length - 1)
             source, target = position + removed[index], target + added[index]
     origin[0], origin[length] = 0, len(old)
     return draft, origin, places

@@ -8,9 +8,18 @@ import numpy as np
 from jaxtyping import Bool, Float32, Int32, Int64
 
 from gatejax.consensus.align.tracts import runs_of
-from gatejax.consensus.hmm import edits as editing
 from gatejax.consensus.hmm.edit_scores import score_edits
-from gatejax.consensus.hmm.edits import ADDED, KIND, KINDS, POSITION, REMOVED, UNSCORED, as_replacements
+from gatejax.consensus.hmm.edits import (
+    ADDED,
+    KIND,
+    KINDS,
+    POSITION,
+    REMOVED,
+    UNSCORED,
+    apply,
+    as_replacements,
+    surroundings,
+)
 from gatejax.consensus.hmm.error_model import (
     PSEUDO_COUNTS,
     Counts,
@@ -21,7 +30,6 @@ from gatejax.consensus.hmm.error_model import (
     strand_contexts,
 )
 from gatejax.consensus.hmm.forward_backward import weights_of
-from gatejax.consensus.hmm.multi_base_edits import multi_base_winners
 from gatejax.consensus.hmm.nomination import count_support, nominate
 from gatejax.consensus.hmm.patches import Patch, Uncertainty
 from gatejax.consensus.hmm.paths import Paths, coverage_of
@@ -31,16 +39,15 @@ from gatejax.consensus.molecule import END, START
 from gatejax.kernels.compiled import compiled, unsigned
 
 # The bases that each round of a fit reads. Only the last sets its precision.
-QUICK_FIT, USUAL_FIT = (15_000,), (15_000, 25_000, 60_000)
-THOROUGH_FIT = 15_000, 15_000, 15_000, 25_000, 25_000, 60_000
+USUAL_FIT, THOROUGH_FIT = (15_000, 25_000, 60_000), (15_000, 15_000, 15_000, 25_000, 25_000, 60_000)
+DRAFTING_FIT, CONTINUED_FIT = (15_000, 60_000), (100_000,)
 _FIT_BLOCK = 250
 # With fewer passes the draft is nearly one of them, and a fit would find that they make no errors.
 _FIT_COVERAGE = 3.5
 _SPACING = 6  # Edits further apart than this are taken to be independent.
-_MAX_ROUNDS = 32
-_HASTY_ROUNDS = 32
-_SETTLED = 0.002
-_LOST = -13.0  # More than two passes can take away.
+_MAX_ROUNDS = 24
+_FEW_ENOUGH = 0.001  # Winners for each base, which a hasty search leaves to the next.
+LOST = -13.0  # More than two passes can take away.
 _LEAST_GAIN = np.float32(0.01)  # Keeps rounding from undoing and redoing an edit for ever.
 _LENGTH_PRIOR = (np.log(4) * (REMOVED - ADDED)).astype(np.float32)  # Every base of a template is one of four.
 
@@ -74,19 +81,21 @@ def refit(
     paths: Paths,
     prior: ErrorModel,
     frozen: Bool[np.ndarray, "length"] | None = None,
-    samples: Sequence[int] = None,
+    samples: Sequence[int] = USUAL_FIT,
+    start: ErrorModel | None = None,
 ) -> ErrorModel:
     """Returns the error model of one ZMW, fitted with no truth on blocks spread along its draft.
+
+    It has a round for each of `samples`, and may `start` from an earlier fit to the same ZMW.
 
     `frozen` bases are left out: a repeat of the wrong length would bend the rates to fit it. `THOROUGH_FIT` also
     moves the prior as a whole. The length of a long repeat needs that, while elsewhere the network makes up for it.
     """
-    samples = USUAL_FIT if samples is None else samples
     length, bases = len(paths.draft), int((paths.span[:, END] - paths.span[:, START]).sum())
     if bases < _FIT_COVERAGE * length:
         return prior
     usable = [[0, length]] if frozen is None or not frozen.any() else runs_of(~frozen).tolist()
-    model, bases = prior, bases * sum(end - start for start, end in usable) // length
+    model, bases = start or prior, bases * sum(last - first for first, last in usable) // length
     for step, sample in enumerate(samples):
         ranges = _spread(usable, max(_FIT_BLOCK, _FIT_BLOCK * bases // sample))
         counts = sample_paths(paths, model, ranges, step)
@@ -112,42 +121,34 @@ def no_evidence(paths: Paths) -> Evidence:
 
 
 def converge(
-    paths: Paths,
-    model: ErrorModel,
-    frozen: Bool[np.ndarray, "length"] | None = None,
-    hasty: bool = False,
-    multi_base: int = 0,
+    paths: Paths, model: ErrorModel, frozen: Bool[np.ndarray, "length"] | None = None, hasty: bool = False
 ) -> tuple[Evidence, int]:
     """Applies winning edits and rescores near them until none is left. Returns the evidence and their number.
 
     No edit starts at a `frozen` base. A `hasty` search scores only the edits that may win, and only until they have
-    clearly lost, so its draft is of use but its scores are not.
+    clearly lost. It also leaves the last few winners. So its draft is of use, but its scores give no qualities.
     """
     weights, empty = weights_of(model), no_evidence(paths)
     rows, scores, llrs, first_origin = empty.rows, empty.scores, [empty.llrs], empty.origin
     editable = None if frozen is None or not frozen.any() else ~frozen
     stale, applied = np.array([[0, len(paths.draft)]]), 0
-    for rounds_left in reversed(range(_HASTY_ROUNDS if hasty else _MAX_ROUNDS)):
+    for rounds_left in reversed(range(_MAX_ROUNDS)):
         contexts, depths = strand_contexts(paths.draft), coverage_of(paths)
         support = count_support(paths, retrace(paths, contexts, weights, stale), stale)
         depths = depths if editable is None else depths * editable[first_origin]
         new = nominate(paths.draft, support, depths, rows, len(scores), stale, hasty)
         spelt = as_replacements(paths.draft, new)
-        llrs.append(score_edits(paths, contexts, weights, spelt, _LOST if hasty else -np.inf))
+        llrs.append(score_edits(paths, contexts, weights, spelt, LOST if hasty else -np.inf))
         scores = np.concatenate([scores, llrs[-1].sum(0) + _LENGTH_PRIOR[new[:, KIND]]])
-        winners, margin = as_replacements(paths.draft, _winners(rows, scores, stale)), 0
-        if not len(winners.position) and multi_base:
-            winners, margin = multi_base_winners(paths, weights, rows, scores, depths), 6
-            multi_base = multi_base - 1 if len(winners.position) > _SETTLED * len(depths) else 0
-        if not len(winners.position) or not rounds_left or len(paths.draft) <= winners.removed.sum():
+        winners = _winners(rows, scores, stale)
+        if len(winners) <= (_FEW_ENOUGH * len(depths) if hasty else 0) or not rounds_left:
             break
-        applied += len(winners.position)
-        paths, origin, places = editing.apply(paths, winners)
-        rows, first_origin = (
-            _moved(rows, origin, editing.surroundings(paths.draft, places, 8 + margin)),
-            first_origin[origin],
-        )
-        stale = editing.surroundings(paths.draft, places, 16 + margin)
+        spelt = as_replacements(paths.draft, winners)
+        if spelt.removed.sum() >= len(paths.draft):
+            break
+        paths, origin, places = apply(paths, spelt)
+        rows, stale = _moved(rows, origin, surroundings(paths.draft, places, 8)), surroundings(paths.draft, places, 16)
+        first_origin, applied = first_origin[origin], applied + len(places)
     return Evidence(paths, rows, scores, np.concatenate(llrs, axis=1), first_origin), applied
 
 

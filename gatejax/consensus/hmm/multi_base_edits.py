@@ -1,73 +1,70 @@
-"""Finds edits of several bases at once, which the passes themselves propose.
+"""Finds and applies edits of several bases at once, which the passes themselves propose.
 
 A draft that lacks one unit of a short repeat can be a local optimum: every single step towards the truth makes it
 worse. But some pass reads the place without error, so each pass's own version of a short stretch is scored.
 """
 
 import numpy as np
-from jaxtyping import Float32, Int32, Int64
+from jaxtyping import Bool, Float32, Int32, Int64
 
 from gatejax.consensus.hmm.edit_scores import score_edits
-from gatejax.consensus.hmm.edits import KINDS, UNSCORED, Replacements, surroundings
-from gatejax.consensus.hmm.error_model import strand_contexts
-from gatejax.consensus.hmm.forward_backward import Weights, strand_range
-from gatejax.consensus.hmm.paths import MAX_INSERTION, Paths
+from gatejax.consensus.hmm.edits import KINDS, UNSCORED, Replacements, edited_draft, repeats_round
+from gatejax.consensus.hmm.error_model import ErrorModel, strand_contexts
+from gatejax.consensus.hmm.evidence import LOST, Evidence
+from gatejax.consensus.hmm.forward_backward import MAX_COLUMNS, strand_range, weights_of
+from gatejax.consensus.hmm.paths import MAX_INSERTION, Paths, coverage_of
 from gatejax.consensus.hmm.pileup import base_at
+from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 
 _WIDTH, _STRIDE = 10, 3  # Of the stretches. With a pass's insertions, one must fit in `MAX_ADDED` bases.
 _PASSES_A_SUPPORTER = 24  # With fewer passes than this, one is enough to propose an edit.
-_DOUBTFUL = -10.0
+_DOUBTFUL = -7.0  # The score of a single edit.
 _LEAST_GAIN = 0.5
-_HOPELESS = -13.0  # More than two passes can take away.
 _SPACING = 12
 # A proposal is packed in one integer, so that equal ones can be counted. Its bases take the lowest bits.
 _ADDED_SHIFT, _REMOVED_SHIFT, _POSITION_SHIFT, _LENGTH_MASK = 32, 37, 42, 31
 
 
-def multi_base_winners(
-    paths: Paths,
-    weights: Weights,
-    rows: Int32[np.ndarray, "length kind"],
-    scores: Float32[np.ndarray, "edits"],
-    depths: Int64[np.ndarray, "length"],
-) -> Replacements:
-    """Returns the proposals that gain and lie apart, by position.
+def apply_multi_base_edits(
+    evidence: Evidence, model: ErrorModel, frozen: Bool[np.ndarray, "length"]
+) -> tuple[Bases, int]:
+    """Returns the draft with the winning proposals applied, and their number.
 
-    They are sought only round the single edits of `rows` and `scores` that did not lose by far, and where the draft may
-    be edited: `depths` is 0 elsewhere.
+    They are sought only round single edits that did not lose by far. No edit starts at a `frozen` base.
     """
-    draft = paths.draft
-    keys, support = np.unique(_proposals(paths, _doubtful(rows, scores, _DOUBTFUL)), return_counts=True)
+    paths, draft = evidence.paths, evidence.paths.draft
+    if not len(proposals := _proposals(paths, _doubtful(evidence.rows, evidence.scores))):
+        return draft, 0
+    keys, support = np.unique(proposals, return_counts=True)
     edits = Replacements(
         position=keys >> _POSITION_SHIFT,
         removed=keys >> _REMOVED_SHIFT & _LENGTH_MASK,
         added=keys >> _ADDED_SHIFT & _LENGTH_MASK,
         packed=keys & 2**_ADDED_SHIFT - 1,
     )
-    depth = depths[edits.position]
-    edits = edits.only((support > depth / _PASSES_A_SUPPORTER) & (depth > 0))
-    llrs = score_edits(paths, strand_contexts(draft), weights, edits, _HOPELESS)
+    edits = edits.only((support > coverage_of(paths)[edits.position] / _PASSES_A_SUPPORTER) & ~frozen[edits.position])
+    llrs = score_edits(paths, strand_contexts(draft), weights_of(model), edits, LOST)
     gains = llrs.sum(0) + np.log(4) * (edits.removed - edits.added)
-    taken, winners = np.zeros(len(draft), bool), []
-    for index in np.argsort(-gains, kind="stable")[: (gains > _LEAST_GAIN).sum()]:
-        position, removed = edits.position[index], edits.removed[index]
+    taken, winners, gaining = np.zeros(len(draft), bool), [], np.flatnonzero(gains > _LEAST_GAIN)
+    for index in gaining[np.argsort(-gains[gaining], kind="stable")].tolist():
+        position, removed = int(edits.position[index]), int(edits.removed[index])
         if not taken[position : position + removed + 1].any():
-            ((start, end),) = surroundings(draft, np.array([position]), _SPACING + removed)
-            taken[start:end] = True
+            start, end = repeats_round(draft, position, position, MAX_COLUMNS)
+            taken[max(start - _SPACING - removed, 0) : end + _SPACING + removed] = True
             winners.append(index)
-    return edits.only(np.array(sorted(winners), np.int64))
+    return edited_draft(draft, edits.only(np.array(sorted(winners), np.int64)))[0], len(winners)
 
 
 @compiled
 def _doubtful(
-    rows: Int32[np.ndarray, "length kind"], scores: Float32[np.ndarray, "edits"], least: float
+    rows: Int32[np.ndarray, "length kind"], scores: Float32[np.ndarray, "edits"]
 ) -> Int64[np.ndarray, "stretches"]:
-    """Returns the starts of the stretches that hold, or nearly hold, an edit that scores more than `least`."""
+    """Returns the starts of the stretches that hold, or nearly hold, an edit that did not lose by far."""
     starts, count, start = np.empty(len(rows), np.int64), 0, 1
     for position in range(len(rows)):
         for kind in range(KINDS):
-            if rows[position, kind] != UNSCORED and scores[rows[position, kind]] > least:
+            if rows[position, kind] != UNSCORED and scores[rows[position, kind]] > _DOUBTFUL:
                 start = max(start, position - _WIDTH)
                 while start <= position + _STRIDE and start < len(rows):
                     starts[count], count, start = start, count + 1, start + _STRIDE
