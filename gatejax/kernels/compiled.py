@@ -9,11 +9,14 @@ import numpy as np
 from gatejax.kernels.kernel_cache import cache_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# Wrappers that nothing calls are left out, since they take time to compile.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINED_OPTIONS = _OPTIONS | {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
 
 
 def compiled(function: Function) -> Function:
     """Compiles a kernel on first use. Indices are not checked, so callers validate what comes from files."""
-    kernel = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    kernel = numba.njit(**_OPTIONS)(function)
     cache_on_disk(kernel, function)
     return cast(Function, kernel)
 
@@ -23,8 +26,7 @@ def inlined(function: Function) -> Function:
 
     It counts no references to arrays, which would cost two atomic operations for each that it is given.
     """
-    options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(nogil=True, error_model="numpy", **options)(function))
+    return cast(Function, numba.njit(**_INLINED_OPTIONS)(function))
 
 
 # In a kernel every integer is a machine integer, and `int(x)` keeps a small one small. These are NumPy's own

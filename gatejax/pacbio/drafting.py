@@ -66,10 +66,10 @@ class Drafter:
             return [ZmwResult(read_name, Outcome.NO_CONSENSUS) for read_name in names]
         if not self.by_strand and strands_differ(rough.draft, rough.passes):
             return [ZmwResult(name, Outcome.HETERODUPLEX)]
-        if refusal := self._early_refusal(rough, zmw):
+        if hopeless := self._early_refusal(rough, zmw):
             if pieces := split_at_folds(subreads):  # An adapter that only a refined draft would have shown.
                 return self._again(zmw, pieces, names)
-            return [replace(refusal, name=read_name) for read_name in names]
+            return [replace(hopeless, name=read_name) for read_name in names]
         # Also by strand: only an accurate draft tells a near palindrome's strands apart.
         both = refine(rough, self.prior, with_ends=True)
         if (pieces := split_at_adapter(both.draft, both.passes, chosen)) is not None:

@@ -6,10 +6,8 @@ hand its work to one of the worker `processes`.
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from threading import Lock
 from typing import TypeVar
 
 from gatejax.errors import GatejaxError
@@ -56,19 +54,3 @@ def ordered_map(
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         wait([future for future in pending if not future.cancelled()], _SECONDS_TO_FINISH)
-
-
-class FirstAlone:
-    """A guard under which the first call of each kind runs alone, so that only one thread compiles it."""
-
-    def __init__(self) -> None:
-        self._lock, self._made = Lock(), set[Hashable]()
-
-    @contextmanager
-    def __call__(self, kind: Hashable = None) -> Iterator[None]:
-        if kind in self._made:
-            yield
-            return
-        with self._lock:
-            yield
-            self._made.add(kind)

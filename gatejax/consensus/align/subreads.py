@@ -134,7 +134,9 @@ def _by_seeds(
         pieces, is_whole = [], False
         aligned = _joined(strands, bases, [task for _, task in placed], anchors)
         for (number, (first, last, reverse, *_)), (start, offset, end, cigar) in zip(placed, aligned, strict=True):
-            passes[number].append(Pass(subreads[number], reverse, start, first + offset - ranges[number][0], cigar))
+            passes[number].append(
+                Pass(subreads[number], bool(reverse), start, first + offset - ranges[number][0], cigar)
+            )
             leftovers = [(first, first + offset), (first + end, last)]
             pieces += [(number, low, high) for low, high in leftovers if high - low >= _MIN_PIECE]
     return passes

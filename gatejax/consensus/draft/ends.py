@@ -18,7 +18,7 @@ from gatejax.consensus.draft.majority import majority
 from gatejax.consensus.hmm.error_model import ErrorModel
 from gatejax.consensus.hmm.evidence import converge
 from gatejax.consensus.hmm.paths import lay_out
-from gatejax.consensus.molecule import Pass, Subread
+from gatejax.consensus.molecule import Levels, Pass, Subread
 from gatejax.dna.sequences import Bases, encode, reverse_complement
 
 _INSIDE = 30
@@ -58,7 +58,7 @@ class _Tail(NamedTuple):
 def call_ends(draft: Bases, passes: Sequence[Pass], prior: ErrorModel) -> Ends:
     """Calls both ends of a draft anew, and extends it if it stops short of where most subreads do."""
     inside, parts = min(_INSIDE, len(draft) // 3), Counter(id(pass_.subread) for pass_ in passes)
-    anchors, heads, tails = np.array([inside, len(draft) - inside]), [], []
+    anchors, heads, tails = np.array([inside, len(draft) - inside]), list[_Tail](), list[_Tail]()
     for pass_ in passes:
         subread = pass_.subread
         if parts[id(subread)] > 1:  # What follows a pass in a subread with a missed adapter is the next pass.
@@ -92,7 +92,7 @@ def _end(drafted: Bases, tails: list[_Tail], prior: ErrorModel) -> Bases:
 
 def _capped(tails: Sequence[_Tail]) -> tuple[Subread, list[tuple[int, int, bool]]]:
     """Joins the tails into one subread, each with `_CAP` where the insert ends. Also returns its parts."""
-    pieces = []
+    pieces: list[tuple[Bases, Levels, Levels]] = []
     for subread, start, end, reverse in tails:
         own = subread.bases[start:end], subread.pw[start:end], subread.ip[start:end]
         pieces += (

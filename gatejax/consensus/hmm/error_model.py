@@ -117,7 +117,9 @@ def contexts_of(template: Bases) -> UInt8[np.ndarray, "length"]:
 
 def observations_of(subread: Subread) -> UInt8[np.ndarray, "length"]:
     """Returns what the HMM observes of each base of a subread."""
-    return observed(*(np.require(values, requirements="CW") for values in (subread.bases, subread.pw, subread.ip)))
+    return observed(
+        *(np.require(values, requirements=("C", "W")) for values in (subread.bases, subread.pw, subread.ip))
+    )
 
 
 @compiled
