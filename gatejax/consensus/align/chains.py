@@ -20,6 +20,7 @@ _REPEAT_LENGTH, _REPEAT_SEEDS = 200, 150
 ONE_PASS, MAJORITY, ACCURATE = 35, 100, _REPEAT_LENGTH + 1
 _NEARBY = MAX_PERIOD
 _SCATTER = 2654435761  # Knuth's multiplier.
+_RULED_OUT = 3  # A strand is ruled out if the other has so many times its seeds.
 _STEP_COST = 0.02
 _LOOK_BACK, _BAND_BITS = 8, 5
 _OVERHANG_COST, _MOST_OVERHANG_COST = 0.2, 60.0
@@ -111,25 +112,54 @@ def shared_seeds(read: Bases, index: Index) -> int:
 
 
 @inlined
-def _find_anchors(
-    read: Bases, index: Index, hits: Int64[np.ndarray, "room"], anchors: Int32[np.ndarray, "room 3"]
-) -> int:
-    """Writes the anchors of a read on the indexed strand, by their starts in the read, and returns their number."""
-    seeds, use, seed, found, count, done = index.seeds, index.use, 0, 0, 0, SEED - 1
+def _find_hits(read: Bases, index: Index, in_a_row: int, hits: Int64[np.ndarray, "strand room"]) -> tuple[int, int]:
+    """Writes the seeds of a read, and of its reverse complement, that start so many usable seeds in a row.
+
+    Each is packed under its position. Those of the reverse complement are in reverse order. Returns their numbers.
+    """
+    usable, forward, reverse, forward_run, reverse_run, forward_count, reverse_count = index.usable, 0, 0, 0, 0, 0, 0
+    back, full = in_a_row - 1, (1 << in_a_row) - 1
     for at in range(len(read)):
-        seed = (seed << 2 | read[at]) & 4**SEED - 1
-        hits[unsigned(found)] = at << 2 * SEED | seed
-        found += index.usable[unsigned(seed >> 3)] >> (seed & 7) & 1
+        forward, reverse = forward << 2 | read[at] & 3, reverse >> 2 | 3 - (read[at] & 3) << 2 * SEED - 2
+        seed = forward & 4**SEED - 1
+        forward_run = (forward_run << 1 | usable[unsigned(seed >> 3)] >> (seed & 7) & (at >= SEED - 1)) & full
+        reverse_run = (reverse_run << 1 | usable[unsigned(reverse >> 3)] >> (reverse & 7) & (at >= SEED - 1)) & full
+        hits[0, unsigned(forward_count)] = at - back << 2 * SEED | forward >> 2 * back & 4**SEED - 1
+        hits[1, unsigned(reverse_count)] = len(read) + SEED - 2 - at << 2 * SEED | reverse
+        forward_count, reverse_count = forward_count + (forward_run == full), reverse_count + (reverse_run == full)
+    return forward_count, reverse_count
+
+
+@inlined
+def _read_base(read: Bases, strand: int, at: int) -> int:
+    """Returns a base of the read, or of its reverse complement."""
+    return (read[unsigned(len(read) - 1 - at if strand else at)] & 3) ^ 3 * strand
+
+
+@inlined
+def _find_anchors(
+    read: Bases,
+    strand: int,
+    index: Index,
+    hits: Int64[np.ndarray, "strand room"],
+    found: int,
+    anchors: Int32[np.ndarray, "room 3"],
+) -> int:
+    """Writes the anchors that the hits of one strand of a read start, in order, and returns their number."""
+    seeds, use, count, done = index.seeds, index.use, 0, 0
     for hit in range(found):
-        at, seed = hits[hit] >> 2 * SEED, hits[hit] & 4**SEED - 1
+        packed = hits[strand, unsigned(found - 1 - hit if strand else hit)]
+        at, seed = packed >> 2 * SEED, packed & 4**SEED - 1
         position = index.table[_slot_of(index.table, seeds, seed)] if at >= done else -1
         while position >= 0:
             previous = unsigned(position - 1)
-            goes_on = at >= SEED and use[previous] and seeds[previous] >> 2 * SEED - 2 == read[unsigned(at - SEED)]
+            goes_on = (
+                at >= SEED and use[previous] and seeds[previous] >> 2 * SEED - 2 == _read_base(read, strand, at - SEED)
+            )
             if use[unsigned(position)] and not goes_on:
                 more, uses = 1, use[unsigned(position)]
                 while at + more < len(read) and use[unsigned(position + more)]:
-                    if seeds[unsigned(position + more)] & 3 != read[unsigned(at + more)]:
+                    if seeds[unsigned(position + more)] & 3 != _read_base(read, strand, at + more):
                         break
                     more, uses = more + 1, uses | use[unsigned(position + more)]
                 anchors[count, IN_TEMPLATE], anchors[count, IN_READ] = position + more, at + more
@@ -149,8 +179,12 @@ def _overhang_cost(in_read: int, in_template: int) -> float:
 
 
 @compiled
-def best_chains(bases: Bases, ranges: Int64[np.ndarray, "reads 2"], index: Index, drift_cost: float) -> Chains:
+def best_chains(
+    bases: Bases, ranges: Int64[np.ndarray, "reads 2"], index: Index, least: int, drift_cost: float
+) -> Chains:
     """Returns the best collinear chain of anchors for each range of `bases`, on each strand of the template.
+
+    Anchors have at `least` so many bases. A strand with far fewer seeds than the other gets an empty chain.
 
     For an earlier anchor that ends `along` template bases and `across` read bases back, with `scores` of [anchors]:
 
@@ -167,15 +201,15 @@ def best_chains(bases: Bases, ranges: Int64[np.ndarray, "reads 2"], index: Index
         total += ranges[number, END] - ranges[number, START]
     best_scores, extents = np.zeros((len(ranges), 2)), np.empty((len(ranges), 2, 2), np.int64)
     chained, anchors = np.empty((2 * total, 3), np.int32), np.empty((longest * _MAX_COPIES, 3), np.int32)
-    read, hits = np.empty(longest, np.uint8), np.empty(longest + 1, np.int64)
+    hits, found = np.empty((2, longest + 1), np.int64), (0, 0)
     scores, links = np.empty(len(anchors)), np.empty(len(anchors), np.int64)
     leaders = np.empty((len(index.seeds) + longest >> _BAND_BITS) + 3, np.int64)  # For each band of diagonals.
     for task in range(2 * len(ranges)):
         number, strand = task >> 1, task & 1
-        first, length = ranges[number, START], ranges[number, END] - ranges[number, START]
-        for at in range(length):  # The reverse strand is searched by turning the read round.
-            read[at] = (bases[unsigned(first + (length - 1 - at if strand else at))] & 3) ^ 3 * strand
-        count, best, last, most = _find_anchors(read[:length], index, hits, anchors), -1, -1, -np.inf
+        read = bases[ranges[number, START] : ranges[number, END]]
+        found, length = found if strand else _find_hits(read, index, least - SEED + 1, hits), len(read)
+        wanted = found[strand] if found[1 - strand] <= _RULED_OUT * (found[strand] + SEED) else 0
+        count, best, last, most = _find_anchors(read, strand, index, hits, wanted, anchors), -1, -1, -np.inf
         for band in range((len(index.seeds) + length >> _BAND_BITS) + 3):
             leaders[band] = -1
         for here in range(count):

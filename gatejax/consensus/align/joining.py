@@ -26,6 +26,13 @@ def _append(cigar: Int32[np.ndarray, "room 2"], runs: int, last: int, move: int,
     return runs
 
 
+@inlined
+def _gap_band(rows: int, columns: int) -> int:
+    """Returns the cells across that an alignment between two anchors needs, for its drift and for chance."""
+    shorter, drift = min(rows, columns), abs(rows - columns)
+    return 8 + drift // 2 + shorter // 16 if shorter < 256 else 8 + drift + widen(np.sqrt(shorter))
+
+
 @compiled
 def join(
     strands: UInt8[np.ndarray, "strand length"],
@@ -65,9 +72,7 @@ def join(
             down = over = 0
             while rows > down and columns > over:  # Through a repeat, an extension may go far.
                 limit = _EXTENSION if is_open else widest
-                band = (
-                    _EXTENSION_BAND if is_open else min(8 + abs(rows - columns) // 2 + min(rows, columns) // 16, _BAND)
-                )
+                band = _EXTENSION_BAND if is_open else min(_gap_band(rows, columns), _BAND)
                 stretches = Stretches(
                     along + way * down, min(rows - down, limit), across + way * over, min(columns - over, limit), way
                 )

@@ -15,6 +15,7 @@ from gatejax.consensus.align.chains import (
     ACCURATE,
     IN_READ,
     IN_TEMPLATE,
+    ONE_PASS,
     SEED,
     Index,
     best_chains,
@@ -27,6 +28,8 @@ from gatejax.consensus.align.tracts import covered, find_tracts
 from gatejax.consensus.molecule import DELETE, INSERT, MATCH, Molecule, Pass, Subread
 from gatejax.dna.sequences import Bases, encode, reverse_complement
 
+# A draft over each of these lengths needs another base in an anchor, or most would be there by chance.
+_LONG, _ROUGH_LONG = (6000, 18_000, 60_000), (10_000, 60_000)
 _MIN_PIECE = 100  # Shorter leftovers of a subread are not tried.
 # In a noisy draft one copy of a duplication can look better than the right one, so jumping to it must cost more.
 _DRIFT_COST, _NOISY_DRIFT_COST = 0.05, 0.3
@@ -43,7 +46,7 @@ def align_all(draft: Bases, subreads: Sequence[Subread], kind: int = ACCURATE) -
     if not subreads or not len(draft):
         return []
     strands, index = _strands(draft), index_seeds(draft, kind, covered(find_tracts(draft), len(draft)))
-    found = _by_seeds(strands, subreads, index, _DRIFT_COST if kind == ACCURATE else _NOISY_DRIFT_COST)
+    found = _by_seeds(strands, subreads, index, kind)
     unplaced = [
         number
         for number, subread in enumerate(subreads if _has_few_seeds(index) else ())
@@ -114,15 +117,17 @@ def _joined(
 
 
 def _by_seeds(
-    strands: UInt8[np.ndarray, "strand length"], subreads: Sequence[Subread], index: Index, drift_cost: float
+    strands: UInt8[np.ndarray, "strand length"], subreads: Sequence[Subread], index: Index, kind: int
 ) -> list[list[Pass]]:
     """Returns each subread's passes, from the chain of the whole of it and then of the pieces left over."""
     bases, length = np.concatenate([subread.bases for subread in subreads]), strands.shape[1]
     ranges = list(pairwise(accumulate((len(subread.bases) for subread in subreads), initial=0)))
     passes: list[list[Pass]] = [[] for _ in subreads]
     pieces, is_whole = [(number, *part) for number, part in enumerate(ranges)], True
+    least = SEED + sum(length > limit for limit in (_ROUGH_LONG if kind == ONE_PASS else _LONG))
+    drift_cost = _DRIFT_COST if kind == ACCURATE else _NOISY_DRIFT_COST
     while pieces:
-        scores, extents, anchors = best_chains(bases, np.array(pieces)[:, 1:].copy(), index, drift_cost)
+        scores, extents, anchors = best_chains(bases, np.array(pieces)[:, 1:].copy(), index, least, drift_cost)
         reverses = (orient(subreads, scores, length) if is_whole else scores[:, 1] > scores[:, 0]).tolist()
         placed = [
             (number, (first, last, reverse, *extent[reverse]))

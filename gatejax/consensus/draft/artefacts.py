@@ -13,6 +13,7 @@ from gatejax.dna.sequences import Bases
 _STEP, _REACH = 50, 2  # The strands are compared over stretches of 100 bases.
 MOST_DIFFERENCE = 20
 _NOISE = 6  # In the lengths of a few passes. Polishing measures the differences that come nearer to the limit.
+_BURSTY = 0.97  # The quantile of the lengths that shows how large a ZMW's common bursts are.
 
 
 def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
@@ -26,12 +27,17 @@ def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
     # Only stretches where two passes are well longer than another can qualify.
     ordered, counts = np.sort(lengths, axis=0), np.isfinite(lengths).sum(0)
     places = np.flatnonzero(ordered[counts - 2, np.arange(len(counts))] - ordered[0] > MOST_DIFFERENCE + _NOISE)
-    for strand in (reverse, ~reverse) if len(places) else ():
+    if not len(places):
+        return False
+    # In a ZMW that is full of bursts, most passes of a strand may have one in the same place.
+    measured = np.sort(lengths[np.isfinite(lengths)])
+    noise = max(_NOISE, measured[int(_BURSTY * len(measured))] - measured[len(measured) // 2] - _NOISE)
+    for strand in (reverse, ~reverse):
         longer, shorter = lengths[strand][:, places], lengths[~strand][:, places]
         # In a noisy molecule, two passes of a strand can burst in one place.
         seen = (np.isfinite(longer).sum(0) >= 3) & (np.isfinite(shorter).sum(0) >= 2)
         (low, middle), (other, high) = _quantiles(longer[:, seen], 0.2, 0.5), _quantiles(shorter[:, seen], 0.5, 0.8)
-        found = places[seen][(middle - other > MOST_DIFFERENCE + _NOISE) & (low - high > 0.7 * (middle - other))]
+        found = places[seen][(middle - other > MOST_DIFFERENCE + noise) & (low - high > 0.7 * (middle - other))]
         if len(found):
             # In a tandem repeat, an alignment may put any difference in length anywhere.
             in_repeats = index_seeds(draft, MAJORITY, covered(find_tracts(draft), length)).in_repeats[grid]

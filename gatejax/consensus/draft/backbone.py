@@ -71,10 +71,10 @@ def refine(current: Consensus, prior: ErrorModel, with_ends: bool = False) -> Co
     model: ErrorModel | None = None
     for _ in range(_MAX_ROUNDS):
         # New ends wait until the subreads are aligned again anyway, unless other steps need them.
-        filled = fill_gaps(current.draft, best_passes(current.passes))
+        filled = fill_gaps(current.draft, best_passes(current.passes, _EDITORS))
         if ends and (ends.change > _WAITING_ENDS or filled is not None or find_tracts(current.draft)):
             current, ends = _aligned(ends.put_on(current.draft), subreads, MAJORITY), None
-            filled = fill_gaps(current.draft, best_passes(current.passes))
+            filled = fill_gaps(current.draft, best_passes(current.passes, _EDITORS))
         if filled is not None:
             current = _aligned(filled, subreads)
         if not current.passes:

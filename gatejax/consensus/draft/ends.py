@@ -22,7 +22,7 @@ from gatejax.consensus.molecule import Levels, Pass, Subread
 from gatejax.dna.sequences import Bases, encode, reverse_complement
 
 _INSIDE = 30
-_MOST_TAILS = 24
+_MOST_PASSES, _MOST_TAILS = 32, 24
 _NEARLY_RIGHT = 3  # If the tails are within so many bases of the draft's own end, edits can mend that.
 # Added to every tail, so that its last bases are edited like any others.
 _CAP = encode("CTGACGTCAGTCGATC")
@@ -59,7 +59,7 @@ def call_ends(draft: Bases, passes: Sequence[Pass], prior: ErrorModel) -> Ends:
     """Calls both ends of a draft anew, and extends it if it stops short of where most subreads do."""
     inside, parts = min(_INSIDE, len(draft) // 3), Counter(id(pass_.subread) for pass_ in passes)
     anchors, heads, tails = np.array([inside, len(draft) - inside]), list[_Tail](), list[_Tail]()
-    for pass_ in passes:
+    for pass_ in passes[:_MOST_PASSES]:
         subread = pass_.subread
         if parts[id(subread)] > 1:  # What follows a pass in a subread with a missed adapter is the next pass.
             continue

@@ -24,6 +24,7 @@ from gatejax.dna.sequences import UNKNOWN, Bases
 
 _UNSETTLED = 0.02  # Edits for each base, over which the passes are aligned again.
 _MAX_REALIGNMENTS = 3
+_LEAST_GROWTH = 3  # Bases that edits add where the draft lacks some, for it to be worth aligning again.
 _SITE_MARGIN = 10  # Bases either side of a suspected heteroduplex site that are called with it.
 _LONG_TRACT = 150
 _LONGEST_SLIP = 8
@@ -54,12 +55,13 @@ def gather_evidence(
         draft, passes = filled, realigned
     for _ in range(_MAX_REALIGNMENTS + 1):
         settled = Settled(draft, passes, [], []) if crude else settle_repeats(draft, passes, prior)
-        paths, lacks_bases = lay_out(settled.draft, passes if settled.passes is passes else best_passes(settled.passes))
+        paths, lacking = lay_out(settled.draft, passes if settled.passes is passes else best_passes(settled.passes))
         frozen = settled.frozen()
         model = prior if crude else refit(paths, prior, frozen, CONTINUED_FIT if fit else USUAL_FIT, fit)
         evidence, applied = converge(paths, model, frozen)
         draft = evidence.paths.draft
-        if not applied or not (lacks_bases or applied > _UNSETTLED * len(draft)):
+        growth = np.diff(np.searchsorted(evidence.origin, lacking) - lacking).max(initial=0) if len(lacking) else 0
+        if growth < _LEAST_GROWTH and applied <= _UNSETTLED * len(draft):
             break
         if not (passes := _realign(draft, settled.passes)):
             break

@@ -39,6 +39,7 @@ _WITH_SECOND_ESTIMATE = 0.7  # What is left of that error when ccs agrees.
 _SLACK = 0.15  # Of that error. A change of length as small as this is not worth a round of climbing.
 _LONG_VARIANCE = 6.0
 _PHASE_BASES = 12
+_ENOUGH_PIECES = 12  # To call one strand where there is no tract. All of them then judge whether the strands differ.
 _LONG_GAP = 3  # Bases, which single edits may fail to add or remove.
 # In the search for a long gap, each of its bases counts 1, and a match or any other error counts against it.
 _MATCH_IN_GAP, _ERROR_IN_GAP = -0.1, -0.5
@@ -200,6 +201,8 @@ def _one_strand(both: Climber, strand: Bool[np.ndarray, "pieces"], start: Scored
 
     Single edits cannot reach a long gap from the draft, so the longest gap of a typical piece is tried too.
     """
+    if not isinstance(start, Scored):
+        strand = strand & (strand.cumsum() <= _ENOUGH_PIECES)
     climber = replace(both, band=both.band.only(strand), toll=_OTHER_STRAND)
     if isinstance(start, Scored):
         return climber.climb(start.template, start.guide.only(strand))

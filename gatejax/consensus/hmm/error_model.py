@@ -35,7 +35,9 @@ _OUTCOMES = [
 ]
 PSEUDO_COUNTS = 300.0  # How far a ZMW's own fit is pulled towards the one that it starts from.
 _RESCALING_COUNTS = 100.0
-_STRENGTHS = np.linspace(0, 1, 5).reshape(-1, 1, 1, 1, 1)
+_STRENGTHS = np.linspace(0, 1, 5).reshape(-1, 1, 1, 1)
+_TURN = (np.arange(CONTEXTS)[:, None, None] + np.arange(4)) % 4
+_TURN_BACK = np.argsort(_TURN)
 # `Tables.moves` holds six weights for each context: of MATCH, INSERT and DELETE, and then of each after an insertion.
 MOVES_PER_CONTEXT, AFTER_INSERTION = 6, 3
 THEN_MATCH, THEN_INSERT, THEN_DELETE = AFTER_INSERTION + MATCH, AFTER_INSERTION + INSERT, AFTER_INSERTION + DELETE
@@ -152,7 +154,8 @@ def _observed(counts: Counts) -> ErrorModel:
 def reestimate(prior: ErrorModel, counts: Counts, pseudo_counts: float) -> ErrorModel:
     """Returns the model that fits the counts, with each distribution pulled towards `prior`: EM's M step."""
     sums = [count + pseudo_counts * old for count, old in zip(_observed(counts), prior, strict=True)]
-    return ErrorModel(*(table / table.sum(-1, keepdims=True) for table in sums))
+    # A product sums a short last axis several times as fast as `sum` does.
+    return ErrorModel(*(table / (table @ np.ones((table.shape[-1], 1))) for table in sums))
 
 
 def rescaled(prior: ErrorModel, counts: Counts) -> ErrorModel:
@@ -161,12 +164,12 @@ def rescaled(prior: ErrorModel, counts: Counts) -> ErrorModel:
     Each table becomes `prior ** strength * weights`, normalised. The weights set each outcome's overall rate, and the
     strength says how much of the prior's dependence on context this chemistry shows.
     """
-    seen, turn = _observed(counts), (np.arange(CONTEXTS)[:, None, None] + np.arange(4)) % 4
+    seen = _observed(counts)
     # Bases are counted from the template's own, so that "the same base" is one outcome in every context.
-    bases = _rescaled(*(np.take_along_axis(table, turn, -1)[:, :, None] for table in (prior.bases, seen.bases)))
+    bases = _rescaled(*(np.take_along_axis(table, _TURN, -1)[:, :, None] for table in (prior.bases, seen.bases)))
     return ErrorModel(
-        _rescaled(prior.moves[:, :, None].copy(), seen.moves[:, :, None].copy())[:, :, 0],
-        np.take_along_axis(bases[:, :, 0], np.argsort(turn), -1),
+        _rescaled(prior.moves[:, :, None], seen.moves[:, :, None])[:, :, 0],
+        np.take_along_axis(bases[:, :, 0], _TURN_BACK, -1),
         _rescaled(prior.pw, seen.pw),
         _rescaled(prior.ip, seen.ip),
     )
@@ -176,14 +179,18 @@ def _rescaled(
     table: Float[np.ndarray, "context state group outcome"], seen: Float[np.ndarray, "context state group outcome"]
 ) -> Float[np.ndarray, "context state group outcome"]:
     """Rescales one table, and averages over the strengths by how well each fits what was `seen`."""
-    counts = seen + _RESCALING_COUNTS * table / (table.shape[0] * table.shape[2])
-    options, totals = table[None] ** _STRENGTHS, counts.sum(-1, keepdims=True)
+    # By state, with each distribution a row, sums over rows and over outcomes are both matrix products.
+    flat, seen_flat = (values.swapaxes(0, 1).reshape(2, -1, table.shape[3]) for values in (table, seen))
+    counts = seen_flat + _RESCALING_COUNTS / flat.shape[1] * flat
+    powers, totals, outcomes = np.exp(_STRENGTHS * np.log(flat)), counts.sum(2, keepdims=True), counts.sum(1)[..., None]
+    weights = np.ones((len(_STRENGTHS), *outcomes.shape))
     for _ in range(3):  # Iterative proportional fitting.
-        options /= options.sum(-1, keepdims=True)
-        options *= counts.sum((0, 2), keepdims=True) / (options * totals).sum((1, 3), keepdims=True)
-    options /= options.sum(-1, keepdims=True)
-    fits = (counts * np.log(options)).sum((1, 2, 3, 4))
-    return np.tensordot(np.exp(fits - fits.max()) / np.exp(fits - fits.max()).sum(), options, 1)
+        weights = outcomes / (powers.swapaxes(2, 3) @ (totals / (powers @ weights)))
+    options = powers * weights.swapaxes(2, 3) / (powers @ weights)
+    fits = np.log(options).reshape(len(options), -1) @ counts.ravel()
+    shares = np.exp(fits - fits.max())
+    mean = shares / shares.sum() @ options.reshape(len(options), -1)
+    return mean.reshape(2, CONTEXTS, -1, table.shape[3]).swapaxes(0, 1)
 
 
 def tabulate(model: ErrorModel) -> Tables:

@@ -29,7 +29,7 @@ from gatejax.consensus.hmm.error_model import (
     rescaled,
     strand_contexts,
 )
-from gatejax.consensus.hmm.forward_backward import weights_of
+from gatejax.consensus.hmm.forward_backward import jobs_of, weights_of
 from gatejax.consensus.hmm.nomination import count_support, nominate
 from gatejax.consensus.hmm.patches import Patch, Uncertainty
 from gatejax.consensus.hmm.paths import Paths, coverage_of
@@ -47,7 +47,7 @@ _FIT_COVERAGE = 3.5
 _SPACING = 6  # Edits further apart than this are taken to be independent.
 _MAX_ROUNDS = 24
 _FEW_ENOUGH = 0.001  # Winners for each base, which a hasty search leaves to the next.
-LOST = -13.0  # More than two passes can take away.
+LOST = -9.0  # More than one pass can take away.
 _LEAST_GAIN = np.float32(0.01)  # Keeps rounding from undoing and redoing an edit for ever.
 _LENGTH_PRIOR = (np.log(4) * (REMOVED - ADDED)).astype(np.float32)  # Every base of a template is one of four.
 
@@ -134,7 +134,9 @@ def converge(
     stale, applied = np.array([[0, len(paths.draft)]]), 0
     for rounds_left in reversed(range(_MAX_ROUNDS)):
         contexts, depths = strand_contexts(paths.draft), coverage_of(paths)
-        support = count_support(paths, retrace(paths, contexts, weights, stale), stale)
+        # In haste, the paths that were given, or that a fit drew, are good enough to start from.
+        jobs = retrace(paths, contexts, weights, stale) if applied or not hasty else jobs_of(paths, stale)
+        support = count_support(paths, jobs, stale)
         depths = depths if editable is None else depths * editable[first_origin]
         new = nominate(paths.draft, support, depths, rows, len(scores), stale, hasty)
         spelt = as_replacements(paths.draft, new)

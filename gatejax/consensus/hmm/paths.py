@@ -15,7 +15,7 @@ MAX_PASSES = 60
 MAX_INSERTION = 6  # Longer ones are bursts, and would leave the band.
 _PADDED = 32  # The band reads this far past the ends of the observations.
 _PADDING, _NO_CIGAR = np.zeros(_PADDED, np.uint8), np.empty((0, 2), np.int32)
-_CUT_BIN = 32
+_CUT_BIN, _NEAR_BINS, _NOWHERE = 32, np.array([-2, 2]), np.empty((0, 2), np.int64)
 
 
 class Paths(NamedTuple):
@@ -47,8 +47,8 @@ def best_passes(passes: Sequence[Pass], limit: int = MAX_PASSES) -> list[Pass]:
     return sorted(passes, key=rank)[:limit]
 
 
-def lay_out(draft: Bases, passes: Sequence[Pass]) -> tuple[Paths, bool]:
-    """Turns the passes into paths along the draft. Also returns whether the draft seems to lack a stretch.
+def lay_out(draft: Bases, passes: Sequence[Pass]) -> tuple[Paths, Int64[np.ndarray, "ranges 2"]]:
+    """Turns the passes into paths along the draft. Also returns the ranges in which the draft seems to lack a stretch.
 
     Insertions are cut to `MAX_INSERTION` bases. If most passes had one cut in the same place, the draft must lack it.
     Unknown draft bases are filled in from the passes.
@@ -63,21 +63,24 @@ def lay_out(draft: Bases, passes: Sequence[Pass]) -> tuple[Paths, bool]:
     reverse = np.array([pass_.reverse for pass_ in passes], bool)
     paths = Paths(draft.copy(), observed(bases, pw, ip), pw, ip, entry, np.zeros(entry.shape, np.uint8), span, reverse)
     cigars = np.concatenate([_NO_CIGAR, *(pass_.cigar for pass_ in passes)], dtype=np.int32)
-    most_cuts = _follow(paths, cigars, np.array([len(pass_.cigar) for pass_ in passes], np.int64))
+    cuts = _follow(paths, cigars, np.array([len(pass_.cigar) for pass_ in passes], np.int64))
     if draft.max(initial=0) == UNKNOWN:
         _fill_unknown(paths)
-    return paths, most_cuts > max(1, len(passes) / 2)
+    bins = np.flatnonzero(cuts > max(1, len(passes) / 2))
+    return paths, ((bins[:, None] + _NEAR_BINS) * _CUT_BIN).clip(0, len(draft)) if len(bins) else _NOWHERE
 
 
 @compiled
-def _follow(paths: Paths, cigars: Int32[np.ndarray, "runs 2"], runs: Int64[np.ndarray, "passes"]) -> int:
-    """Writes each pass's CIGAR, of so many `runs`, as its path. Returns the most passes that were cut in one place.
+def _follow(
+    paths: Paths, cigars: Int32[np.ndarray, "runs 2"], runs: Int64[np.ndarray, "passes"]
+) -> Int64[np.ndarray, "bins"]:
+    """Writes each pass's CIGAR, of so many `runs`, as its path. Returns how many passes were cut near each bin.
 
     What is cut from an insertion is removed from the observations and the kinetics, in place.
     """
     observations, pw, ip, length = paths.observations, paths.pw, paths.ip, len(paths.draft)
     cuts, last_cut = np.zeros(length // _CUT_BIN + 2, np.int64), np.zeros(length // _CUT_BIN + 2, np.int64)
-    first_run, source, most = 0, _PADDED, 0
+    first_run, source = 0, _PADDED
     for row in range(len(runs)):
         entry, deleted, column = paths.entry[row], paths.deleted[row], paths.span[row, START]
         # Each pass starts where it was put, so that only one with a burst has to be moved.
@@ -92,14 +95,13 @@ def _follow(paths: Paths, cigars: Int32[np.ndarray, "runs 2"], runs: Int64[np.nd
                 place = (length - column if paths.reverse[row] else column) // _CUT_BIN
                 for near in range(place, place + 2):
                     cuts[near], last_cut[near] = cuts[near] + (last_cut[near] <= row), row + 1
-                    most = max(most, cuts[near])
             step = widen(move == MATCH)
             for at in range(0 if move == INSERT else count):
                 deleted[unsigned(column + at)], entry[unsigned(column + at + 1)] = 1 - step, target + step * (at + 1)
             inserted = inserted + kept if move == INSERT else 0
             column, source, target = column + count * (move != INSERT), source + count * (move != DELETE), target + kept
         first_run += runs[row]
-    return most
+    return cuts
 
 
 def _fill_unknown(paths: Paths) -> None:
