@@ -30,7 +30,7 @@ def _append(cigar: Int32[np.ndarray, "room 2"], runs: int, last: int, move: int,
 def _gap_band(rows: int, columns: int) -> int:
     """Returns the cells across that an alignment between two anchors needs, for its drift and for chance."""
     shorter, drift = min(rows, columns), abs(rows - columns)
-    return 8 + drift // 2 + shorter // 16 if shorter < 256 else 8 + drift + widen(np.sqrt(shorter))
+    return 8 + drift + min(shorter // 8, widen(1.5 * np.sqrt(shorter)))
 
 
 @compiled

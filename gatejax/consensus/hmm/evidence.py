@@ -39,8 +39,8 @@ from gatejax.consensus.molecule import END, START
 from gatejax.kernels.compiled import compiled, unsigned
 
 # The bases that each round of a fit reads. Only the last sets its precision.
-USUAL_FIT, THOROUGH_FIT = (15_000, 25_000, 60_000), (15_000, 15_000, 15_000, 25_000, 25_000, 60_000)
-DRAFTING_FIT, CONTINUED_FIT = (15_000, 60_000), (100_000,)
+USUAL_FIT, THOROUGH_FIT = (15_000, 25_000, 25_000, 80_000), (15_000, 15_000, 15_000, 25_000, 25_000, 60_000)
+DRAFTING_FIT, CONTINUED_FIT = (15_000, 40_000), (25_000, 100_000)
 _FIT_BLOCK = 250
 # With fewer passes the draft is nearly one of them, and a fit would find that they make no errors.
 _FIT_COVERAGE = 3.5

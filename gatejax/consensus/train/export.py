@@ -16,8 +16,8 @@ from gatejax.frozen.format import FrozenModel, load_model, save_model
 from gatejax.streaming.workers import available_cores
 from gatejax.training.exporting import Best, reserve_model
 
-# This spares over half of the windows. `experiments.accuracy.skipping` measures what it does to errors and qualities.
-SKIPPING = Skipping(scale=16.0, ceiling=0.07, margin=0.25)
+# This spares about half of the windows. `experiments.accuracy.skipping` measures what it does to errors and qualities.
+SKIPPING = Skipping(scale=8.0, ceiling=0.05, margin=1 / 3)
 _STACKED_BASES = 1_000_000  # The paper's network is slow on a CPU.
 
 
