@@ -14,9 +14,17 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wra
 _INLINED_OPTIONS = _OPTIONS | {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
 
 
+def _kernel(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    """Returns numba's dispatcher for a function, which does not compile it again for each constant that it is given."""
+    kernel = numba.njit(**options)(function)
+    for_types = kernel.get_call_template
+    kernel.get_call_template = lambda args, keywords: for_types(tuple(map(numba.types.unliteral, args)), keywords)
+    return kernel
+
+
 def compiled(function: Function) -> Function:
     """Compiles a kernel on first use. Indices are not checked, so callers validate what comes from files."""
-    kernel = numba.njit(**_OPTIONS)(function)
+    kernel = _kernel(function, _OPTIONS)
     cache_on_disk(kernel, function)
     return cast(Function, kernel)
 
@@ -26,7 +34,7 @@ def inlined(function: Function) -> Function:
 
     It counts no references to arrays, which would cost two atomic operations for each that it is given.
     """
-    return cast(Function, numba.njit(**_INLINED_OPTIONS)(function))
+    return cast(Function, _kernel(function, _INLINED_OPTIONS))
 
 
 # In a kernel every integer is a machine integer, and `int(x)` keeps a small one small. These are NumPy's own

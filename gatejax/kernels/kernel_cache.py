@@ -6,6 +6,7 @@ at the wrong code. These classes change both for gatejax's kernels alone, and no
 """
 
 import fcntl
+import gc
 import hashlib
 import os
 import pickle
@@ -127,6 +128,9 @@ class _KernelCache(caching.FunctionCache):
     def compile_once(self, compile_kernel: Callable[[object], Any], sig: object) -> Any:
         """Calls numba's `compile`, and then frees any lock that `load_overload` took for it."""
         with global_compiler_lock, ExitStack() as locks:
+            if gc.isenabled():  # Compiling makes millions of objects, and collecting them would add a fifth to it.
+                gc.disable()
+                locks.callback(gc.enable)
             self._locks.append(locks)
             locks.callback(self._locks.pop)
             return compile_kernel(sig)
