@@ -157,12 +157,10 @@ def test_a_leap_adds_a_repeat_unit_that_single_edits_cannot(model, rng):
     stuck = 0
     for _ in range(6):
         paths, _ = lay_out(lacking, align_all(lacking, sequenced(encode(truth), rng, 16)))
-        paths = converge(paths, model.prior)[0].paths
-        if "GACTGA" in decode(paths.draft):
+        evidence, _ = converge(paths, model.prior)
+        if "GACTGA" in decode(stalled := evidence.paths.draft):
             stuck += 1
-            assert "GACTGCTGA" in decode(
-                apply_multi_base_edits(paths, model.prior, np.zeros(len(paths.draft), bool))[0]
-            )
+            assert "GACTGCTGA" in decode(apply_multi_base_edits(evidence, model.prior, np.zeros(len(stalled), bool))[0])
     assert stuck
 
 

@@ -103,11 +103,12 @@ def fill(
     space: Space,
     cigar: Int32[np.ndarray, "room 2"],
     runs: int,
-) -> tuple[int, int, int]:
+) -> tuple[int, int, int, int]:
     """Aligns two stretches, and writes their CIGAR after the first `runs` of `cigar`.
 
     Returns the new number of runs, and how many bases of the template and of the read it took: all of both or, if the
     alignment `is_open`, those that give the best score. Open stretches must be short enough to need no rebasing.
+    Last comes the score, if it is not open.
 
     The alignment stays in a band of about `band` cells across, round the straight line between its ends.
     """
@@ -134,13 +135,15 @@ def fill(
             template_bases, read_bases = load(letters, first), load(letters, size + columns - diagonal + first)
             score, inserted, deleted, flags = _cells(template_bases, read_bases, corner, left, above, inserted, deleted)
             store(trace, diagonal * WIDTH, flags)
+        store(scores, 0, score)
+        total = widen(scores[rows - first])
     else:
         # Tables go by row, from -1: the best scores of three diagonals, of deletions on two, and of insertions.
         best, last, older = 1, size + 1, 2 * size + 1
         deleting, was_deleting, inserting = 3 * size + 1, 4 * size + 1, 5 * size + 1
         for cell in range(0, _TABLES * size, WIDTH):
             store(scores, cell, never)
-        scores[last] = 0
+        scores[last] = total = 0
         tops = top_rows = top_diagonals = splat(0)  # Of an open alignment: the best cell that each lane has had.
         diagonals = min(rows + columns, 2 * min(rows, columns) + band) if is_open else rows + columns
         for diagonal in range(1, diagonals + 1):
@@ -174,10 +177,12 @@ def fill(
                 top = _NEVER
                 for cell in range(best + first, best + min(first + width, rows + 1)):
                     top = max(top, scores[cell])
+                total += top
                 for table in (best, last, deleting, inserting):
                     for cell in range(table + first - 1, table + first + width):
                         scores[cell] = max(scores[cell] - top, _NEVER) if scores[cell] > _NEVER else _NEVER
             best, last, older, deleting, was_deleting = older, best, last, was_deleting, deleting
+        total += scores[last + rows]
         if is_open:
             store(scores, 0, tops)
             store(scores, WIDTH, top_rows)
@@ -201,4 +206,4 @@ def fill(
         near, far = unsigned(runs + offset), unsigned(count - 1 - offset)
         for field in (MOVE, LENGTH):
             cigar[near, field], cigar[far, field] = cigar[far, field], cigar[near, field]
-    return count, taken_rows, taken_columns
+    return count, taken_rows, taken_columns, total

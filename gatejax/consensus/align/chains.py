@@ -23,7 +23,7 @@ _SCATTER = 2654435761  # Knuth's multiplier.
 _RULED_OUT = 3  # A strand is ruled out if the other has so many times its seeds.
 _STEP_COST = 0.02
 _LOOK_BACK, _BAND_BITS = 8, 5
-_OVERHANG_COST, _MOST_OVERHANG_COST = 0.2, 60.0
+_OVERHANG_COST, _MOST_OVERHANG_COST, _SEVERAL_PASSES = 0.2, 60.0, 1.5
 _MAX_GAP = 2000  # Between two anchors of a chain, not counting repeats.
 _NO_ANCHOR, _ONLY_COPY, _ONE_OF_FEW = range(3)  # What a template's seed is good for.
 
@@ -106,9 +106,9 @@ def index_seeds(template: Bases, recurring_seeds: int, in_tracts: Bool[np.ndarra
 
 
 def shared_seeds(read: Bases, index: Index) -> int:
-    """Counts the read's seeds that the indexed template holds anywhere."""
+    """Counts the read's different seeds that the indexed template holds anywhere."""
     seeds = np.convolve(read & 3, 4 ** np.arange(SEED))[SEED - 1 : len(read)]
-    return int(np.isin(seeds, index.seeds).sum())
+    return len(set(seeds.tolist()).intersection(index.seeds.tolist()))
 
 
 @inlined
@@ -170,12 +170,12 @@ def _find_anchors(
 
 
 @inlined
-def _overhang_cost(in_read: int, in_template: int) -> float:
+def _overhang_cost(in_read: int, in_template: int, most: float) -> float:
     """Returns the cost of ending a chain so many bases from that end of the read, and of the template.
 
     A subread seldom goes on past the end of its insert. In a satellite, one that seems to has slipped by a copy.
     """
-    return min(_OVERHANG_COST * max(in_read - 1.15 * in_template - 50, 0.0), _MOST_OVERHANG_COST)
+    return min(_OVERHANG_COST * max(in_read - 1.15 * in_template - 50, 0.0), most)
 
 
 @compiled
@@ -210,11 +210,13 @@ def best_chains(
         found, length = found if strand else _find_hits(read, index, least - SEED + 1, hits), len(read)
         wanted = found[strand] if found[1 - strand] <= _RULED_OUT * (found[strand] + SEED) else 0
         count, best, last, most = _find_anchors(read, strand, index, hits, wanted, anchors), -1, -1, -np.inf
+        # A subread of several passes must overhang, and a short template has no room for copies.
+        slip = min(_MOST_OVERHANG_COST, 0.02 * length) if length < _SEVERAL_PASSES * len(index.seeds) else 0.0
         for band in range((len(index.seeds) + length >> _BAND_BITS) + 3):
             leaders[band] = -1
         for here in range(count):
             end, read_end, shared = widen(anchors[here, IN_TEMPLATE]), anchors[here, IN_READ], anchors[here, SHARED]
-            score, link = shared - _STEP_COST * (shared - SEED) - _overhang_cost(read_end, end), -1
+            score, link = shared - _STEP_COST * (shared - SEED) - _overhang_cost(read_end, end, slip), -1
             band = (end - read_end + length >> _BAND_BITS) + 1
             # It tries the best chain of all, which can cross a burst or a repeat full of stray seeds; then the best
             # on about its own diagonal, however crowded a satellite is; and then the last few.
@@ -238,11 +240,11 @@ def best_chains(
             best = here if best < 0 or score > scores[best] else best
             if leader < 0 or score > scores[leader] - _STEP_COST * (end - anchors[leader, IN_TEMPLATE]):
                 leaders[band] = here
-            ended = score - _overhang_cost(length - read_end + shared, len(index.seeds) - end + shared)
+            ended = score - _overhang_cost(length - read_end + shared, len(index.seeds) - end + shared, slip)
             last, most = here if ended > most else last, max(most, ended)
         start, here = size, last
         while here >= 0:
-            overhang = _overhang_cost(anchors[here, IN_READ], anchors[here, IN_TEMPLATE])
+            overhang = _overhang_cost(anchors[here, IN_READ], anchors[here, IN_TEMPLATE], slip)
             best_scores[number, strand], size, here = scores[last] + overhang, size + 1, links[here]
         extents[number, strand, START], extents[number, strand, END], here = start, size, last
         for step in range(size - start):

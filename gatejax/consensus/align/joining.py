@@ -10,6 +10,7 @@ from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 
 _BAND = 400  # The most cells either side of the straight line between two anchors.
+_SMALL_GAP = 64
 _EXTENSION, _EXTENSION_BAND = 400, 96  # Bases tried at a time beyond the outermost anchors.
 # The columns of the tasks: the read's range of the bases, its strand, and its chain's range of the anchors.
 READ_START, READ_END, STRAND, CHAIN_START, CHAIN_END = range(5)
@@ -70,15 +71,22 @@ def join(
             if not is_open:
                 rows, columns = anchors[at, IN_TEMPLATE] - shared - along, anchors[at, IN_READ] - shared - across
             down = over = 0
-            while rows > down and columns > over:  # Through a repeat, an extension may go far.
-                limit = _EXTENSION if is_open else widest
-                band = _EXTENSION_BAND if is_open else min(_gap_band(rows, columns), _BAND)
+            limit, band = (_EXTENSION, _EXTENSION_BAND) if is_open else (widest, min(_gap_band(rows, columns), _BAND))
+            while rows > down and columns > over:
                 stretches = Stretches(
                     along + way * down, min(rows - down, limit), across + way * over, min(columns - over, limit), way
                 )
-                size, more_down, more_over = fill(template, read, stretches, band, is_open, space, part, size)
-                down, over = down + more_down, over + more_over
-                if max(more_down, more_over) < 0.72 * _EXTENSION:
+                filled, more_down, more_over, score = fill(template, read, stretches, band, is_open, space, part, size)
+                if (
+                    not is_open
+                    and score < -abs(rows - columns)
+                    and band < min(rows, columns, _BAND)
+                    and rows > _SMALL_GAP
+                ):
+                    band = _BAND  # So poor a fit may be of a burst in each, which hide each other's drift.
+                    continue
+                size, down, over = filled, down + more_down, over + more_over
+                if max(more_down, more_over) < 0.72 * _EXTENSION:  # Through a repeat, an extension may go far.
                     break
             for step in range(size):
                 run = unsigned(size - 1 - step if at == first else step)

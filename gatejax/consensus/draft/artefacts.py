@@ -13,7 +13,7 @@ from gatejax.dna.sequences import Bases
 _STEP, _REACH = 50, 2  # The strands are compared over stretches of 100 bases.
 MOST_DIFFERENCE = 20
 _NOISE = 6  # In the lengths of a few passes. Polishing measures the differences that come nearer to the limit.
-_BURSTY = 0.97  # The quantile of the lengths that shows how large a ZMW's common bursts are.
+_ENOUGH_PLACES = 20  # To tell how far apart a ZMW's passes usually lie.
 
 
 def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
@@ -30,8 +30,9 @@ def strands_differ(draft: Bases, passes: Sequence[Pass]) -> bool:
     if not len(places):
         return False
     # In a ZMW that is full of bursts, most passes of a strand may have one in the same place.
-    measured = np.sort(lengths[np.isfinite(lengths)])
-    noise = max(_NOISE, measured[int(_BURSTY * len(measured))] - measured[len(measured) // 2] - _NOISE)
+    lower, upper = (ordered[quarter * counts // 4, np.arange(len(counts))] for quarter in (1, 3))
+    spreads = np.sort(np.nan_to_num(upper - lower))
+    noise = max(_NOISE, spreads[len(spreads) // 2] if len(spreads) >= _ENOUGH_PLACES else 0)
     for strand in (reverse, ~reverse):
         longer, shorter = lengths[strand][:, places], lengths[~strand][:, places]
         # In a noisy molecule, two passes of a strand can burst in one place.

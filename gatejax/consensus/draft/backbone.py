@@ -22,7 +22,6 @@ _BACKBONES = 4  # How many subreads are tried as the start.
 _VOTERS = 7  # How many make the first majority.
 _NOISY = 0.3  # Gaps for each base, between two passes, at which a majority needs all the passes.
 _EDITORS = 16  # How many passes edit the draft. Polishing uses them all.
-_WAITING_ENDS = 15  # Bases by which an end may grow or shrink, and the passes still serve for the rest of the draft.
 _MAX_ROUNDS = 4
 _SETTLED = 0.002  # Multi-base edits for each base, under which another round finds little that polishing will not.
 
@@ -67,13 +66,13 @@ def refine(current: Consensus, prior: ErrorModel, with_ends: bool = False) -> Co
 
     `with_ends` calls the two ends of the draft anew. Otherwise it ends about where it did.
     """
-    subreads, ends = current.subreads, call_ends(current.draft, current.passes, prior) if with_ends else None
+    subreads, ends = current.subreads, call_ends(current.draft, current.passes) if with_ends else None
     model: ErrorModel | None = None
     for _ in range(_MAX_ROUNDS):
         # New ends wait until the subreads are aligned again anyway, unless other steps need them.
         filled = fill_gaps(current.draft, best_passes(current.passes, _EDITORS))
-        if ends and (ends.change > _WAITING_ENDS or filled is not None or find_tracts(current.draft)):
-            current, ends = _aligned(ends.put_on(current.draft), subreads, MAJORITY), None
+        if ends and (not ends.can_wait(current.draft) or filled is not None or find_tracts(current.draft)):
+            current, ends = _aligned(ends.put_on(current.draft, prior), subreads, MAJORITY), None
             filled = fill_gaps(current.draft, best_passes(current.passes, _EDITORS))
         if filled is not None:
             current = _aligned(filled, subreads)
@@ -88,7 +87,7 @@ def refine(current: Consensus, prior: ErrorModel, with_ends: bool = False) -> Co
         evidence, _ = converge(paths, model, frozen, hasty=True)
         draft, applied = apply_multi_base_edits(evidence, model, frozen[evidence.origin])
         if ends:
-            draft, ends = ends.put_on(draft), None
+            draft, ends = ends.put_on(draft, model), None
         current = _aligned(draft, subreads)
         if applied <= _SETTLED * len(draft):
             break

@@ -17,33 +17,44 @@ from gatejax.consensus.align.subreads import end_to_end
 from gatejax.consensus.draft.majority import majority
 from gatejax.consensus.hmm.error_model import ErrorModel
 from gatejax.consensus.hmm.evidence import converge
-from gatejax.consensus.hmm.paths import lay_out
+from gatejax.consensus.hmm.paths import Paths, lay_out
 from gatejax.consensus.molecule import Levels, Pass, Subread
 from gatejax.dna.sequences import Bases, encode, reverse_complement
 
-_INSIDE = 30
+_INSIDE, _SHORT = 30, 300
 _MOST_PASSES, _MOST_TAILS = 32, 24
-_NEARLY_RIGHT = 3  # If the tails are within so many bases of the draft's own end, edits can mend that.
 # Added to every tail, so that its last bases are edited like any others.
 _CAP = encode("CTGACGTCAGTCGATC")
 _REVERSE_CAP, _UNMEASURED = 3 - _CAP[::-1], np.zeros_like(_CAP)
 
 
-class Ends(NamedTuple):
-    """The bases that should stand in place of a draft's first `inside` bases, and of its last."""
+class _End(NamedTuple):
+    """One end of an insert, read outwards: its bases by majority, and the tails' paths along them and the cap."""
 
-    head: Bases
-    tail: Bases
+    bases: Bases
+    paths: Paths | None = None
+
+    def edited(self, model: ErrorModel) -> Bases:
+        """Returns the bases once no edit helps."""
+        return converge(self.paths, model, hasty=True)[0].paths.draft[: -len(_CAP)] if self.paths else self.bases
+
+
+class Ends(NamedTuple):
+    """What should stand in place of a draft's first `inside` bases, and of its last."""
+
+    head: _End
+    tail: _End
     inside: int
 
-    @property
-    def change(self) -> int:
-        """The most bases by which either end grows or shrinks."""
-        return max(abs(len(self.head) - self.inside), abs(len(self.tail) - self.inside))
+    def can_wait(self, draft: Bases) -> bool:
+        """Returns whether the rest of the draft is long, and these ends so like its own that its passes still serve."""
+        change = max(abs(len(end.bases) - self.inside) for end in (self.head, self.tail))
+        return change <= self.inside // 2 and len(draft) > _SHORT
 
-    def put_on(self, draft: Bases) -> Bases:
-        """Returns the draft with these ends."""
-        return np.concatenate([self.head, draft[self.inside : len(draft) - self.inside], self.tail])
+    def put_on(self, draft: Bases, model: ErrorModel) -> Bases:
+        """Returns the draft with these ends, edited under the model."""
+        body = draft[self.inside : len(draft) - self.inside]
+        return np.concatenate([reverse_complement(self.head.edited(model)), body, self.tail.edited(model)])
 
 
 class _Tail(NamedTuple):
@@ -55,7 +66,7 @@ class _Tail(NamedTuple):
     reverse: bool  # Whether it was read from that end inwards.
 
 
-def call_ends(draft: Bases, passes: Sequence[Pass], prior: ErrorModel) -> Ends:
+def call_ends(draft: Bases, passes: Sequence[Pass]) -> Ends:
     """Calls both ends of a draft anew, and extends it if it stops short of where most subreads do."""
     inside, parts = min(_INSIDE, len(draft) // 3), Counter(id(pass_.subread) for pass_ in passes)
     anchors, heads, tails = np.array([inside, len(draft) - inside]), list[_Tail](), list[_Tail]()
@@ -68,26 +79,21 @@ def call_ends(draft: Bases, passes: Sequence[Pass], prior: ErrorModel) -> Ends:
             if not isnan(cursor):
                 start, end = (0, int(cursor)) if reverse else (int(cursor), len(subread.bases))
                 side.append(_Tail(subread, start, end, reverse))
-    head = reverse_complement(_end(reverse_complement(draft[:inside]), heads, prior))
-    return Ends(head, _end(draft[len(draft) - inside :], tails, prior), inside)
+    return Ends(_end(reverse_complement(draft[:inside]), heads), _end(draft[len(draft) - inside :], tails), inside)
 
 
-def _end(drafted: Bases, tails: list[_Tail], prior: ErrorModel) -> Bases:
-    """Returns the bases that the tails show in place of those that are `drafted`."""
+def _end(drafted: Bases, tails: list[_Tail]) -> _End:
+    """Returns what the tails show in place of the bases that are `drafted`."""
     usual = median_low(tail.end - tail.start for tail in tails) if tails else 0
     tails = sorted(tails, key=lambda tail: abs(tail.end - tail.start - usual))[:_MOST_TAILS]
     tails = [tail for tail in tails if abs(tail.end - tail.start - usual) <= 12 + usual / 5]
     if len(tails) < 2 or not usual:
-        return drafted
+        return _End(drafted)
     capped, parts = _capped(tails)
-    end = np.concatenate([drafted, _CAP])
-    if abs(usual - len(drafted)) > _NEARLY_RIGHT:
-        end = capped.bases[: usual + len(_CAP)]
-        end = reverse_complement(end) if tails[0].reverse else end
-        end = majority(end, end_to_end(end, capped, parts))
-    paths, _ = lay_out(end, end_to_end(end, capped, parts))
-    evidence, _ = converge(paths, prior, hasty=True)
-    return evidence.paths.draft[: -len(_CAP)]
+    end = capped.bases[: parts[0][1]]
+    end = reverse_complement(end) if tails[0].reverse else end
+    end = majority(end, end_to_end(end, capped, parts))
+    return _End(end[: -len(_CAP)], lay_out(end, end_to_end(end, capped, parts))[0])
 
 
 def _capped(tails: Sequence[_Tail]) -> tuple[Subread, list[tuple[int, int, bool]]]:

@@ -46,7 +46,6 @@ _FIT_BLOCK = 250
 _FIT_COVERAGE = 3.5
 _SPACING = 6  # Edits further apart than this are taken to be independent.
 _MAX_ROUNDS = 24
-_FEW_ENOUGH = 0.001  # Winners for each base, which a hasty search leaves to the next.
 LOST = -9.0  # More than one pass can take away.
 _LEAST_GAIN = np.float32(0.01)  # Keeps rounding from undoing and redoing an edit for ever.
 _LENGTH_PRIOR = (np.log(4) * (REMOVED - ADDED)).astype(np.float32)  # Every base of a template is one of four.
@@ -126,7 +125,7 @@ def converge(
     """Applies winning edits and rescores near them until none is left. Returns the evidence and their number.
 
     No edit starts at a `frozen` base. A `hasty` search scores only the edits that may win, and only until they have
-    clearly lost. It also leaves the last few winners. So its draft is of use, but its scores give no qualities.
+    clearly lost. So its draft is of use, but its scores give no qualities.
     """
     weights, empty = weights_of(model), no_evidence(paths)
     rows, scores, llrs, first_origin = empty.rows, empty.scores, [empty.llrs], empty.origin
@@ -143,7 +142,7 @@ def converge(
         llrs.append(score_edits(paths, contexts, weights, spelt, LOST if hasty else -np.inf))
         scores = np.concatenate([scores, llrs[-1].sum(0) + _LENGTH_PRIOR[new[:, KIND]]])
         winners = _winners(rows, scores, stale)
-        if len(winners) <= (_FEW_ENOUGH * len(depths) if hasty else 0) or not rounds_left:
+        if not len(winners) or not rounds_left:
             break
         spelt = as_replacements(paths.draft, winners)
         if spelt.removed.sum() >= len(paths.draft):

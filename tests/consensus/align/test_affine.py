@@ -25,20 +25,20 @@ def best_score(template, read):
 
 @numba.njit
 def filled(template, read, stretches, band, is_open, space, cigar):
-    runs, rows, columns = fill(template, read, stretches, band, is_open, space, cigar, 0)
-    return cigar[:runs], rows, columns
+    runs, rows, columns, score = fill(template, read, stretches, band, is_open, space, cigar, 0)
+    return cigar[:runs], rows, columns, score
 
 
 def filled_score(template, read, band):
     cigar, space = np.empty((len(template) + len(read), 2), np.int32), space_for(len(template) + len(read), band)
     for part in space:
         part[:] = np.random.default_rng(0).integers(4, size=len(part))  # As an earlier use leaves it.
-    cigar, *_ = filled(template, read, Stretches(0, len(template), 0, len(read), 1), band, False, space, cigar)
+    cigar, *_, score = filled(template, read, Stretches(0, len(template), 0, len(read), 1), band, False, space, cigar)
     moves = np.repeat(*cigar.T)
     matches = gain(template[moves[moves != INSERT] == MATCH], read[moves[moves != DELETE] == MATCH]).sum()
-    return (
-        matches + EXTEND * (moves != MATCH).sum() + OPEN * ((moves != MATCH) & (np.diff(moves, prepend=9) != 0)).sum()
-    )
+    gaps = EXTEND * (moves != MATCH).sum() + OPEN * ((moves != MATCH) & (np.diff(moves, prepend=9) != 0)).sum()
+    assert score == matches + gaps
+    return score
 
 
 def test_short_alignments_of_any_shape_are_optimal():
@@ -68,9 +68,9 @@ def test_an_extension_ends_where_the_agreement_does():
         np.append(own, np.full(50, base, np.uint8)) for own, base in [(shared, 0), (np.delete(shared, 30), 1)]
     )
     room = space_for(300, 96), np.empty((300, 2), np.int32)
-    assert filled(template, read, Stretches(0, 150, 0, 149, 1), 96, True, *room)[1:] == (100, 99)
+    assert filled(template, read, Stretches(0, 150, 0, 149, 1), 96, True, *room)[1:3] == (100, 99)
     leftwards = Stretches(150, 150, 149, 149, -1)
-    assert filled(template[::-1].copy(), read[::-1].copy(), leftwards, 96, True, *room)[1:] == (100, 99)
+    assert filled(template[::-1].copy(), read[::-1].copy(), leftwards, 96, True, *room)[1:3] == (100, 99)
 
 
 def test_a_band_of_one_vector_follows_a_noisy_read():
