@@ -1,6 +1,6 @@
 """The decorators that compile kernels: cached on disk, with the GIL released so that threads scale."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
@@ -42,4 +42,3 @@ def inlined(function: Function) -> Function:
 widen = cast(Callable[[Any], int], np.int64)
 # An index that cannot be negative. In an inner loop, it saves the test for one that counts from the end.
 unsigned = cast(Callable[[Any], int], np.uint64)
-indices_of = cast(Callable[[Any], Sequence[int]], np.flatnonzero)

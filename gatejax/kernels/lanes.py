@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import models, register_model
 
 WIDTH = 16
-CODES = 128  # In a row of a table for `look_up`.
+CODES = 128  # In a row of a table for `by_code`.
 Lanes: TypeAlias = Any
 # Callers leave out an intrinsic's first parameter, which numba's own annotations do not show.
 intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
@@ -120,7 +120,7 @@ def _loaded_words(builder: Any, table: Any, codes: Any) -> Any:
 
 
 @intrinsic
-def look_up(_: Any, table: Any, row: Any, codes: Any, index: Any) -> Any:
+def by_code(_: Any, table: Any, row: Any, codes: Any, index: Any) -> Any:
     """Returns `table[row + c]` for the 16 codes `c` from `codes[index]` on, except that lane 0 is 0.
 
     Codes are bytes under `CODES`. Every processor gets the same result, and one with AVX-512 gets it sooner.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gatejax.consensus.align.subreads import aligned_passes, forward_only
-from gatejax.consensus.draft.adapters import split_at_adapter, split_at_folds
+from gatejax.consensus.draft.adapters import hints_at_adapter, split_at_adapter, split_at_folds
 from gatejax.consensus.draft.artefacts import strands_differ
 from gatejax.consensus.draft.backbone import Consensus, one_strand, refine, rough_consensus, usual_length
 from gatejax.consensus.draft.prospects import is_hopeless
@@ -31,6 +31,8 @@ from gatejax.pacbio.outcomes import Outcome, ZmwResult
 # The defaults of ccs.
 MIN_PASSES, MIN_SNR, MIN_INSERT = 3, 2.5, 10
 _OF_BOTH_STRANDS = frozenset(["np", "ec", "rq", "ac", "ma"])
+_DEEP = 30  # Subreads. A sample of them is enough for a rough draft, if so large a share of it aligns:
+_NEARLY_ALL = 0.8
 _MAX_CUTS = 4  # How many times a ZMW is drafted again, after adapters were cut out of its subreads.
 
 
@@ -58,12 +60,17 @@ class Drafter:
             return [ZmwResult(read_name, refusal) for read_name in names]
         nearest = sorted(range(len(subreads)), key=lambda index: abs(len(subreads[index].bases) - usual))
         chosen = [subreads[index] for index in sorted(nearest[: MAX_PASSES * len(names)])]
-        rough = rough_consensus(chosen)
-        if (pieces := split_at_adapter(rough.draft, rough.passes, chosen)) is not None:
+        for tried in _samples(chosen):
+            rough = rough_consensus(tried)
+            pieces = split_at_adapter(rough.draft, rough.passes, tried)
+            ordinary = sum(usual / 2 <= len(subread.bases) <= 2 * usual for subread in tried)
+            if pieces is None and len(subreads_of(rough.passes)) > _NEARLY_ALL * ordinary:
+                break
+        if pieces is not None:
             return self._again(zmw, pieces, names)
-        ordinary = sum(usual / 2 <= len(subread.bases) <= 2 * usual for subread in chosen)
         if 2 * len(subreads_of(rough.passes)) <= ordinary:  # As in ccs, most must align.
             return [ZmwResult(read_name, Outcome.NO_CONSENSUS) for read_name in names]
+        rough = rough._replace(subreads=chosen)
         if not self.by_strand and strands_differ(rough.draft, rough.passes):
             return [ZmwResult(name, Outcome.HETERODUPLEX)]
         if hopeless := self._early_refusal(rough, zmw):
@@ -72,6 +79,7 @@ class Drafter:
             return [replace(hopeless, name=read_name) for read_name in names]
         # Also by strand: only an accurate draft tells a near palindrome's strands apart.
         both = refine(rough, self.prior, with_ends=True)
+        both = refine(both, self.prior) if hints_at_adapter(both.draft) else both
         if (pieces := split_at_adapter(both.draft, both.passes, chosen)) is not None:
             # The rough draft was too noisy, or too short, to show it.
             return self._again(zmw, pieces, names)
@@ -146,6 +154,13 @@ class Drafter:
         tags += adapter_tags(passes, len(draft))
         tags += [("np", len(full), "i"), ("rq", -1.0, "f")]  # As ccs marks a draft that is still to be polished.
         return Molecule(Draft(name, decode(draft), None, tags), passes, [], zmw.sn, self.by_strand, fit=fit)
+
+
+def _samples(subreads: list[Subread]) -> list[list[Subread]]:
+    """Returns the sets of subreads to try a rough draft on: for a deep ZMW first some pairs of them, and then all."""
+    stride = len(subreads) // _DEEP + 1
+    pairs = [subread for at, subread in enumerate(subreads) if at // 2 % stride == 0]
+    return [pairs, subreads] if stride > 1 else [subreads]
 
 
 def _with_modifications(strand: Molecule | ZmwResult, both: Draft, reverse: bool) -> Molecule | ZmwResult:

@@ -85,7 +85,7 @@ class Inputs:
 
     @cached_property
     def _indexes(self) -> list[ZmwIndex | None]:
-        """The index of each file. An unbroken run needs none, so a bad one does no harm."""
+        """The index of each file, or None if it has none that seems sound. An unbroken run can do without."""
         return [None if file.by_position else sound_index(file.path, file.header) for file in self.files]
 
     def _zmws_in(self, number: int, stretch: Stretch, whole: bool) -> Iterator[Zmw]:

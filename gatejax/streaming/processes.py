@@ -8,6 +8,7 @@ closes, as it does however the first process ends.
 import gc
 import os
 import pickle
+import resource
 import signal
 import socket
 import subprocess
@@ -28,6 +29,7 @@ from gatejax.streaming.workers import ONE_THREAD, Item, Result, WorkerError
 Service: TypeAlias = Callable[[Any], Any]  # Answers the workers' requests.
 _MAIN = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import main; main()"
 _SECONDS_TO_EXIT = 5
+_FILES_A_WORKER, _OTHER_FILES = 5, 256
 _SIGNALLED = 128  # As in a shell, an exit status over this gives the signal that stopped a worker.
 _IF_MEMORY = "; if memory ran out, allow more, or use fewer --threads"
 
@@ -58,6 +60,7 @@ def worker_processes(
 
     with ExitStack() as stack:
         ends, requests = [], []
+        _allow_files(_FILES_A_WORKER * count + _OTHER_FILES)
         try:
             for _ in range(count):
                 (ours, items), (asking, asked) = socket.socketpair(), socket.socketpair()
@@ -69,12 +72,21 @@ def worker_processes(
             shares = (requests[number::service_processes] for number in range(service_processes))
             services = [stack.enter_context(closing(_Process(serve, share))) for share in shares]
         except OSError as error:
-            raise WorkerError(f"cannot start {count} workers: {error.strerror}; use fewer --threads") from error
+            raise WorkerError(
+                f"cannot start {count} workers: {error.strerror}; use fewer --threads, or raise ulimit"
+            ) from error
         for process in [workers, *services]:
             process.begin()
         if not service_processes:
             _serve(start_service, list(map(Channel, requests)))
         yield work
+
+
+def _allow_files(count: int) -> None:
+    """Raises this process's own limit on open files to `count`, or as near as it may. It is often only 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))
 
 
 def _fork_workers(start: Callable[[Service], Callable[[Any], Any]], channels: Sequence[Channel]) -> NoReturn:

@@ -2,6 +2,7 @@
 
 import operator
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -60,3 +61,13 @@ def test_busy_workers_end_when_a_script_with_no_guard_is_killed(tmp_path):
         assert len(children) == 3 and pid in [child.pid for child in children]
         parent.kill()
         assert parent.communicate(timeout=60) == (b"", b"")  # The pipe closes only when every process has ended.
+
+
+def test_more_workers_start_than_the_usual_limit_on_open_files_would_allow():
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    try:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (psutil.Process().num_fds() + 20, limits[1]))
+        with worker_processes(12, WORKING, CALLING, 0) as work:
+            assert len({work(os.getpid) for _ in range(12)}) == 12
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)

@@ -17,6 +17,7 @@ SHORT_PERIOD = 12
 MAX_SHORT_LENGTH = 20_000  # The tables for a longer tract would take too much memory.
 MARGIN = 8  # Bases either side of a short-period tract that are called with it.
 _SEED = 7
+_NEARLY_TOUCHING = 4  # Bases.
 _SUPPORT_REACH, _LEAST_SUPPORT = 300, 24
 _LEAST_DENSITY = 0.6  # Of supporting seeds within a period of a run, for each base of the period.
 _LEAST_RUN = 14  # Bases that must match those a period before them exactly.
@@ -51,13 +52,14 @@ def find_tracts(draft: Bases) -> list[Tract]:
 def joined(tracts: Sequence[Tract]) -> list[Tract]:
     """Returns the tracts, with neighbours that nearly touch made one if they repeat the same unit.
 
-    A noisy stretch of a draft can part one repeat so.
+    A noisy stretch of a draft can part one repeat so. A longer gap may be a real spacer, which calling the two as one
+    repeat would lose.
     """
     result = list(tracts[:1])
     for tract in tracts[1:]:
         last = result[-1]
         is_same = len(tract.unit) == len(last.unit) and tract.unit.tobytes() in 2 * last.unit.tobytes()
-        if is_same and tract.start - last.end <= 3 * MARGIN:
+        if is_same and tract.start - last.end <= _NEARLY_TOUCHING:
             result[-1] = last._replace(end=tract.end)
         else:
             result.append(tract)

@@ -28,6 +28,8 @@ _LEAST_PART = 16  # Of an adapter that runs off an end of the draft.
 _HALF = re.compile(
     "|".join(f"{adapter[:size]}|{adapter[-size:]}" for size in range(len(ADAPTER), 19, -1) for adapter in _BOTH_STRANDS)
 )
+_HINT = 10  # Bases of an adapter, near an end of a draft, that make it worth a closer look.
+_HINTS = {adapter[start : start + _HINT] for adapter in _BOTH_STRANDS for start in range(len(ADAPTER) - _HINT + 1)}
 _LEAST_INSERT = 50  # Beside a residue. What is shorter is the barcodes of an adapter dimer.
 _LEAST_PIECE = 100
 
@@ -56,7 +58,11 @@ def split_at_adapter(draft: Bases, passes: Sequence[Pass], subreads: Sequence[Su
         # Off centre, the shorter side is in every subread, and must not be taken for the insert.
         off_centre = len(others) == 1 and others[0] < FULL_PASS * length
         return _cut(passes, subreads, folds, len(draft), (others[0] + length) / 2 if off_centre else _scrap(length))
-    if residues := _residues(matches, len(draft)) + _halves(text) + _cut_off_adapters(text):
+    if (
+        residues := _residues(matches, len(draft))
+        + (_halves(text) if hints_at_adapter(draft) else [])
+        + _cut_off_adapters(text)
+    ):
         start, end = max(_outside(residues, len(draft)), key=lambda stretch: stretch[END] - stretch[START])
         if end - start < _LEAST_INSERT:
             return []
@@ -66,6 +72,12 @@ def split_at_adapter(draft: Bases, passes: Sequence[Pass], subreads: Sequence[Su
     if _mirror(draft[:arm], draft[len(draft) - arm :]):
         return split_at_folds(subreads, least=len(subreads) // 3)
     return None
+
+
+def hints_at_adapter(draft: Bases) -> bool:
+    """Returns whether an end of the draft holds a few bases of an adapter, of which errors may hide the rest."""
+    ends = decode(draft[:_NEAR_END]) + "-" + decode(draft[-_NEAR_END:])
+    return any(hint in ends for hint in _HINTS)
 
 
 def split_at_folds(subreads: Sequence[Subread], least: int = 1) -> list[Subread] | None:

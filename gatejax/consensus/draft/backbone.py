@@ -67,7 +67,7 @@ def refine(current: Consensus, prior: ErrorModel, with_ends: bool = False) -> Co
     `with_ends` calls the two ends of the draft anew. Otherwise it ends about where it did.
     """
     subreads, ends = current.subreads, call_ends(current.draft, current.passes) if with_ends else None
-    model: ErrorModel | None = None
+    model = current.fit
     for _ in range(_MAX_ROUNDS):
         # New ends wait until the subreads are aligned again anyway, unless other steps need them.
         filled = fill_gaps(current.draft, best_passes(current.passes, _EDITORS))

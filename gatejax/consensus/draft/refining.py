@@ -25,6 +25,7 @@ from gatejax.dna.sequences import UNKNOWN, Bases
 _UNSETTLED = 0.02  # Edits for each base, over which the passes are aligned again.
 _MAX_REALIGNMENTS = 3
 _LEAST_GROWTH = 3  # Bases that edits add where the draft lacks some, for it to be worth aligning again.
+_ENOUGH_FOR_GAPS = 16  # Passes, for a draft whose small gaps drafting has already filled.
 _SITE_MARGIN = 10  # Bases either side of a suspected heteroduplex site that are called with it.
 _LONG_TRACT = 150
 _LONGEST_SLIP = 8
@@ -50,7 +51,7 @@ def gather_evidence(
     passes = best_passes(passes)
     if draft.max(initial=0) == UNKNOWN:
         draft = lay_out(draft, passes)[0].draft
-    filled = None if crude else fill_gaps(draft, passes)
+    filled = None if crude else fill_gaps(draft, passes[: _ENOUGH_FOR_GAPS if fit else None])
     if filled is not None and (realigned := _realign(filled, passes)):
         draft, passes = filled, realigned
     for _ in range(_MAX_REALIGNMENTS + 1):

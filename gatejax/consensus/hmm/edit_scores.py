@@ -24,15 +24,16 @@ from gatejax.consensus.hmm.forward_backward import (
     Weights,
     advance,
     backward,
+    column_pairs,
     forward,
     jobs_of,
     own_band,
-    pairs_at,
 )
 from gatejax.consensus.hmm.paths import Paths
 from gatejax.consensus.molecule import END, START
 from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
+from gatejax.kernels.lane_tables import power_of_two
 from gatejax.kernels.lanes import WIDTH, load, mul, slide, total
 
 # No pass is trusted further than this: the model misses rare events.
@@ -150,13 +151,13 @@ def _fill_ratios(
             for at in range(places[strand, index, _NEW_START], places[strand, index, _NEW_END]):
                 context = widen(spliced[unsigned(at)])
                 _, entered = advance(
-                    weights.factors, context, pairs_at(weights, observations, context, widen(frame)), entered
+                    weights.factors, context, column_pairs(weights, observations, context, widen(frame)), entered
                 )
                 column = min(column + 1, last)
                 entered, frame = slide(entered, low[unsigned(column)] - frame), low[unsigned(column)]
             rest = load(band.other, last * WIDTH)
             edited = np.float64(total(mul(slide(entered, low[unsigned(last)] - frame), rest)))
-            edited *= np.int64(1023 + exponent[unsigned(first)] - exponent[unsigned(last)] << 52).view(np.float64)
+            edited *= power_of_two(exponent[unsigned(first)] - exponent[unsigned(last)])
             ratio = (edited + 1e-60) / (total(mul(load(band.entered, last * WIDTH), rest)) + 1e-60)
             ratios[row, index] = ratio = min(max(ratio, 1 / _MOST_RATIO), _MOST_RATIO)
             products[index] *= ratio

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Float32, UInt8
 
-from gatejax.consensus.molecule import DELETE, INSERT, MATCH, Levels, Subread
+from gatejax.consensus.molecule import DELETE, INSERT, MATCH, Levels
 from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 
@@ -110,18 +110,6 @@ def strand_contexts(draft: Bases) -> UInt8[np.ndarray, "strand length"]:
             reverse = (reverse << 2 | 3 - (draft[unsigned(length - 1 - position)] & 3)) & 255
             contexts[0, position], contexts[1, position] = CONTEXT_OF_HISTORY[forward], CONTEXT_OF_HISTORY[reverse]
     return contexts
-
-
-def contexts_of(template: Bases) -> UInt8[np.ndarray, "length"]:
-    """Returns the context of each base of a template."""
-    return strand_contexts(template)[0]
-
-
-def observations_of(subread: Subread) -> UInt8[np.ndarray, "length"]:
-    """Returns what the HMM observes of each base of a subread."""
-    return observed(
-        *(np.require(values, requirements=("C", "W")) for values in (subread.bases, subread.pw, subread.ip))
-    )
 
 
 @compiled

@@ -39,17 +39,18 @@ from gatejax.consensus.hmm.error_model import (
 from gatejax.consensus.hmm.paths import Paths
 from gatejax.consensus.molecule import DELETE, END, INSERT, MATCH, START
 from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
+from gatejax.kernels.lane_tables import aligned, exponent_of, power_of_two
 from gatejax.kernels.lanes import (
     CODES,
     WIDTH,
     Lanes,
     add,
+    by_code,
     down1,
     down2,
     down4,
     fma,
     load,
-    look_up,
     low_halves,
     mul,
     slide,
@@ -91,31 +92,23 @@ class Band(NamedTuple):
     other: Float32[np.ndarray, "slot*column*lane"]  # `S` after `forward`, and `B` after `backward`.
 
 
-class _ThreadSpace(threading.local):
-    def __init__(self) -> None:
-        columns = SLOTS * ROOM
-        tables = _aligned(3 * columns * WIDTH).reshape(3, -1)
-        self.band = Band(np.empty(columns, np.int32), np.empty(columns, np.uint8), np.empty(columns, np.int32), *tables)
-
-
-def _aligned(size: int) -> Float32[np.ndarray, "size"]:
-    """Allocates floats that start on a cache line, so that no vector of them straddles two."""
-    spare = np.empty(size + WIDTH, np.float32)
-    start = -spare.__array_interface__["data"][0] // spare.itemsize % WIDTH
-    return spare[start : start + size]
-
-
-_SPACE = _ThreadSpace()
+_THREAD = threading.local()
 
 
 def own_band() -> Band:
     """Returns this thread's work space."""
-    return _SPACE.band
+    if not hasattr(_THREAD, "band"):
+        columns = SLOTS * ROOM
+        tables = aligned(3 * columns * WIDTH).reshape(3, -1)
+        _THREAD.band = Band(
+            np.empty(columns, np.int32), np.empty(columns, np.uint8), np.empty(columns, np.int32), *tables
+        )
+    return _THREAD.band
 
 
 def weights_of(model: ErrorModel) -> Weights:
     """Returns an error model as the narrow band's kernels take it."""
-    weights = Weights(_aligned(CONTEXTS * CODES), np.empty(CONTEXTS * FACTORS, np.float32))
+    weights = Weights(aligned(CONTEXTS * CODES), np.empty(CONTEXTS * FACTORS, np.float32))
     _fill_weights(*tabulate(model), *weights)
     return weights
 
@@ -164,9 +157,9 @@ def jobs_of(paths: Paths, ranges: Int64[np.ndarray, "ranges 2"]) -> Jobs:
 
 
 @inlined
-def pairs_at(weights: Weights, observations: UInt8[np.ndarray, "emitted"], context: int, low: int) -> Lanes:
+def column_pairs(weights: Weights, observations: UInt8[np.ndarray, "emitted"], context: int, low: int) -> Lanes:
     """Returns `Weights.pairs` for the observation that leads into each lane of a column. None leads into the first."""
-    return look_up(weights.pairs, context * CODES, observations, low - 1)
+    return by_code(weights.pairs, context * CODES, observations, low - 1)
 
 
 @inlined
@@ -195,8 +188,8 @@ def _pin(table: Float32[np.ndarray, "cells"], column: int, lane: int) -> None:
 @inlined
 def _rescaled(column: Lanes) -> tuple[Lanes, int]:
     """Returns the column divided by the power of 2 that brings its total near 1, and that power."""
-    power = (np.float32(total(column) + _FLOOR).view(np.int32) >> 23) - 127
-    return mul(column, splat(np.int32(127 - power << 23).view(np.float32))), widen(power)
+    power = exponent_of(total(column) + _FLOOR)
+    return mul(column, splat(power_of_two(-power))), widen(power)
 
 
 @compiled
@@ -214,7 +207,11 @@ def forward(
             band.contexts[at] = contexts[strand, column]
         for column in range(cell, cell + size):
             at = unsigned(column)
-            store(band.pairs, column * WIDTH, pairs_at(weights, observations, widen(band.contexts[at]), widen(low[at])))
+            store(
+                band.pairs,
+                column * WIDTH,
+                column_pairs(weights, observations, widen(band.contexts[at]), widen(low[at])),
+            )
         low[cell + size], exponent[cell] = entry[row, first + size] - _CENTRE, 0
         _pin(band.entered, cell, entry[row, first] - low[cell])
     for step in range(longest):

@@ -60,3 +60,14 @@ def test_a_satellite_of_diverged_copies_keeps_its_register(seed):
     (one,) = align_all(template, [Subread(bases, bases * 0, bases * 0)])
     assert one.span > 0.99 * len(template)
     assert one.cigar[one.cigar[:, 0] != MATCH, 1].max() < 15
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_whole_pass_does_not_slip_by_a_copy_of_a_satellite(seed):
+    rng = np.random.default_rng(seed)
+    higher_order = np.concatenate([mutate(DRAFT[:171], 0.15, rng) for _ in range(3)])
+    template = np.concatenate([mutate(higher_order, 0.01, rng) for _ in range(16)])
+    bases = mutate(template, 0.1, rng)
+    (one,) = align_all(template, [Subread(bases, bases * 0, bases * 0)])
+    assert one.size > 0.99 * len(bases)
+    assert one.cigar[one.cigar[:, 0] != MATCH, 1].max() < 15

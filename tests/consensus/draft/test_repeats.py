@@ -61,10 +61,11 @@ def test_short_units_have_little_bias_and_qualities_that_foresee_their_errors(pe
     ],
 )
 def test_interruptions_and_compound_repeats_are_kept(parts, polish):
-    rng = np.random.default_rng(0)
-    template = flanked(rng, *parts)
-    ((_, read),) = polish(zmw(rng, template, passes=30))
-    assert distance(read, template) == 0
+    for seed in range(7):
+        rng = np.random.default_rng(seed)
+        template = flanked(rng, *parts)
+        ((_, read),) = polish(zmw(rng, template, passes=30))
+        assert distance(read, template) == 0
 
 
 @pytest.mark.parametrize("left", [0, 300])

@@ -7,7 +7,7 @@ from gatejax.consensus.align.subreads import align_all
 from gatejax.consensus.hmm import edits
 from gatejax.consensus.hmm.edit_scores import LLR_LIMIT, score_edits
 from gatejax.consensus.hmm.edits import as_replacements
-from gatejax.consensus.hmm.error_model import IP_BIN, PW_BIN, contexts_of, strand_contexts
+from gatejax.consensus.hmm.error_model import IP_BIN, PW_BIN, strand_contexts
 from gatejax.consensus.hmm.forward_backward import weights_of
 from gatejax.consensus.hmm.paths import lay_out
 from gatejax.consensus.hmm.tracing import retrace
@@ -18,7 +18,7 @@ from gatejax.dna.sequences import reverse_complement
 def log_likelihood(template, subread, model):
     bases, pw, ip = subread.bases, PW_BIN[subread.pw], IP_BIN[subread.ip]
     entered = np.eye(len(bases) + 1)[0]
-    for context in contexts_of(template):
+    for context in strand_contexts(template)[0]:
         emitted = model.bases[context][:, bases] * model.pw[context][:, bases, pw] * model.ip[context][:, bases, ip]
         (plain, after), inserted = model.moves[context], np.zeros_like(entered)
         for i in range(len(bases)):

@@ -5,6 +5,7 @@ import pytest
 import gatejax
 from experiments.common.hard_zmws import Insert, Simulator, simulate
 from gatejax.dna.genomes import mutate, with_difference
+from gatejax.evaluation.calibration import error_of
 from gatejax.pacbio.outcomes import Outcome
 from tests.consensus.hard import distance, flanked, polisher, predicted, zmw
 from tests.helpers import header
@@ -32,7 +33,8 @@ def test_a_read_is_one_strands_with_a_low_quality_at_the_site(size, with_draft, 
     ((_, read),) = polish(item)
     assert sorted(distance(read, strand) for strand in (template, allele)) == [0, max(abs(size), 1)]
     assert read.qualities[SITE - 4 : SITE + 8].min() <= 10
-    assert predicted(read) == pytest.approx(max(abs(size), 1) / 2, rel=0.3, abs=0.3)
+    near = error_of(read.qualities[SITE - 40 : SITE + 60]).sum()
+    assert near == pytest.approx(max(abs(size), 1) / 2, rel=0.3, abs=0.1)
     strands = [read for _, read in hd_finder(item)]
     assert [read.name for read in strands] == ["movie/1/ccs/fwd", "movie/1/ccs/rev"]
     assert sorted(np.argmin([distance(read, template), distance(read, allele)]) for read in strands) == [0, 1]

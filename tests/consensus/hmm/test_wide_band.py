@@ -12,8 +12,8 @@ from gatejax.consensus.hmm.error_model import (
     BURST_STARTS,
     CONTEXTS,
     OBSERVATIONS,
-    contexts_of,
     plain_model,
+    strand_contexts,
     tabulate,
 )
 from gatejax.consensus.hmm.pieces import Pieces, pieces_of
@@ -31,7 +31,7 @@ def read(template, passes, rng):
 def plain_log_likelihood(template, seen, tables):
     """Sums over every alignment, with no band, in float64."""
     moves, emissions = tables.moves.reshape(-1, 2, 3).astype(float), tables.emissions.reshape(CONTEXTS, -1, 2)
-    contexts = contexts_of(template)
+    contexts = strand_contexts(template)[0]
     (match, insert, delete), (then_match, then_insert, then_delete) = moves[contexts].transpose(1, 2, 0)
     entered, inserted, burst = np.append(1, np.cumprod(delete)), np.zeros(len(template)), 0
     log_scale = 0.0
@@ -116,15 +116,15 @@ def test_tracts_of_one_unit_are_joined_if_they_nearly_touch():
     def tract(start, end, unit):
         return Tract(start, end, start, encode(unit))
 
-    tracts = [tract(0, 90, "CAG"), tract(100, 200, "AGC"), tract(205, 300, "CGG"), tract(400, 500, "CGG")]
-    assert [(tract.start, tract.end) for tract in joined(tracts)] == [(0, 200), (205, 300), (400, 500)]
+    tracts = [tract(0, 90, "CAG"), tract(93, 200, "AGC"), tract(203, 300, "CGG"), tract(310, 500, "CGG")]
+    assert [(tract.start, tract.end) for tract in joined(tracts)] == [(0, 200), (203, 300), (310, 500)]
 
 
 def test_a_fit_to_a_repeat_forgets_the_rates_that_it_started_from():
     rng = np.random.default_rng(0)
     pieces = read(flanked(rng, "CAGT" * 500, flank=20), 20, rng)
     wrong = plain_model()._replace(moves=np.tile([[0.97, 0.015, 0.015], [0.72, 0.25, 0.03]], (CONTEXTS, 1, 1)))
-    used = contexts_of(encode("CAGTCAGT"))[4:]
+    used = strand_contexts(encode("CAGTCAGT"))[0, 4:]
     from_wrong, from_plain = (fit_to_repeat(pieces, encode("CAGT"), start) for start in (wrong, plain_model()))
     assert from_wrong.moves[used, 0] == pytest.approx(from_plain.moves[used, 0], abs=0.008)
 
