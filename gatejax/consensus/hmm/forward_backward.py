@@ -44,7 +44,6 @@ from gatejax.kernels.lanes import (
     CODES,
     WIDTH,
     Lanes,
-    add,
     by_code,
     down1,
     down2,
@@ -186,10 +185,15 @@ def _pin(table: Float32[np.ndarray, "cells"], column: int, lane: int) -> None:
 
 
 @inlined
-def _rescaled(column: Lanes) -> tuple[Lanes, int]:
-    """Returns the column divided by the power of 2 that brings its total near 1, and that power."""
-    power = exponent_of(total(column) + _FLOOR)
-    return mul(column, splat(power_of_two(-power))), widen(power)
+def _scale_of(column: Lanes, step: int) -> tuple[Lanes, int]:
+    """Returns the factor by which to scale the column that follows this one, and the power of 2 that it divides by.
+
+    Every few steps it brings the total near 1. It goes by the column before, so that the next need not wait for it.
+    """
+    if step % _RESCALE_EVERY:
+        return splat(1), 0
+    power = exponent_of(total(column))
+    return splat(power_of_two(-power)), power
 
 
 @compiled
@@ -219,16 +223,12 @@ def forward(
             if step < jobs[slot, SIZE]:
                 cell = slot * ROOM + step
                 here, following = unsigned(cell), unsigned(cell + 1)
-                entered, power = load(band.entered, cell * WIDTH), 0
-                sums, entered = advance(
-                    weights.factors, widen(band.contexts[here]), load(band.pairs, cell * WIDTH), entered
-                )
+                entered, context = load(band.entered, cell * WIDTH), widen(band.contexts[here])
+                factor, power = _scale_of(entered, step)
+                sums, entered = advance(weights.factors, context, load(band.pairs, cell * WIDTH), entered)
                 store(band.other, cell * WIDTH, sums)
-                entered = slide(entered, low[following] - low[here])
-                if step % _RESCALE_EVERY == 0:
-                    entered, power = _rescaled(entered)
-                exponent[following] = exponent[here] + power
-                store(band.entered, (cell + 1) * WIDTH, add(entered, splat(_FLOOR)))
+                entered, exponent[following] = slide(entered, low[following] - low[here]), exponent[here] + power
+                store(band.entered, (cell + 1) * WIDTH, fma(entered, factor, splat(_FLOOR)))
 
 
 @compiled
@@ -245,18 +245,14 @@ def backward(factors: Float32[np.ndarray, "context*factor"], band: Band, jobs: J
                 context, lowest = widen(band.contexts[unsigned(cell)]), low[unsigned(cell)]
                 match = down1(load(band.pairs, cell * WIDTH))
                 carry = low_halves(match)
-                deleted, at = (
-                    slide(load(table, (cell + 1) * WIDTH), lowest - low[unsigned(cell + 1)]),
-                    FACTORS * context,
-                )
+                later, at = load(table, (cell + 1) * WIDTH), FACTORS * context
+                deleted, (factor, _) = slide(later, lowest - low[unsigned(cell + 1)]), _scale_of(later, step)
                 matched = mul(down1(deleted), match)
                 sums = fma(deleted, splat(factors[unsigned(at + DELETE_S)]), matched)
-                direct = fma(deleted, splat(factors[unsigned(at + DELETE_A)]), splat(_FLOOR))
+                direct = mul(deleted, splat(factors[unsigned(at + DELETE_A)]))
+                direct = fma(fma(matched, splat(factors[unsigned(at + MATCH_A)]), direct), factor, splat(_FLOOR))
                 sums = fma(carry, down1(sums), sums)
                 carry = mul(carry, down1(carry))
                 sums = fma(carry, down2(sums), sums)
                 sums = fma(mul(carry, down2(carry)), down4(sums), sums)
-                remaining = add(sums, fma(matched, splat(factors[unsigned(at + MATCH_A)]), direct))
-                if step % _RESCALE_EVERY == 0:
-                    remaining, _ = _rescaled(remaining)
-                store(table, cell * WIDTH, remaining)
+                store(table, cell * WIDTH, fma(sums, factor, direct))
