@@ -16,7 +16,8 @@ def found(table, codes, out):
         store(out, start, by_code(table, CODES, codes, start))
 
 rng = np.random.default_rng(0)
-table, codes, out = rng.random(2 * CODES, np.float32), rng.integers(CODES, size=1600, dtype=np.uint8), np.empty(1600, np.float32)
+table, codes = rng.random(2 * CODES, np.float32), rng.integers(CODES, size=1600, dtype=np.uint8)
+out = np.empty(1600, np.float32)
 found(table, codes, out)
 print(np.count_nonzero(out != table[CODES:][codes] * (np.arange(1600) % 16 > 0)))
 """
