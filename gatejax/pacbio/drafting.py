@@ -31,8 +31,8 @@ from gatejax.pacbio.outcomes import Outcome, ZmwResult
 # The defaults of ccs.
 MIN_PASSES, MIN_SNR, MIN_INSERT = 3, 2.5, 10
 _OF_BOTH_STRANDS = frozenset(["np", "ec", "rq", "ac", "ma"])
-_DEEP = 30  # Subreads. A sample of them is enough for a rough draft, if so large a share of it aligns:
-_NEARLY_ALL = 0.8
+_DEEP = 30  # Subreads. A sample of them is enough for a rough draft, if so large a share of it spans that:
+_NEARLY_ALL = 0.7
 _MAX_CUTS = 4  # How many times a ZMW is drafted again, after adapters were cut out of its subreads.
 
 
@@ -64,7 +64,7 @@ class Drafter:
             rough = rough_consensus(tried)
             pieces = split_at_adapter(rough.draft, rough.passes, tried)
             ordinary = sum(usual / 2 <= len(subread.bases) <= 2 * usual for subread in tried)
-            if pieces is None and len(subreads_of(rough.passes)) > _NEARLY_ALL * ordinary:
+            if pieces is None and sum(pass_.span > 0.8 * usual for pass_ in rough.passes) > _NEARLY_ALL * ordinary:
                 break
         if pieces is not None:
             return self._again(zmw, pieces, names)

@@ -160,7 +160,9 @@ def test_a_leap_adds_a_repeat_unit_that_single_edits_cannot(model, rng):
         evidence, _ = converge(paths, model.prior)
         if "GACTGA" in decode(stalled := evidence.paths.draft):
             stuck += 1
-            assert "GACTGCTGA" in decode(apply_multi_base_edits(evidence, model.prior, np.zeros(len(stalled), bool))[0])
+            assert "GACTGCTGA" in decode(
+                apply_multi_base_edits(evidence.paths, model.prior, np.zeros(len(stalled), bool))[0]
+            )
     assert stuck
 
 

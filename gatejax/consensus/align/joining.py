@@ -11,7 +11,7 @@ from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 
 _BAND = 400  # The most cells either side of the straight line between two anchors.
 _SMALL_GAP = 64
-_EXTENSION, _EXTENSION_BAND = 400, 96  # Bases tried at a time beyond the outermost anchors.
+_EXTENSION, _EXTENSION_BAND = 400, 208  # Bases tried at a time beyond the outermost anchors.
 # The columns of the tasks: the read's range of the bases, its strand, and its chain's range of the anchors.
 READ_START, READ_END, STRAND, CHAIN_START, CHAIN_END = range(5)
 # The columns of the results: where it starts in the template, its range of the read, and the end of its CIGAR's runs.

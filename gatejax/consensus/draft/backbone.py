@@ -85,7 +85,7 @@ def refine(current: Consensus, prior: ErrorModel, with_ends: bool = False) -> Co
             frozen[: ends.inside + 1] = frozen[max(len(frozen) - ends.inside - 1, 0) :] = True
         model = refit(paths, prior, frozen, CONTINUED_FIT if model else DRAFTING_FIT, model)
         evidence, _ = converge(paths, model, frozen, hasty=True)
-        draft, applied = apply_multi_base_edits(evidence, model, frozen[evidence.origin])
+        draft, applied = apply_multi_base_edits(evidence.paths, model, frozen[evidence.origin])
         if ends:
             draft, ends = ends.put_on(draft, model), None
         current = _aligned(draft, subreads)

@@ -46,7 +46,7 @@ _FIT_BLOCK = 250
 _FIT_COVERAGE = 3.5
 _SPACING = 6  # Edits further apart than this are taken to be independent.
 _MAX_ROUNDS = 24
-LOST = -9.0  # More than one pass can take away.
+_LOST = -9.0  # More than one pass can take away.
 _LEAST_GAIN = np.float32(0.01)  # Keeps rounding from undoing and redoing an edit for ever.
 _LENGTH_PRIOR = (np.log(4) * (REMOVED - ADDED)).astype(np.float32)  # Every base of a template is one of four.
 
@@ -139,7 +139,7 @@ def converge(
         depths = depths if editable is None else depths * editable[first_origin]
         new = nominate(paths.draft, support, depths, rows, len(scores), stale, hasty)
         spelt = as_replacements(paths.draft, new)
-        llrs.append(score_edits(paths, contexts, weights, spelt, LOST if hasty else -np.inf))
+        llrs.append(score_edits(paths, contexts, weights, spelt, _LOST if hasty else -np.inf))
         scores = np.concatenate([scores, llrs[-1].sum(0) + _LENGTH_PRIOR[new[:, KIND]]])
         winners = _winners(rows, scores, stale)
         if not len(winners) or not rounds_left:

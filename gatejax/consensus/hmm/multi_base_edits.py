@@ -5,12 +5,11 @@ worse. But some pass reads the place without error, so each pass's own version o
 """
 
 import numpy as np
-from jaxtyping import Bool, Float32, Int32, Int64
+from jaxtyping import Bool, Int64
 
 from gatejax.consensus.hmm.edit_scores import score_edits
-from gatejax.consensus.hmm.edits import KINDS, UNSCORED, Replacements, edited_draft, repeats_round
+from gatejax.consensus.hmm.edits import Replacements, edited_draft, repeats_round
 from gatejax.consensus.hmm.error_model import ErrorModel, strand_contexts
-from gatejax.consensus.hmm.evidence import LOST, Evidence
 from gatejax.consensus.hmm.forward_backward import MAX_COLUMNS, strand_range, weights_of
 from gatejax.consensus.hmm.paths import MAX_INSERTION, Paths, coverage_of
 from gatejax.consensus.hmm.pileup import base_at
@@ -19,22 +18,20 @@ from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 
 _WIDTH, _STRIDE = 10, 3  # Of the stretches. With a pass's insertions, one must fit in `MAX_ADDED` bases.
 _PASSES_A_SUPPORTER = 24  # With fewer passes than this, one is enough to propose an edit.
-_DOUBTFUL = -7.0  # The score of a single edit.
+_HOPELESS = -13.0  # More than two passes can take away.
 _LEAST_GAIN = 0.5
 _SPACING = 12
 # A proposal is packed in one integer, so that equal ones can be counted. Its bases take the lowest bits.
 _ADDED_SHIFT, _REMOVED_SHIFT, _POSITION_SHIFT, _LENGTH_MASK = 32, 37, 42, 31
 
 
-def apply_multi_base_edits(
-    evidence: Evidence, model: ErrorModel, frozen: Bool[np.ndarray, "length"]
-) -> tuple[Bases, int]:
+def apply_multi_base_edits(paths: Paths, model: ErrorModel, frozen: Bool[np.ndarray, "length"]) -> tuple[Bases, int]:
     """Returns the draft with the winning proposals applied, and their number.
 
-    They are sought only round single edits that did not lose by far. No edit starts at a `frozen` base.
+    No edit starts at a `frozen` base.
     """
-    paths, draft = evidence.paths, evidence.paths.draft
-    if not len(proposals := _proposals(paths, _doubtful(evidence.rows, evidence.scores))):
+    draft = paths.draft
+    if not len(proposals := _proposals(paths)):
         return draft, 0
     keys, support = np.unique(proposals, return_counts=True)
     edits = Replacements(
@@ -44,7 +41,7 @@ def apply_multi_base_edits(
         packed=keys & 2**_ADDED_SHIFT - 1,
     )
     edits = edits.only((support > coverage_of(paths)[edits.position] / _PASSES_A_SUPPORTER) & ~frozen[edits.position])
-    llrs = score_edits(paths, strand_contexts(draft), weights_of(model), edits, LOST)
+    llrs = score_edits(paths, strand_contexts(draft), weights_of(model), edits, _HOPELESS)
     gains = llrs.sum(0) + np.log(4) * (edits.removed - edits.added)
     taken, winners, gaining = np.zeros(len(draft), bool), [], np.flatnonzero(gains > _LEAST_GAIN)
     for index in gaining[np.argsort(-gains[gaining], kind="stable")].tolist():
@@ -56,21 +53,6 @@ def apply_multi_base_edits(
     return edited_draft(draft, edits.only(np.array(sorted(winners), np.int64)))[0], len(winners)
 
 
-@compiled
-def _doubtful(
-    rows: Int32[np.ndarray, "length kind"], scores: Float32[np.ndarray, "edits"]
-) -> Int64[np.ndarray, "stretches"]:
-    """Returns the starts of the stretches that hold, or nearly hold, an edit that did not lose by far."""
-    starts, count, start = np.empty(len(rows), np.int64), 0, 1
-    for position in range(len(rows)):
-        for kind in range(KINDS):
-            if rows[position, kind] != UNSCORED and scores[rows[position, kind]] > _DOUBTFUL:
-                start = max(start, position - _WIDTH)
-                while start <= position + _STRIDE and start < len(rows):
-                    starts[count], count, start = start, count + 1, start + _STRIDE
-    return starts[:count]
-
-
 @inlined
 def _cursor(paths: Paths, row: int, position: int) -> int:
     """Returns a pass's cursor at a draft position, as `Pileup` has it but with gaps where the path put them."""
@@ -80,17 +62,15 @@ def _cursor(paths: Paths, row: int, position: int) -> int:
 
 
 @compiled
-def _proposals(paths: Paths, starts: Int64[np.ndarray, "stretches"]) -> Int64[np.ndarray, "proposals"]:
+def _proposals(paths: Paths) -> Int64[np.ndarray, "proposals"]:
     """Returns what each pass shows in place of each stretch, where that differs by several bases, packed."""
     draft, observations = paths.draft, paths.observations
-    keys, count = np.empty(len(paths.reverse) * len(starts), np.int64), 0
+    keys, count = np.empty(len(paths.reverse) * (len(draft) // _STRIDE + 1), np.int64), 0
     for row in range(len(paths.reverse)):
         reverse, first_of_pass, (low, high) = paths.reverse[row], count, strand_range(paths, row, 0, len(draft))
         low, high = (len(draft) - high, len(draft) - low) if reverse else (low, high)
-        for stretch in range(len(starts)):
-            start, end = starts[stretch], starts[stretch] + _WIDTH
-            if start <= low or end + 1 >= high:
-                continue
+        for start in range(low + 1, high - _WIDTH - 1, _STRIDE):
+            end = start + _WIDTH
             first, last = _cursor(paths, row, start), _cursor(paths, row, end)
             if abs(last - first - _WIDTH) > MAX_INSERTION:
                 continue
