@@ -63,13 +63,16 @@ def own_drafts_source(numbers: range, prior: ErrorModel) -> Source:
 
 
 def varied_source(molecules: int, validation: range, prior: ErrorModel) -> Source:
-    """Returns molecules of which some have long repeats or two alleles. Every other one gets gatejax's own draft."""
+    """Returns molecules of which some have long repeats or two alleles.
+
+    Every other one gets gatejax's own draft, and more of those for calibration, since that is what most runs polish.
+    """
 
     def label(split: Split, sampling: Sampling, number: int) -> Labelled | Dropped:
         name = "train" if split == Split.TRAIN else "validation"
         # With nothing to train on, the set is for calibration, and the highest qualities need many deep molecules.
         deep = number % (DEEP_EVERY if molecules else 8) < 2
-        if number % 2 and (molecules or not deep):
+        if number % 2 if molecules else number % 4 == 3:
             zmw = simulated(name, number, deep)
             # Qualities are not calibrated on drafts that are far worse than ccs would make of the same passes.
             is_far = count_errors(zmw.molecule.draft.sequence, zmw.truth) > 0.05 * len(zmw.truth)

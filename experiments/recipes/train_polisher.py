@@ -48,10 +48,10 @@ from gatejax.training.requests import Training
 CHUNKS = 5
 MOLECULES, OWN_MOLECULES = 12_000, 4_000
 BOTH = ["small", "no_evidence"]
-VALIDATION, CALIBRATION = range(500), range(500, 2100)
+VALIDATION, CALIBRATION = range(500), range(500, 3700)
 BATCH = 64
 # Only the last stage's calibration ships.
-CALIBRATION_BASES = {"small": 1_000_000, "own": 1_000_000, "no_evidence": 1_000_000, "varied": 10_000_000}
+CALIBRATION_BASES = {"small": 1_000_000, "own": 1_000_000, "no_evidence": 1_000_000, "varied": 20_000_000}
 
 
 def prepared(work: Path, name: str, source: Source, presets: list[str], prior: ErrorModel, chunk: Chunk) -> Path:

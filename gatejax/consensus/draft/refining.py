@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Int64
 
 from gatejax.consensus.align.chains import MAJORITY, index_seeds
 from gatejax.consensus.align.subreads import align_all
@@ -26,6 +26,7 @@ _UNSETTLED = 0.02  # Edits for each base, over which the passes are aligned agai
 _MAX_REALIGNMENTS = 3
 _LEAST_GROWTH = 3  # Bases that edits add where the draft lacks some, for it to be worth aligning again.
 _ENOUGH_FOR_GAPS = 16  # Passes, for a draft whose small gaps drafting has already filled.
+_MANY_PASSES, _BURSTS_APART = 8, 3000
 _SITE_MARGIN = 10  # Bases either side of a suspected heteroduplex site that are called with it.
 _LONG_TRACT = 150
 _LONGEST_SLIP = 8
@@ -61,8 +62,7 @@ def gather_evidence(
         model = prior if crude else refit(paths, prior, frozen, CONTINUED_FIT if fit else USUAL_FIT, fit)
         evidence, applied = converge(paths, model, frozen)
         draft = evidence.paths.draft
-        growth = np.diff(np.searchsorted(evidence.origin, lacking) - lacking).max(initial=0) if len(lacking) else 0
-        if growth < _LEAST_GROWTH and applied <= _UNSETTLED * len(draft):
+        if not _is_unsettled(evidence, applied, lacking):
             break
         if not (passes := _realign(draft, settled.passes)):
             break
@@ -78,6 +78,20 @@ def gather_evidence(
             patches=[unless_length_is_uncertain(patch, draft[patch.start : patch.end]) for patch in evidence.patches],
         )
     return evidence
+
+
+def _is_unsettled(evidence: Evidence, applied: int, lacking: Int64[np.ndarray, "ranges 2"]) -> bool:
+    """Returns whether a draft is worth aligning and fitting again after so many edits.
+
+    `lacking` holds the ranges in which most passes had a long insertion before them.
+    """
+    length, passes = len(evidence.origin), len(evidence.paths.reverse)
+    if not applied or not len(lacking):
+        return applied > _UNSETTLED * length
+    # Where a few passes burst together by chance, nothing is gained unless the edits began to fill a gap.
+    is_bursty = passes >= _MANY_PASSES and len(lacking) * _BURSTS_APART >= length
+    growth = np.diff(np.searchsorted(evidence.origin, lacking) - lacking).max()
+    return applied > _UNSETTLED * length or is_bursty or bool(growth >= _LEAST_GROWTH)
 
 
 def _realign(draft: Bases, passes: Sequence[Pass]) -> list[Pass]:
