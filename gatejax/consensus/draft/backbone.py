@@ -64,11 +64,12 @@ def rough_consensus(subreads: Sequence[Subread]) -> Consensus:
 def refine(current: Consensus, prior: ErrorModel, with_ends: bool = False) -> Consensus:
     """Returns the consensus after rounds of filling gaps, counting repeats and editing, until little changes.
 
-    `with_ends` calls the two ends of the draft anew. Otherwise it ends about where it did.
+    `with_ends` calls the two ends of the draft anew in each round, since a very rough draft can hide much of them.
+    Otherwise it ends about where it did.
     """
-    subreads, ends = current.subreads, call_ends(current.draft, current.passes) if with_ends else None
-    model = current.fit
+    subreads, model = current.subreads, current.fit
     for _ in range(_MAX_ROUNDS):
+        ends = call_ends(current.draft, current.passes) if with_ends else None
         # New ends wait until the subreads are aligned again anyway, unless other steps need them.
         filled = fill_gaps(current.draft, best_passes(current.passes, _EDITORS))
         if ends and (not ends.can_wait(current.draft) or filled is not None or find_tracts(current.draft)):
@@ -86,9 +87,7 @@ def refine(current: Consensus, prior: ErrorModel, with_ends: bool = False) -> Co
         model = refit(paths, prior, frozen, CONTINUED_FIT if model else DRAFTING_FIT, model)
         evidence, _ = converge(paths, model, frozen, hasty=True)
         draft, applied = apply_multi_base_edits(evidence.paths, model, frozen[evidence.origin])
-        if ends:
-            draft, ends = ends.put_on(draft, model), None
-        current = _aligned(draft, subreads)
+        current = _aligned(ends.put_on(draft, model) if ends else draft, subreads)
         if applied <= _SETTLED * len(draft):
             break
     return current._replace(fit=model)
