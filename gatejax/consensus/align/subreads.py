@@ -57,7 +57,9 @@ def align_all(draft: Bases, subreads: Sequence[Subread], kind: int = ACCURATE) -
         subread = subreads[number]
         reverse = shared_seeds(reverse_complement(subread.bases), index) > shared_seeds(subread.bases, index)
         (whole,) = end_to_end(draft, subread, [(0, len(subread.bases), reverse)])
-        if _score(strands[int(reverse)], whole) > _LEAST_SCORE * len(draft):
+        # Over a long draft, a partial pass that is nearly whole fits better as it is.
+        rivals = [_score(strands, part) for part in found[number] if len(draft) > _SHORT]
+        if _score(strands, whole) > max([_LEAST_SCORE * len(draft), *rivals]):
             found[number] = [whole]
     return [pass_ for passes in found for pass_ in passes]
 
@@ -153,9 +155,10 @@ def _has_few_seeds(index: Index) -> bool:
     return min(index.distinct, length - index.in_repeats[-1]) < max(_SHORT, 0.7 * length)
 
 
-def _score(strand: Bases, pass_: Pass) -> int:
-    """Returns the affine score of a pass that was aligned to this strand from end to end."""
+def _score(strands: UInt8[np.ndarray, "strand length"], pass_: Pass) -> int:
+    """Returns the affine score of a pass."""
+    strand = strands[int(pass_.reverse), pass_.start : pass_.start + pass_.span]
     run_moves, run_lengths = pass_.cigar.T
     moves, gaps = np.repeat(run_moves, run_lengths), run_lengths[run_moves != MATCH]
-    same = strand[moves[moves != INSERT] == MATCH] == pass_.subread.bases[moves[moves != DELETE] == MATCH]
+    same = strand[moves[moves != INSERT] == MATCH] == pass_.piece.bases[moves[moves != DELETE] == MATCH]
     return int(np.where(same, SAME, DIFFERENT).sum() + (OPEN + EXTEND * gaps).sum())

@@ -58,11 +58,7 @@ def split_at_adapter(draft: Bases, passes: Sequence[Pass], subreads: Sequence[Su
         # Off centre, the shorter side is in every subread, and must not be taken for the insert.
         off_centre = len(others) == 1 and others[0] < FULL_PASS * length
         return _cut(passes, subreads, folds, len(draft), (others[0] + length) / 2 if off_centre else _scrap(length))
-    if (
-        residues := _residues(matches, len(draft))
-        + (_halves(text) if hints_at_adapter(draft) else [])
-        + _cut_off_adapters(text)
-    ):
+    if residues := _residues(matches, len(draft)) + _halves(text) + _cut_off_adapters(text):
         start, end = max(_outside(residues, len(draft)), key=lambda stretch: stretch[END] - stretch[START])
         if end - start < _LEAST_INSERT:
             return []
@@ -75,9 +71,9 @@ def split_at_adapter(draft: Bases, passes: Sequence[Pass], subreads: Sequence[Su
 
 
 def hints_at_adapter(draft: Bases) -> bool:
-    """Returns whether an end of the draft holds a few bases of an adapter, of which errors may hide the rest."""
+    """Returns whether an end of the draft resembles an adapter, or a part of one, which its errors may be hiding."""
     ends = decode(draft[:_NEAR_END]) + "-" + decode(draft[-_NEAR_END:])
-    return any(hint in ends for hint in _HINTS)
+    return any(hint in ends for hint in _HINTS) or bool(_matches(ends))
 
 
 def split_at_folds(subreads: Sequence[Subread], least: int = 1) -> list[Subread] | None:
@@ -138,6 +134,7 @@ def _residues(matches: Sequence[_Match], length: int) -> list[_Range]:
 def _halves(text: str) -> list[_Range]:
     """Returns the adapters near an end of a draft that were broken before they were ligated."""
     windows = [(0, _NEAR_END), (max(len(text) - _NEAR_END, 0), len(text))]
+    windows = [(start, end) for start, end in windows if any(hint in text[start:end] for hint in _HINTS)]  # For speed.
     return [found.span() for start, end in windows for found in _HALF.finditer(text, start, end)]
 
 

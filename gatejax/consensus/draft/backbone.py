@@ -47,10 +47,13 @@ def rough_consensus(subreads: Sequence[Subread]) -> Consensus:
     ordinary = [subread for subread in subreads if usual / 2 <= len(subread.bases) <= 2 * usual]  # As ccs filters them.
     nearest = sorted(ordinary, key=lambda subread: abs(len(subread.bases) - usual))
     if len(nearest) > _VOTERS:
-        # A few passes are enough, unless the ZMW is so noisy that some of them fail.
+        # A few passes are enough, unless the ZMW is so noisy that some of them fail, or has a repeat, which
+        # single edits will not mend.
         passes = align_all(nearest[0].bases, nearest[:_VOTERS], ONE_PASS)
         if sum(pass_.span > 0.8 * usual and pass_.gaps < _NOISY * usual for pass_ in passes) >= _VOTERS - 1:
-            return _by_majority(Consensus(nearest[0].bases, passes, subreads))
+            draft = majority(nearest[0].bases, best_passes(passes))
+            if not find_tracts(draft):
+                return _aligned(draft, subreads, MAJORITY)
     best, most = Consensus(ordinary[0].bases, [], subreads), -1
     for backbone in nearest[:_BACKBONES]:
         passes = align_all(backbone.bases, subreads, ONE_PASS)

@@ -71,3 +71,10 @@ def test_a_whole_pass_does_not_slip_by_a_copy_of_a_satellite(seed):
     (one,) = align_all(template, [Subread(bases, bases * 0, bases * 0)])
     assert one.size > 0.99 * len(bases)
     assert one.cigar[one.cigar[:, 0] != MATCH, 1].max() < 15
+
+
+def test_a_partial_pass_over_a_long_repeat_is_not_stretched_to_the_whole_draft():
+    template = np.concatenate([DRAFT[:500], np.zeros(1300, np.uint8), OTHER[:500]])
+    bases = mutate(template[:2020], 0.05, np.random.default_rng(0))
+    (one,) = align_all(template, [Subread(bases, bases * 0, bases * 0)])
+    assert abs(one.span - 2020) < 10

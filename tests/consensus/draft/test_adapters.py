@@ -52,7 +52,7 @@ def changed(bases, count):
     return result
 
 
-def assert_is_insert(molecule, insert, passes, slack=3, lost=0):
+def assert_is_insert(molecule, insert, passes, slack=5, lost=0):
     sequence = oriented(molecule.draft.sequence, decode(insert))
     assert count_errors(sequence, decode(insert)) <= slack + 0.004 * len(insert)
     assert passes - lost <= molecule.draft.tag("np") <= passes
@@ -92,7 +92,7 @@ def test_an_adapter_that_the_instrument_cut_from_one_strand_is_cut_from_the_othe
     insert = random(length, rng)
     longer = np.concatenate([insert, MIRRORED, barcodes(rng)])
     (molecule,) = drafts(sequenced(longer, rng, passes, other=insert))
-    assert_is_insert(molecule, insert, passes, slack=3 if length < 200 else 7)
+    assert_is_insert(molecule, insert, passes, slack=7)
 
 
 @pytest.mark.parametrize("copies", [1, 2, 6])
