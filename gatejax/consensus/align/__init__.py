@@ -3,7 +3,7 @@
 `subreads.align_all` takes these steps in order:
 
 tracts        finds the template's tandem repeats, where seeds mislead, with the costs of `periodic`
-chains        finds exact seeds, and their best chain on each strand
+chains        finds exact matches, and their best chain on each strand
 orientation   decides which strand each subread was read from
-affine        aligns the bases between and beyond the seeds
+joining       aligns the bases between and beyond those, by the recurrence of `affine`
 """

@@ -4,11 +4,13 @@ Most of a draft is scored in a narrow band round each pass's alignment. `evidenc
 
     error_model        the HMM's parameters, and their fit to one ZMW
     paths              the passes and their alignments, as flat arrays
-    forward_backward   the recurrence, and new paths traced through its tables
-    edits              the kinds of edit, which ones to score, and how to apply them
+    forward_backward   the recurrence
+    tracing            new paths, traced through its tables
+    edits              the kinds of edit, and how to apply them
+    nomination         which edits to score
     edit_scores        each pass's log-likelihood ratio for each edit
 
-`pileup` shows the paths by draft position, and `multi_base_edits` uses it to propose longer edits.
+`pileup` shows the paths by draft position, and `multi_base_edits` proposes longer edits from them.
 
 Tandem repeats, and sites where the strands differ, are scored stretch by stretch:
 
