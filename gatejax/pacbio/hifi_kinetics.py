@@ -5,10 +5,10 @@ from array import array
 import numpy as np
 from jaxtyping import Int32, Int64, UInt8
 
+from gatejax.consensus.align.subreads import end_to_end
 from gatejax.consensus.hmm.paths import Paths, draft_spans
-from gatejax.consensus.molecule import END, END_SLACK, FULL_PASS, START
-from gatejax.dna.sequences import Bases, decode
-from gatejax.evaluation.concordance import DELETION, INSERTION, global_cigar
+from gatejax.consensus.molecule import DELETE, END, END_SLACK, FULL_PASS, INSERT, START, Subread
+from gatejax.dna.sequences import Bases
 from gatejax.io.tags import Tag
 from gatejax.kernels.compiled import compiled, unsigned, widen
 from gatejax.pacbio.bam.kinetics import FRAMES_OF_CODE, codes_of_frames
@@ -47,9 +47,10 @@ def kinetics_tags(read: Bases, paths: Paths, single_strand: bool) -> list[Tag]:
 
 def _origins(read: Bases, draft: Bases) -> Int64[np.ndarray, "length"]:
     """Returns the position in the draft of each base of the read, or the draft's length for one that it lacks."""
-    operations = np.repeat(*global_cigar(decode(read), decode(draft)).T)
-    is_inserted = operations == INSERTION
-    return np.where(is_inserted, len(draft), np.cumsum(~is_inserted) - 1)[operations != DELETION]
+    (aligned,) = end_to_end(draft, Subread(read, read, read), [(0, len(read), False)])  # Its kinetics are not read.
+    moves = np.repeat(*aligned.cigar.T)
+    is_inserted = moves == INSERT
+    return np.where(is_inserted, len(draft), np.cumsum(~is_inserted) - 1)[moves != DELETE]
 
 
 @compiled
