@@ -22,12 +22,12 @@ POLISHER = STORED / "polisher_features_1"
 
 def test_a_stored_polisher_keeps_its_accuracy_and_its_calibration():
     polish, rng, errors, foreseen = polisher(model=POLISHER), np.random.default_rng(0), 0, 0.0
-    for _ in range(20):
+    for _ in range(100):
         template = flanked(rng, flank=1000)
         ((_, read),) = polish(zmw(rng, template, passes=8))
         errors, foreseen = errors + distance(read, template), foreseen + predicted(read)
-    assert errors <= 56  # It makes 52.
-    assert 0.6 < foreseen / errors < 1.6
+    assert errors <= 255  # It makes 243.
+    assert 0.8 < foreseen / errors < 1.2
 
 
 def test_giving_a_stored_polisher_strand_conflict_changes_no_logit(simulate):

@@ -39,7 +39,8 @@ def test_on_a_gpu_the_products_of_gate_are_bfloat16_and_those_of_its_loss_are_no
     products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
     exact = [line for line in products if "lhs_precision_type = bf16" not in line]
     assert len(products) > 20
-    assert ["HIGHEST" in line for line in exact] == [True, True]  # The loss's one, forwards and backwards.
+    # The loss's one, forwards and backwards, and five that only reverse a window's columns.
+    assert ["HIGHEST" in line for line in exact] == [True] * 7
 
 
 @pytest.mark.parametrize(
