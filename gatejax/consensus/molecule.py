@@ -1,6 +1,6 @@
 """The records that describe one ZMW: its subreads, its draft, and the passes that align the one to the other."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -23,6 +23,7 @@ ADAPTER_BEFORE, ADAPTER_AFTER, BAD_ADAPTER_BEFORE, BAD_ADAPTER_AFTER = 1, 2, 4, 
 END_SLACK = 20  # Bases that a pass may lack, and still reach an adapter.
 MAX_DRAFT_LENGTH = 200_000
 FULL_PASS = 0.9  # The fraction of the draft that a pass must cover to count as a full one.
+_NOTHING = np.empty(0, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,16 @@ class Subread:
     def between_adapters(self) -> bool:
         """Whether an adapter is known to lie on both sides of the subread."""
         return bool(self.flanks and self.flanks & ADAPTER_BEFORE and self.flanks & ADAPTER_AFTER)
+
+
+def joined_stretches(stretches: Iterable[tuple[Subread, int, int]]) -> Subread:
+    """Returns stretches of subreads, each given with its start and end, laid end to end in new arrays."""
+    parts = [(_NOTHING, _NOTHING, _NOTHING)]
+    parts += [
+        (subread.bases[start:end], subread.pw[start:end], subread.ip[start:end]) for subread, start, end in stretches
+    ]
+    bases, pw, ip = map(np.concatenate, zip(*parts, strict=True))
+    return Subread(bases, pw, ip)
 
 
 @dataclass(frozen=True)

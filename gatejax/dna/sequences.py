@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from jaxtyping import UInt8
 
-from gatejax.kernels.compiled import compiled
+from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 
 Bases: TypeAlias = UInt8[np.ndarray, "_length"]
 UNKNOWN = 4
@@ -33,3 +33,9 @@ def reverse_complement(bases: Bases) -> Bases:
         base = bases[len(bases) - 1 - i]
         result[i] = base if base == UNKNOWN else 3 - base
     return result
+
+
+@inlined
+def strand_base(bases: Bases, strand: int, at: int) -> int:
+    """Returns a base of a sequence or, if `strand` is 1, of its reverse complement. An unknown base reads as A."""
+    return widen(bases[unsigned(len(bases) - 1 - at if strand else at)] & 3) ^ 3 * strand

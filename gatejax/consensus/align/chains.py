@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float, Int32, Int64, UInt8
 
 from gatejax.consensus.align.tracts import MAX_PERIOD
 from gatejax.consensus.molecule import END, START
-from gatejax.dna.sequences import UNKNOWN, Bases
+from gatejax.dna.sequences import UNKNOWN, Bases, strand_base
 from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 
 SEED = 10
@@ -131,12 +131,6 @@ def _find_hits(read: Bases, index: Index, in_a_row: int, hits: Int64[np.ndarray,
 
 
 @inlined
-def _read_base(read: Bases, strand: int, at: int) -> int:
-    """Returns a base of the read, or of its reverse complement."""
-    return (read[unsigned(len(read) - 1 - at if strand else at)] & 3) ^ 3 * strand
-
-
-@inlined
 def _find_anchors(
     read: Bases,
     strand: int,
@@ -154,12 +148,12 @@ def _find_anchors(
         while position >= 0:
             previous = unsigned(position - 1)
             goes_on = (
-                at >= SEED and use[previous] and seeds[previous] >> 2 * SEED - 2 == _read_base(read, strand, at - SEED)
+                at >= SEED and use[previous] and seeds[previous] >> 2 * SEED - 2 == strand_base(read, strand, at - SEED)
             )
             if use[unsigned(position)] and not goes_on:
                 more, uses = 1, use[unsigned(position)]
                 while at + more < len(read) and use[unsigned(position + more)]:
-                    if seeds[unsigned(position + more)] & 3 != _read_base(read, strand, at + more):
+                    if seeds[unsigned(position + more)] & 3 != strand_base(read, strand, at + more):
                         break
                     more, uses = more + 1, uses | use[unsigned(position + more)]
                 anchors[count, IN_TEMPLATE], anchors[count, IN_READ] = position + more, at + more

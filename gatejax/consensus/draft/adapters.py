@@ -73,7 +73,12 @@ def split_at_adapter(draft: Bases, passes: Sequence[Pass], subreads: Sequence[Su
 def hints_at_adapter(draft: Bases) -> bool:
     """Returns whether an end of the draft resembles an adapter, or a part of one, which its errors may be hiding."""
     ends = decode(draft[:_NEAR_END]) + "-" + decode(draft[-_NEAR_END:])
-    return any(hint in ends for hint in _HINTS) or bool(_matches(ends))
+    return _has_hint(ends) or bool(_matches(ends))
+
+
+def _has_hint(text: str) -> bool:
+    """Returns whether the text holds `_HINT` bases of either strand of the adapter."""
+    return any(hint in text for hint in _HINTS)
 
 
 def split_at_folds(subreads: Sequence[Subread], least: int = 1) -> list[Subread] | None:
@@ -134,7 +139,7 @@ def _residues(matches: Sequence[_Match], length: int) -> list[_Range]:
 def _halves(text: str) -> list[_Range]:
     """Returns the adapters near an end of a draft that were broken before they were ligated."""
     windows = [(0, _NEAR_END), (max(len(text) - _NEAR_END, 0), len(text))]
-    windows = [(start, end) for start, end in windows if any(hint in text[start:end] for hint in _HINTS)]  # For speed.
+    windows = [(start, end) for start, end in windows if _has_hint(text[start:end])]  # For speed.
     return [found.span() for start, end in windows for found in _HALF.finditer(text, start, end)]
 
 

@@ -18,14 +18,15 @@ from gatejax.consensus.draft.majority import majority
 from gatejax.consensus.hmm.error_model import ErrorModel
 from gatejax.consensus.hmm.evidence import converge
 from gatejax.consensus.hmm.paths import Paths, lay_out
-from gatejax.consensus.molecule import Levels, Pass, Subread
+from gatejax.consensus.molecule import Pass, Subread, joined_stretches
 from gatejax.dna.sequences import Bases, encode, reverse_complement
 
 _INSIDE, _SHORT = 30, 300
 _MOST_PASSES, _MOST_TAILS = 32, 24
 # Added to every tail, so that its last bases are edited like any others.
 _CAP = encode("CTGACGTCAGTCGATC")
-_REVERSE_CAP, _UNMEASURED = 3 - _CAP[::-1], np.zeros_like(_CAP)
+_UNMEASURED = np.zeros_like(_CAP)
+_FORWARD_CAP, _REVERSE_CAP = ((Subread(cap, _UNMEASURED, _UNMEASURED), 0, len(cap)) for cap in (_CAP, 3 - _CAP[::-1]))
 
 
 class _End(NamedTuple):
@@ -98,12 +99,8 @@ def _end(drafted: Bases, tails: list[_Tail]) -> _End:
 
 def _capped(tails: Sequence[_Tail]) -> tuple[Subread, list[tuple[int, int, bool]]]:
     """Joins the tails into one subread, each with `_CAP` where the insert ends. Also returns its parts."""
-    pieces: list[tuple[Bases, Levels, Levels]] = []
+    stretches: list[tuple[Subread, int, int]] = []
     for subread, start, end, reverse in tails:
-        own = subread.bases[start:end], subread.pw[start:end], subread.ip[start:end]
-        pieces += (
-            [(_REVERSE_CAP, _UNMEASURED, _UNMEASURED), own] if reverse else [own, (_CAP, _UNMEASURED, _UNMEASURED)]
-        )
-    bases, pw, ip = map(np.concatenate, zip(*pieces, strict=True))
+        stretches += [_REVERSE_CAP, (subread, start, end)] if reverse else [(subread, start, end), _FORWARD_CAP]
     edges = pairwise(accumulate((tail.end - tail.start + len(_CAP) for tail in tails), initial=0))
-    return Subread(bases, pw, ip), [(*edge, tail.reverse) for edge, tail in zip(edges, tails, strict=True)]
+    return joined_stretches(stretches), [(*edge, tail.reverse) for edge, tail in zip(edges, tails, strict=True)]

@@ -86,12 +86,14 @@ def _is_unsettled(evidence: Evidence, applied: int, lacking: Int64[np.ndarray, "
     `lacking` holds the ranges in which most passes had a long insertion before them.
     """
     length, passes = len(evidence.origin), len(evidence.paths.reverse)
+    if applied > _UNSETTLED * length:
+        return True
     if not applied or not len(lacking):
-        return applied > _UNSETTLED * length
+        return False
     # Where a few passes burst together by chance, nothing is gained unless the edits began to fill a gap.
     is_bursty = passes >= _MANY_PASSES and len(lacking) * _BURSTS_APART >= length
     growth = np.diff(np.searchsorted(evidence.origin, lacking) - lacking).max()
-    return applied > _UNSETTLED * length or is_bursty or bool(growth >= _LEAST_GROWTH)
+    return is_bursty or bool(growth >= _LEAST_GROWTH)
 
 
 def _realign(draft: Bases, passes: Sequence[Pass]) -> list[Pass]:

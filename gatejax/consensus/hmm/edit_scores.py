@@ -31,8 +31,8 @@ from gatejax.consensus.hmm.forward_backward import (
 )
 from gatejax.consensus.hmm.paths import Paths
 from gatejax.consensus.molecule import END, START
-from gatejax.dna.sequences import Bases
-from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
+from gatejax.dna.sequences import Bases, strand_base
+from gatejax.kernels.compiled import compiled, unsigned, widen
 from gatejax.kernels.lane_tables import power_of_two
 from gatejax.kernels.lanes import WIDTH, load, mul, slide, total
 
@@ -80,12 +80,6 @@ def _clusters(draft: Bases, edits: Replacements) -> tuple[Int64[np.ndarray, "par
     return ranges[:count], members[:count]
 
 
-@inlined
-def _strand_base(draft: Bases, strand: int, column: int) -> int:
-    """Returns the base in a column of the draft, or of its reverse complement."""
-    return widen(draft[unsigned(len(draft) - 1 - column if strand else column)]) ^ 3 * strand
-
-
 @compiled
 def _splices(
     draft: Bases, contexts: UInt8[np.ndarray, "strand length"], edits: Replacements
@@ -102,14 +96,14 @@ def _splices(
         for index in range(count):
             removed, added, packed = edits.removed[index], edits.added[index], edits.packed[index]
             first = length - edits.position[index] - removed if strand else edits.position[index]
-            history, start, after = 3 - _strand_base(draft, strand, 0), size, min(MAX_RUN - 1, length - first - removed)
+            history, start, after = 3 - strand_base(draft, strand, 0), size, min(MAX_RUN - 1, length - first - removed)
             for column in range(max(first - MAX_RUN + 1, 0), first):
-                history = history << 2 | _strand_base(draft, strand, column)
+                history = history << 2 | strand_base(draft, strand, column)
             changed = 0  # How many of the bases after the edit get a new context.
             for at in range(added + after):
                 column = first + removed + at - added
                 new = (packed >> 2 * max(added - 1 - at if strand else at, 0) & 3) ^ 3 * strand
-                base = new if at < added else _strand_base(draft, strand, column)
+                base = new if at < added else strand_base(draft, strand, column)
                 history = ((history if first + at else 3 - base) << 2 | base) & 255
                 spliced[unsigned(size + at)] = context = CONTEXT_OF_HISTORY[unsigned(history)]
                 changed = at - added + 1 if at >= added and context != contexts[strand, unsigned(column)] else changed

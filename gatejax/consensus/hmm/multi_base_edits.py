@@ -10,9 +10,10 @@ from jaxtyping import Bool, Int64
 from gatejax.consensus.hmm.edit_scores import score_edits
 from gatejax.consensus.hmm.edits import Replacements, edited_draft, repeats_round
 from gatejax.consensus.hmm.error_model import ErrorModel, strand_contexts
-from gatejax.consensus.hmm.forward_backward import MAX_COLUMNS, strand_range, weights_of
-from gatejax.consensus.hmm.paths import MAX_INSERTION, Paths, coverage_of
+from gatejax.consensus.hmm.forward_backward import MAX_COLUMNS, weights_of
+from gatejax.consensus.hmm.paths import MAX_INSERTION, Paths, coverage_of, draft_spans
 from gatejax.consensus.hmm.pileup import base_at
+from gatejax.consensus.molecule import END, START
 from gatejax.dna.sequences import Bases
 from gatejax.kernels.compiled import compiled, inlined, unsigned, widen
 
@@ -31,7 +32,7 @@ def apply_multi_base_edits(paths: Paths, model: ErrorModel, frozen: Bool[np.ndar
     No edit starts at a `frozen` base.
     """
     draft = paths.draft
-    if not len(proposals := _proposals(paths)):
+    if not len(proposals := _proposals(paths, draft_spans(paths))):
         return draft, 0
     keys, support = np.unique(proposals, return_counts=True)
     edits = Replacements(
@@ -62,14 +63,13 @@ def _cursor(paths: Paths, row: int, position: int) -> int:
 
 
 @compiled
-def _proposals(paths: Paths) -> Int64[np.ndarray, "proposals"]:
+def _proposals(paths: Paths, spans: Int64[np.ndarray, "passes 2"]) -> Int64[np.ndarray, "proposals"]:
     """Returns what each pass shows in place of each stretch, where that differs by several bases, packed."""
     draft, observations = paths.draft, paths.observations
     keys, count = np.empty(len(paths.reverse) * (len(draft) // _STRIDE + 1), np.int64), 0
     for row in range(len(paths.reverse)):
-        reverse, first_of_pass, (low, high) = paths.reverse[row], count, strand_range(paths, row, 0, len(draft))
-        low, high = (len(draft) - high, len(draft) - low) if reverse else (low, high)
-        for start in range(low + 1, high - _WIDTH - 1, _STRIDE):
+        reverse, first_of_pass = paths.reverse[row], count
+        for start in range(spans[row, START] + 1, spans[row, END] - _WIDTH - 1, _STRIDE):
             end = start + _WIDTH
             first, last = _cursor(paths, row, start), _cursor(paths, row, end)
             if abs(last - first - _WIDTH) > MAX_INSERTION:

@@ -7,14 +7,16 @@ import numpy as np
 from jaxtyping import Bool, Int32, Int64, UInt8
 
 from gatejax.consensus.hmm.error_model import PER_BASE, observed
-from gatejax.consensus.molecule import DELETE, END, INSERT, LENGTH, MATCH, MOVE, START, Pass
+from gatejax.consensus.molecule import DELETE, END, INSERT, LENGTH, MATCH, MOVE, START, Pass, Subread, joined_stretches
 from gatejax.dna.sequences import UNKNOWN, Bases
 from gatejax.kernels.compiled import compiled, unsigned, widen
 
 MAX_PASSES = 60
 MAX_INSERTION = 6  # Longer ones are bursts, and would leave the band.
 _PADDED = 32  # The band reads this far past the ends of the observations.
-_PADDING, _NO_CIGAR = np.zeros(_PADDED, np.uint8), np.empty((0, 2), np.int32)
+_ZEROS = np.zeros(_PADDED, np.uint8)
+_PADDING = Subread(_ZEROS, _ZEROS, _ZEROS), 0, _PADDED
+_NO_CIGAR = np.empty((0, 2), np.int32)
 _CUT_BIN, _NEAR_BINS, _NOWHERE = 32, np.array([-2, 2]), np.empty((0, 2), np.int64)
 
 
@@ -53,11 +55,9 @@ def lay_out(draft: Bases, passes: Sequence[Pass]) -> tuple[Paths, Int64[np.ndarr
     Insertions are cut to `MAX_INSERTION` bases. If most passes had one cut in the same place, the draft must lack it.
     Unknown draft bases are filled in from the passes.
     """
-    parts = [slice(pass_.offset, pass_.offset + pass_.size) for pass_ in passes]
-    pairs = [(pass_.subread, part) for pass_, part in zip(passes, parts, strict=True)]
-    bases = np.concatenate([_PADDING, *(subread.bases[part] for subread, part in pairs), _PADDING])
-    pw = np.concatenate([_PADDING, *(subread.pw[part] for subread, part in pairs), _PADDING])
-    ip = np.concatenate([_PADDING, *(subread.ip[part] for subread, part in pairs), _PADDING])
+    aligned = [(pass_.subread, pass_.offset, pass_.offset + pass_.size) for pass_ in passes]
+    joined = joined_stretches([_PADDING, *aligned, _PADDING])
+    bases, pw, ip = joined.bases, joined.pw, joined.ip
     entry = np.zeros((len(passes), len(draft) + 1), np.int32)
     span = np.array([(pass_.start, pass_.start + pass_.span) for pass_ in passes], np.int64).reshape(-1, 2)
     reverse = np.array([pass_.reverse for pass_ in passes], bool)

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Int64, UInt8
 
 from gatejax.consensus.hmm.error_model import PER_BASE, observed
-from gatejax.consensus.molecule import END, START, Pass, Subread
+from gatejax.consensus.molecule import END, START, Pass, Subread, joined_stretches
 from gatejax.dna.sequences import Bases, reverse_complement
 
 
@@ -46,12 +46,8 @@ class Pieces(NamedTuple):
 
 def pieces_of(cuts: Sequence[tuple[Subread, int, int]], reverse: Sequence[bool]) -> Pieces:
     """Returns stretches of subreads, each given with its start and end, as pieces."""
-    nothing = np.empty(0, np.uint8)
-    observations = observed(
-        np.concatenate([nothing, *(subread.bases[start:end] for subread, start, end in cuts)]),
-        np.concatenate([nothing, *(subread.pw[start:end] for subread, start, end in cuts)]),
-        np.concatenate([nothing, *(subread.ip[start:end] for subread, start, end in cuts)]),
-    )
+    joined = joined_stretches(cuts)
+    observations = observed(joined.bases, joined.pw, joined.ip)
     bounds = list(pairwise(accumulate((end - start for _, start, end in cuts), initial=0)))
     return Pieces(observations, np.array(bounds, np.int64).reshape(-1, 2), np.array(reverse, bool))
 
